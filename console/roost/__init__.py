@@ -1,0 +1,1 @@
+"""Roost: a batch pool made of idle workstations, and its console."""

@@ -1,0 +1,1 @@
+"""The `Pool` interface, its engines, and the ways to reach them."""

@@ -1,0 +1,221 @@
+"""The one interface through which the command line and the console see a pool."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Mapping
+from enum import Enum
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from roostd.errors import RoostError
+from roostd.jobs import Action, JobId
+from roostd.query import Query, Table
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from typing_extensions import Self
+
+    from roostd.lang.classad import Ad
+    from roostd.lang.submit import Description
+
+Stream = Literal["stdout", "stderr"]
+CHUNK_BYTES = 1 << 20
+
+
+class Capability(Enum):
+    """What an engine may be unable to do."""
+
+    SUBMIT = "submit"
+    ACT = "act"  # every `Action`, and `edit`
+    CONFIGURE = "configure"
+    RESTART_DAEMONS = "restart daemons"
+    SHELL = "shell"
+
+
+class Page(NamedTuple):
+    rows: list[Ad]
+    total: int  # of the rows that pass the query, inside its window or not
+
+
+class Change(NamedTuple):
+    tables: frozenset[Table]  # those to read again
+    cursor: str  # resumes a watch after this change
+
+
+class Submitted(NamedTuple):
+    cluster: int
+    jobs: int
+
+
+class Outcome(NamedTuple):
+    """What an action really did."""
+
+    done: int
+    skipped: int  # selected, but in a state that the action does not apply to
+    problems: list[str]  # a sentence for each name that selected nothing or could not be acted on
+    clusters: list[int]  # made by `Action.RESUBMIT`
+
+
+class Tally(NamedTuple):
+    """How far some jobs have come."""
+
+    waiting: int
+    running: int
+    held: int
+    succeeded: int  # exit code 0
+    failed: int
+    removed: int
+
+    @property
+    def total(self) -> int:
+        return sum(self)
+
+    @property
+    def settled(self) -> bool:
+        """Nothing more will happen unless someone acts."""
+        return self.waiting + self.running == 0
+
+
+class Summary(NamedTuple):
+    jobs: dict[str, int]  # in the queue, by `JobStatus.label`
+    users: dict[str, dict[str, int]]  # the same for each owner, plus "Cpus" in use
+    finished: list[int]  # jobs that ended in each of the last 60 minutes, oldest first
+    slots: dict[str, int]  # by state
+    cores: dict[str, int]  # by the state of their slot
+    machines: dict[str, int]  # by state, "Silent" among them
+
+
+class Sample(NamedTuple):
+    """Averages over a stretch of time. A stretch in which the pool was down has no sample.
+
+    Series: `machines.STATE`, `cores.STATE`, `activity.ACTIVITY` (machines), `jobs.STATUS`,
+    `user.NAME` (cores in use) and `finished` (jobs a minute). A missing series is zero.
+    """
+
+    time: float  # when the stretch began
+    seconds: float
+    series: dict[str, float]
+
+
+class StateChange(NamedTuple):
+    time: float
+    state: str
+    activity: str
+
+
+class JobEvent(NamedTuple):
+    time: float
+    code: int  # as in the event log
+    text: str  # one line
+
+
+class Chunk(NamedTuple):
+    """Part of a file. One that does not exist yet is empty."""
+
+    data: bytes
+    offset: int
+    size: int  # of the whole file
+
+
+class Setting(NamedTuple):
+    name: str
+    value: str  # expanded
+    raw: str  # as written
+    source: str  # "FILE:LINE" or "default"
+    help: str  # empty for a macro of the admin's own
+
+
+class Pool(ABC):
+    """Every call raises `RoostError` with a message for a person.
+
+    `PoolUnavailable` means that the pool could not be reached; the next call connects again.
+    """
+
+    name: str
+    missing: Mapping[Capability, str] = {}  # what this pool cannot do, and why
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Disconnect. The pool and its jobs go on."""
+
+    @abstractmethod
+    async def query(self, table: Table, query: Query) -> Page:
+        """One window of rows, for a screen. The order of a costly filter or sort may lag behind the rows."""
+
+    @abstractmethod
+    def scan(self, table: Table, query: Query) -> AsyncGenerator[list[Ad]]:
+        """All the rows of a query, a batch at a time."""
+
+    @abstractmethod
+    def watch(self, cursor: str = "") -> AsyncGenerator[Change]:
+        """At once, what changed since `cursor` (everything, without one); then each change, bursts merged."""
+
+    @abstractmethod
+    async def summary(self) -> Summary: ...
+
+    @abstractmethod
+    async def submit(self, description: Description) -> Submitted:
+        """Queue all of the jobs, durably, or none."""
+
+    @abstractmethod
+    async def act(self, action: Action, jobs: Query, reason: str = "") -> Outcome:
+        """Act on the jobs that pass the query's filters."""
+
+    @abstractmethod
+    async def edit(self, jobs: Query, changes: Mapping[str, str]) -> Outcome:
+        """Set attributes, such as `JobPrio`, to ClassAd expressions."""
+
+    @abstractmethod
+    def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
+        """Tallies of these jobs and clusters, until one is settled. Outlasts a restart of the daemons."""
+
+    @abstractmethod
+    async def output(self, job: JobId, stream: Stream, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
+        """Output of a running or finished job. A negative offset counts from the end."""
+
+    @abstractmethod
+    async def events(self, job: JobId) -> list[JobEvent]: ...
+
+    @abstractmethod
+    async def shell(self, job: JobId, command: tuple[str, ...] = ()) -> int:
+        """Give this terminal to a shell or command in a running job's folder. Returns its exit status."""
+
+    @abstractmethod
+    async def fetch(self, job: JobId) -> list[Path]:
+        """Bring back the results of jobs whose files were uploaded. Returns the files written."""
+
+    @abstractmethod
+    async def samples(self, start: float, end: float, points: int) -> list[Sample]:
+        """The pool's use between two times, in at most `points` stretches."""
+
+    @abstractmethod
+    async def timeline(self, machine: str, start: float) -> list[StateChange]:
+        """A machine's state at `start`, and each change since."""
+
+    @abstractmethod
+    async def settings(self) -> list[Setting]: ...
+
+    @abstractmethod
+    async def configure(self, name: str, value: str | None) -> None:
+        """Check a setting, store it and reconfigure. `None` takes back what an earlier call stored."""
+
+    @abstractmethod
+    async def daemon_log(self, daemon: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk: ...
+
+    @abstractmethod
+    async def restart_daemon(self, daemon: str) -> None: ...
+
+    async def job(self, job: JobId) -> Ad:
+        """The whole ad of one job, queued or finished; of a cluster, its first queued or last finished job."""
+        one = Query(names=(str(job),), limit=1)
+        for table in (Table.JOBS, Table.HISTORY):
+            if rows := (await self.query(table, one)).rows:
+                return rows[0]
+        raise RoostError(f"There is no job {job}. `roost q` and `roost history` list the jobs.")

@@ -1,0 +1,19 @@
+"""Failures that are shown to a person as they are, with no traceback."""
+
+
+class RoostError(Exception):
+    """Says what happened, where, and what to do next."""
+
+
+class PoolUnavailable(RoostError):
+    """The pool cannot be reached, or the connection to it was lost. Trying again may work."""
+
+
+class SourceError(RoostError):
+    """A fault in a file that a person wrote."""
+
+    def __init__(self, message: str, source: str, line: int | None = None) -> None:
+        super().__init__(f"{source}:{line}: {message}" if line else f"{source}: {message}")
+        self.message = message
+        self.source = source
+        self.line = line

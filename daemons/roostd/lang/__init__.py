@@ -1,0 +1,1 @@
+"""The languages of a pool: text in, values out."""
