@@ -1,0 +1,75 @@
+"""The table of verbs. A verb's module is imported only when the verb is used."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import NamedTuple
+
+from roost.cli.parser import Parser
+
+
+class Verb(NamedTuple):
+    declare: str  # "module:function" in this package; the function fills in a `Parser`
+    summary: str
+    changes: bool = False  # `--readonly` refuses it
+
+
+# A name of two words is a verb of a family, such as `roost config get`.
+SECTIONS: dict[str, dict[str, Verb]] = {
+    "Start": {
+        "demo": Verb("lifecycle:declare_demo", "try Roost on a sample pool of three machines"),
+        "up": Verb("lifecycle:declare_up", "start your personal pool", changes=True),
+        "down": Verb("lifecycle:declare_down", "stop your personal pool", changes=True),
+    },
+    "Submit and follow": {
+        "submit": Verb("submit:declare_submit", "queue the jobs of a submit file"),
+        "run": Verb("submit:declare_run", "queue a command, with no submit file"),
+        "q": Verb("listings:declare_q", "list the queue"),
+        "history": Verb("listings:declare_history", "list finished jobs, newest first"),
+        "wait": Verb("waiting:declare_wait", "wait for jobs to end"),
+        "why": Verb("why:declare_why", "explain why a job waits, is held or failed"),
+        "logs": Verb("files:declare_logs", "show a job's output"),
+        "fetch": Verb("files:declare_fetch", "bring results back from a remote pool"),
+        "shell": Verb("files:declare_shell", "open a shell in a running job's folder", changes=True),
+    },
+    "Act on jobs": {
+        "hold": Verb("actions:declare_action", "keep jobs from running", changes=True),
+        "release": Verb("actions:declare_action", "let held jobs run again", changes=True),
+        "rm": Verb("actions:declare_action", "remove jobs from the queue", changes=True),
+        "suspend": Verb("actions:declare_action", "pause running jobs where they are", changes=True),
+        "continue": Verb("actions:declare_action", "let suspended jobs go on", changes=True),
+        "vacate": Verb("actions:declare_action", "send running jobs back to the queue", changes=True),
+        "prio": Verb("actions:declare_prio", "set which of your jobs run first", changes=True),
+        "edit": Verb("actions:declare_edit", "set an attribute of queued jobs", changes=True),
+    },
+    "The pool": {
+        "status": Verb("listings:declare_status", "list the machines' slots"),
+        "config get": Verb("config:declare_get", "print a setting's value"),
+        "config set": Verb("config:declare_set", "change a setting and reconfigure", changes=True),
+        "config unset": Verb("config:declare_unset", "take back a `config set`", changes=True),
+        "config list": Verb("config:declare_list", "list the settings"),
+    },
+    "Tools": {
+        "eval": Verb("evaluate:declare_eval", "evaluate a ClassAd expression"),
+        "completion": Verb("completion:declare_completion", "print a completion script for your shell"),
+    },
+}
+LISTED = {name: verb for section in SECTIONS.values() for name, verb in section.items()}
+
+# For programs to call, so left out of help and completion.
+HIDDEN: dict[str, Verb] = {
+    "complete": Verb("completion:declare_complete", "list the ways to finish a command line"),
+}
+VERBS = LISTED | HIDDEN
+
+
+def parser_for(name: str) -> Parser:
+    module, function = VERBS[name].declare.split(":")
+    parser = Parser(name, VERBS[name].summary)
+    getattr(import_module(f"roost.cli.{module}"), function)(parser)
+    return parser
+
+
+def family(word: str) -> list[str]:
+    """The verbs of two words that begin with this one."""
+    return [name for name in LISTED if name.startswith(f"{word} ")]
