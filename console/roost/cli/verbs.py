@@ -48,6 +48,9 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "config set": Verb("config:declare_set", "change a setting and reconfigure", changes=True),
         "config unset": Verb("config:declare_unset", "take back a `config set`", changes=True),
         "config list": Verb("config:declare_list", "list the settings"),
+        "pools": Verb("pools:declare_list", "list the saved pools"),
+        "pools add": Verb("pools:declare_add", "save a pool's address under a name"),
+        "pools remove": Verb("pools:declare_remove", "forget a saved pool"),
     },
     "Tools": {
         "eval": Verb("evaluate:declare_eval", "evaluate a ClassAd expression"),
@@ -58,6 +61,7 @@ LISTED = {name: verb for section in SECTIONS.values() for name, verb in section.
 
 # For programs to call, so left out of help and completion.
 HIDDEN: dict[str, Verb] = {
+    "pools list": Verb("pools:declare_list", "list the saved pools"),
     "complete": Verb("completion:declare_complete", "list the ways to finish a command line"),
 }
 VERBS = LISTED | HIDDEN

@@ -1,0 +1,143 @@
+"""Which pool a name or an address means, and the pools that the user has saved."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from roost.folders import settings_folder
+from roostd.errors import RoostError, SourceError
+
+if TYPE_CHECKING:
+    from roost.pools.base import Pool
+    from roost.pools.transport import Transport
+
+PERSONAL = "personal"
+_HTCONDOR = "htcondor"
+_FORMAT = 1
+_NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
+
+
+class SavedPool(NamedTuple):
+    name: str
+    address: str
+
+
+def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
+    """The pool named by `spec`, else by `ROOST_POOL`, else this host's own. It connects when first used."""
+    name = (spec or os.environ.get("ROOST_POOL", "")).strip() or PERSONAL
+    address = name if _is_address(name) else _saved_address(name)
+    # Each engine is imported only when chosen: paramiko alone takes longer than all of `roost q`.
+    if address == PERSONAL:
+        from roost.pools.builtin import BuiltinPool
+
+        return BuiltinPool(name, host_transport())
+
+    _check_address(address)
+    from roost.pools.ssh.pool import SshPool
+
+    if ssh_config is None and (chosen := os.environ.get("ROOST_SSH_CONFIG")):
+        ssh_config = Path(chosen)
+    return SshPool(name, address, ssh_config)
+
+
+def host_transport() -> Transport:
+    """The way to this host's own pool. It ignores `ROOST_POOL`, which in a shared home may name this host."""
+    from roost.pools.personal import personal_pool
+
+    return personal_pool()
+
+
+def saved_pools() -> list[SavedPool]:
+    return [SavedPool(PERSONAL, PERSONAL), *map(SavedPool._make, sorted(_read().items()))]
+
+
+def save_pool(name: str, address: str) -> None:
+    """Adds a pool, or gives a saved one a new address."""
+    _check_name(name)
+    _check_address(address)
+    _write({**_read(), name: address})
+
+
+def forget_pool(name: str) -> None:
+    if name == PERSONAL:
+        raise RoostError("The personal pool is always listed. `roost down` stops it.")
+    pools = _read()
+    if pools.pop(name, None) is None:
+        raise RoostError(f"No pool is saved as {name!r}. `roost pools` lists them.")
+    _write(pools)
+
+
+def _is_address(text: str) -> bool:
+    return text in (PERSONAL, _HTCONDOR) or "://" in text
+
+
+def _saved_address(name: str) -> str:
+    pools = _read()
+    if name not in pools:
+        known = ", ".join([PERSONAL, *sorted(pools)])
+        raise RoostError(f"There is no pool {name!r} (known: {known}). For a host, write ssh://[user@]host.")
+    return pools[name]
+
+
+def _check_name(name: str) -> None:
+    if _is_address(name) or not re.fullmatch(_NAME, name):
+        raise RoostError(
+            f"{name!r} cannot name a pool. Use letters, digits, '.', '-' and '_', "
+            f"and neither {PERSONAL!r} nor {_HTCONDOR!r}."
+        )
+
+
+def _check_address(address: str) -> None:
+    from roost.pools.ssh.address import Address
+
+    if address == _HTCONDOR or address.startswith(f"{_HTCONDOR}+"):
+        raise RoostError(
+            f"{address}: driving a real HTCondor pool is not in this release. "
+            "Use `personal`, or ssh://[user@]host for a host that has Roost."
+        )
+    if address != PERSONAL:
+        Address.parse(address)
+
+
+def _file() -> Path:
+    return settings_folder() / "pools.toml"
+
+
+def _read() -> dict[str, str]:
+    path = _file()
+    if not os.path.exists(path):
+        return {}
+    from roost.files import read_toml
+
+    document = read_toml(path, version=_FORMAT)
+    tables = document.pop("pools", {})
+    advice = 'Write each pool as a line [pools.NAME] and then a line address = "ssh://host".'
+    if stray := document.keys() - {"version"}:
+        raise SourceError(f"{min(stray)!r} is not known here. {advice}", str(path))
+    if not isinstance(tables, dict):
+        raise SourceError(f"'pools' is not a table. {advice}", str(path))
+    for name, table in tables.items():
+        if not isinstance(table, dict) or not isinstance(table.get("address"), str):
+            raise SourceError(f"the pool {name!r} has no address. {advice}", str(path))
+        try:
+            _check_name(name)
+        except RoostError as error:
+            raise SourceError(str(error), str(path)) from None
+    return {name: table["address"].strip() for name, table in tables.items()}
+
+
+def _write(pools: dict[str, str]) -> None:
+    import json
+
+    from roost.files import write_whole
+
+    lines = [
+        "# Saved pools. `roost pools add` and `roost pools remove` rewrite this file.",
+        f"version = {_FORMAT}",
+    ]
+    for name, address in sorted(pools.items()):
+        lines += ["", f'[pools."{name}"]', f"address = {json.dumps(address, ensure_ascii=False)}"]
+    write_whole(_file(), "\n".join(lines) + "\n")

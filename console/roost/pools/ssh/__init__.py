@@ -1,0 +1,1 @@
+"""A built-in pool on another host, reached through SSH."""
