@@ -1,0 +1,50 @@
+# make run      open the console on a sample pool
+# make test     lint, check types and imports, and run every test
+# make quick    the tests that are not marked slow
+# make bench    measure Roost beside HTCondor; BENCH="NAME…" chooses benchmarks
+
+PYTHON ?= python3
+PYTEST_FLAGS ?=
+BENCH ?=
+
+bin := .venv/bin
+pytest := $(bin)/python -m pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
+
+.PHONY: run test lint quick bench venv install install-dev
+.NOTPARALLEL:
+
+run: install
+	@$(bin)/roost demo
+
+test: lint
+	$(pytest)
+
+lint: install-dev
+	$(bin)/ruff check .
+	$(bin)/ruff format --check .
+	$(bin)/mypy
+	$(bin)/lint-imports
+
+quick: install-dev
+	$(pytest) -m "not slow"
+
+bench: install-dev
+	$(bin)/python -m tests.benchmarks $(BENCH)
+
+# A venv is made again unless its own pip runs, which heals one that is half made, moved or copied.
+venv:
+	@$(bin)/pip --version 2>/dev/null | grep -qF "$$(pwd -P)/.venv/" || { \
+	    $(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null || \
+	        { echo "Roost needs Python 3.10 or newer as $(PYTHON): install it, or add PYTHON=/path/to/it." >&2; exit 1; }; \
+	    $(PYTHON) -c 'import ensurepip, venv' 2>/dev/null || \
+	        { echo "Roost needs Python's venv and ensurepip: on Debian and Ubuntu, install python3-venv." >&2; exit 1; }; \
+	    echo "Making .venv"; \
+	    rm -rf .venv && $(PYTHON) -m venv "$$(pwd -P)/.venv"; }
+
+# The stamp is a copy of the pyproject.toml that was last installed in full.
+install-dev: extras := [dev]
+install install-dev: venv
+	@test -x $(bin)/roost && cmp -s pyproject.toml .venv/$@.stamp || { \
+	    echo "Installing Roost$(extras) into .venv"; \
+	    $(bin)/pip install --quiet --disable-pip-version-check --editable ".$(extras)" && \
+	    cp pyproject.toml .venv/$@.stamp; }
