@@ -1,0 +1,79 @@
+"""Attribute names: any letter case finds them, and the well-known ones have one spelling."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from roostd.lang.classad.values import Ad, Value
+
+_JOB = """
+    AccountingGroup AcctGroup AcctGroupUser AllowedExecuteDuration AllowedJobDuration Args Arguments
+    AssignedGPUs ClusterId Cmd CommittedTime CompletionDate ConcurrencyLimits ContainerImage CoreSize
+    CumulativeSuspensionTime CurrentHosts DAGManJobId DAGNodeName DeferralTime DiskUsage DockerImage
+    EnteredCurrentStatus Env Environment Err ExecutableSize ExitBySignal ExitCode ExitSignal ExitStatus
+    GlobalJobId HoldKillSig HoldReason HoldReasonCode HoldReasonSubCode ImageSize In Iwd JobBatchName
+    JobCurrentStartDate JobDescription JobLeaseDuration JobMaterializeLimit JobMaterializeMaxIdle
+    JobMaxRetries JobMaxVacateTime JobNotification JobPrio JobRunCount JobStartDate JobStatus
+    JobSuccessExitCode JobUniverse KillSig LastHoldReason LastHoldReasonCode LastHoldReasonSubCode
+    LastJobStatus LastMatchTime LastRemoteHost LastSuspensionTime LastVacateTime LeaveJobInQueue MaxHosts
+    MemoryUsage MinHosts MissingOutput NiceUser NotifyUser NumCkpts NumHolds NumJobCompletions NumJobStarts
+    NumRestarts NumShadowStarts NumSystemHolds OnExitHold OnExitHoldReason OnExitHoldSubCode OnExitRemove Out
+    Owner PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove PeriodicVacate
+    PreserveRelativePaths ProcId QDate Rank ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu
+    RemoteWallClockTime RemoveKillSig RemoveReason RequestCpus RequestDisk RequestGPUs RequestMemory
+    RequestMemoryIsDefault RequireGPUs Requirements ResidentSetSize ShouldTransferFiles StreamErr StreamOut
+    SuccessCheckpointExitCode TotalSuspensions TransferCheckpoint TransferErr TransferExecutable TransferIn
+    TransferInput TransferInputSizeMB TransferOut TransferOutput TransferOutputRemaps User UserLog
+    VacateReason WantCheckpoint WantGracefulRemoval WhenToTransferOutput
+"""
+_BATCH = """
+    JobsFailed JobsHeld JobsIdle JobsRemoved JobsRunning JobsSelected JobsSucceeded JobsSuspended
+    JobsUnexpanded SecondsLeft TotalSubmitProcs
+"""
+_SLOT = """
+    Activity Arch AvailableGPUs ClockDay ClockMin CondorLoadAvg CondorPlatform CondorVersion ConsoleIdle Cpus
+    CurrentRank CurrentTime DetectedCpus DetectedMemory Disk DynamicSlot EnteredCurrentActivity
+    EnteredCurrentState FileSystemDomain GPUs HasDocker HasFileTransfer HasJava HasSingularity JobId JobIds
+    JobStart KeyboardIdle KFlops LastHeardFrom LastPeriodicCheckpoint LoadAvg Machine MaxJobRetirementTime
+    Memory MemoryAvailable Mips MyAddress MyType Name OpSys OpSysAndVer OpSysMajorVer OpSysName OpSysVer
+    PartitionableSlot RemoteOwner RemoteUser RunningJobs SlotID SlotType Start State TargetType TotalCondorLoadAvg
+    TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory TotalSlotCpus TotalSlotDisk TotalSlotGPUs
+    TotalSlotMemory TotalSlots UidDomain Users
+"""
+_DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
+
+WELL_KNOWN = frozenset(f"{_JOB} {_BATCH} {_SLOT} {_DAEMON}".split())
+_SPELLINGS = {name.lower(): name for name in WELL_KNOWN}
+KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
+
+
+def spelling(name: str) -> str:
+    """The one spelling of a well-known name; any other name as it is."""
+    return _SPELLINGS.get(name.lower(), name)
+
+
+def is_name(text: str) -> bool:
+    return text.isascii() and text.isidentifier() and text.lower() not in KEYWORDS
+
+
+def key_in(ad: Ad, name: str) -> str:
+    """The key under which the ad holds this attribute, or would."""
+    if name in WELL_KNOWN or name in ad:
+        return name
+    lower = name.lower()
+    if lower in _SPELLINGS:
+        return _SPELLINGS[lower]
+    for key in ad:
+        if key not in WELL_KNOWN and key.lower() == lower:
+            return key
+    return name
+
+
+def lookup(ad: Ad, name: str) -> Value:
+    """The attribute as it is stored, unevaluated."""
+    return ad.get(key_in(ad, name))
+
+
+def put(ad: Ad, name: str, value: Value) -> None:
+    ad[key_in(ad, spelling(name))] = value

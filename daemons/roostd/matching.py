@@ -1,0 +1,86 @@
+"""Whether a job and a slot suit each other, and how well."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from roostd.lang.classad import Ad, Value, evaluate, is_true
+
+
+class Request(NamedTuple):
+    cpus: int
+    memory: int  # MB
+    disk: int  # KB
+    gpus: int
+
+
+class Resource(NamedTuple):
+    """The attributes that speak of one field of a `Request`."""
+
+    request: str
+    default: int
+    free: str
+    total: str
+
+
+RESOURCES = (
+    Resource("RequestCpus", 1, "Cpus", "TotalCpus"),
+    Resource("RequestMemory", 0, "Memory", "TotalMemory"),
+    Resource("RequestDisk", 0, "Disk", "TotalDisk"),
+    Resource("RequestGPUs", 0, "GPUs", "TotalGPUs"),
+)
+_FITTING = tuple((each.request, each.default, each.free) for each in RESOURCES)  # plain tuples unpack faster
+
+
+def amount(value: Value, my: Ad, target: Ad) -> int | None:
+    """A quantity, rounded up; None unless it is a number of zero or more."""
+    value = evaluate(value, my, target)
+    if isinstance(value, (int, float)) and 0 <= value < math.inf:
+        return math.ceil(value)
+    return None
+
+
+def requested(job: Ad, slot: Ad) -> Request | None:
+    """What the job would take of this slot; None if a request is not a number of zero or more."""
+    amounts = []
+    for request, default, _ in _FITTING:
+        wanted = amount(job.get(request, default), job, slot)
+        if wanted is None:
+            return None
+        amounts.append(wanted)
+    return Request(*amounts)
+
+
+def matches(job: Ad, slot: Ad) -> bool:
+    """The request fits what the slot has, and each one's `Requirements` holds against the other."""
+    for request, default, free in _FITTING:
+        wanted = job.get(request, default)
+        if type(wanted) is not int or wanted < 0:
+            wanted = amount(wanted, job, slot)
+            if wanted is None:
+                return False
+        if wanted:
+            offered = slot.get(free)
+            if type(offered) is not int:
+                offered = amount(offered, slot, job) or 0
+            if wanted > offered:
+                return False
+    return accepts(job, slot) and accepts(slot, job)
+
+
+def accepts(ad: Ad, other: Ad) -> bool:
+    """One half of a match: the ad's `Requirements`, which is true if it is missing."""
+    verdict = evaluate(ad.get("Requirements", True), ad, other)
+    return verdict is True or is_true(verdict)
+
+
+def rank(ad: Ad, other: Ad) -> float:
+    """How much the ad prefers the other; 0.0 unless its `Rank` is a number."""
+    value = evaluate(ad.get("Rank"), ad, other)
+    return float(value) if isinstance(value, (int, float)) and not math.isnan(value) else 0.0
+
+
+def whole_machine(slot: Ad) -> Ad:
+    """The slot as it would be with no job on its machine."""
+    return slot | {each.free: slot[each.total] for each in RESOURCES if each.total in slot}
