@@ -44,6 +44,8 @@ SECTIONS: dict[str, dict[str, Verb]] = {
     },
     "The pool": {
         "status": Verb("listings:declare_status", "list the machines' slots"),
+        "stats": Verb("usage:declare_stats", "print the pool's use over time"),
+        "report": Verb("usage:declare_report", "write a web page of the pool's usage graphs"),
         "config get": Verb("config:declare_get", "print a setting's value"),
         "config set": Verb("config:declare_set", "change a setting and reconfigure", changes=True),
         "config unset": Verb("config:declare_unset", "take back a `config set`", changes=True),

@@ -39,6 +39,9 @@ class Layer(NamedTuple):
     values: list[float]  # one for each sample
     mean: float  # over the time that the pool was up
 
+    def figures(self) -> dict[str, float]:
+        return {"mean": self.mean, "peak": max(self.values), "latest": self.values[-1]}
+
 
 def layers(graph: Graph, samples: Sequence[Sample]) -> list[Layer]:
     """The graph's series that are not always zero, from the bottom up. The smallest may be merged."""
@@ -60,6 +63,11 @@ def layers(graph: Graph, samples: Sequence[Sample]) -> list[Layer]:
         rest = (each.values for each in found[MOST_LAYERS - 1 :])
         found[MOST_LAYERS - 1 :] = [layer(OTHERS, [sum(values) for values in zip(*rest, strict=True)])]
     return found
+
+
+def peak(stack: Sequence[Layer]) -> float:
+    """The greatest height of all the layers together."""
+    return max(map(sum, zip(*(layer.values for layer in stack), strict=True)), default=0)
 
 
 def columns(

@@ -18,7 +18,7 @@ from textual.widget import Widget
 from roost.display import safe
 from roost.pools.base import Sample
 from roost.usage.axes import amount, time_ticks, value_ticks
-from roost.usage.graphs import Graph, Layer, columns, layers, recorded_part
+from roost.usage.graphs import Graph, Layer, columns, layers, peak, recorded_part
 
 # One for each layer, so that none is known by its colour alone, with the share of a cell that it inks.
 _TEXTURES = {"█": 1, "▓": 0.75, "▒": 0.5, "░": 0.25, "╬": 0.3, "≡": 0.2, "║": 0.2, "▪": 0.2}
@@ -114,8 +114,7 @@ class Chart(Widget):
         background = self.background_colors[1]
         legend = _legend(stack, [_fill(colour, background) for colour in colours], width)[: height - 3]
         rows = height - len(legend) - 2
-        peak = max(map(sum, zip(*(layer.values for layer in stack), strict=True)), default=0)
-        ticks = value_ticks(peak, min(6, max(rows // 2, min(rows, 3))))
+        ticks = value_ticks(peak(stack), min(6, max(rows // 2, min(rows, 3))))
         scale = rows / ticks[-1]
         margin = max(len(amount(tick)) for tick in ticks) + 1
         count = width - margin
