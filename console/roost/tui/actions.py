@@ -1,0 +1,109 @@
+"""Everything that a key can do.
+
+One line here feeds the key, the footer, the help, the action finder and `--readonly`. An action is on offer
+wherever the focused widget, or one around it, has a method `do_NAME`. Names are public: `keys.toml` uses them.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from roost.pools.base import Capability
+from roost.tui.registry import DESTINATIONS
+
+GENERAL, VIEWS, MOVING, LISTS = "General", "Views", "Moving", "Lists"
+EVERYWHERE = {GENERAL, VIEWS, MOVING, LISTS}  # groups whose keys no other action can share
+
+
+class Command(NamedTuple):
+    name: str
+    keys: str  # the defaults, separated by spaces
+    label: str  # for the footer; without one, the action is only in the help and the finder
+    help: str
+    needs: Capability | None = None  # an action that changes the pool names what it takes
+    writes: bool = False  # changes something other than the pool, so `--readonly` removes it too
+
+    @property
+    def changes_things(self) -> bool:
+        return self.writes or self.needs is not None
+
+
+_ACT = Capability.ACT
+
+GROUPS: dict[str, tuple[Command, ...]] = {
+    "Jobs": (
+        Command("remedy", "f", "Fix", "Apply the remedy that Why suggests", _ACT),
+        Command("hold", "h", "Hold", "Hold jobs, stopping those that run", _ACT),
+        Command("release", "r", "Release", "Release held jobs", _ACT),
+        Command("remove", "x delete", "Remove", "Remove jobs from the queue", _ACT),
+        Command("priority", "p", "Priority", "Set the priority of jobs", _ACT),
+        Command("edit_job", "e", "Edit", "Edit an attribute of jobs", _ACT),
+        Command("suspend", "z", "Suspend", "Suspend running jobs", _ACT),
+        Command("continue", "Z", "Continue", "Continue suspended jobs", _ACT),
+        Command("vacate", "v", "Vacate", "Vacate jobs: stop them and let them start again", _ACT),
+        Command("resubmit", "R", "Resubmit", "Resubmit jobs as a new batch", Capability.SUBMIT),
+        Command("why", "w", "Why", "Explain why a job waits, is held or failed"),
+        Command("next_tab", "tab ]", "Details", "Next tab of the job's details"),
+        Command("previous_tab", "shift+tab [", "", "Previous tab of the job's details"),
+        Command("batches", "b", "", "Group jobs in batches, or list them all"),
+        Command("details", "i", "", "Show or hide the job's details"),
+    ),
+    "Machines": (
+        Command("grid", "v", "Grid/table", "Switch between the table and the grid"),
+        Command("machine_jobs", "J", "Jobs", "Show the machine's jobs in the queue"),
+    ),
+    "Daemons": (Command("restart", "r", "Restart", "Restart daemons", Capability.RESTART_DAEMONS),),
+    "Settings": (
+        Command("edit_setting", "e", "Edit", "Change the setting", Capability.CONFIGURE),
+        Command("add_setting", "a", "Add", "Add a setting or macro", Capability.CONFIGURE),
+        Command("reset_setting", "x delete", "Reset", "Take back a change to settings", Capability.CONFIGURE),
+    ),
+    "Pools": (
+        Command("add_pool", "a", "Add", "Save a pool under a name", writes=True),
+        Command("forget_pool", "x delete", "Forget", "Forget saved pools", writes=True),
+    ),
+    "Logs": (
+        Command("stream", "e", "Stdout/stderr", "Switch between standard output and standard error"),
+        Command("follow", "f", "Follow", "Follow the end of the log, or stop following"),
+        Command("next_match", "n", "Next match", "Find the next line that matches"),
+    ),
+    "Submit": (Command("submit", "ctrl+s", "Submit", "Submit the jobs", Capability.SUBMIT),),
+    "Graphs": (),
+    LISTS: (
+        Command("open", "enter", "Open", "Open the selected row"),
+        Command("logs", "l", "Logs", "Show the logs"),
+        Command("describe", "d", "Describe", "Describe: every attribute"),
+        Command("filter", "/", "Filter", "Filter by text or by a ClassAd constraint"),
+        Command("mark", "space", "Mark", "Mark the row; actions apply to all marked rows"),
+        Command("mark_all", "ctrl+a", "", "Mark every row that passes the filter"),
+        Command("sort", "s", "Sort", "Sort by a column or any attribute"),
+        Command("reverse", "S", "", "Reverse the order"),
+        Command("columns", "c", "Columns", "Choose the columns"),
+    ),
+    MOVING: (
+        Command("up", "up k", "", "Up"),
+        Command("down", "down j", "", "Down"),
+        Command("left", "left", "", "Left, or close the batch"),
+        Command("right", "right", "", "Right, or open the batch"),
+        Command("page_up", "pageup ctrl+b", "", "A page up"),
+        Command("page_down", "pagedown ctrl+f", "", "A page down"),
+        Command("top", "home g", "", "To the top"),
+        Command("bottom", "end G", "", "To the bottom"),
+    ),
+    VIEWS: tuple(
+        Command(f"view_{each.name}", each.keys, "", f"{each.title}: {each.help.lower()}", each.needs)
+        for each in DESTINATIONS.values()
+    ),
+    GENERAL: (
+        Command("go", ":", "Go", "Go to a view by name"),
+        Command("find_action", "ctrl+p", "Actions", "Find any action"),
+        Command("help", "? f1", "Help", "List this view's keys"),
+        Command("back", "escape", "", "Back: clear marks or the filter, or leave this view"),
+        Command("theme", "T", "", "Choose a theme"),
+        Command("refresh", "ctrl+r", "", "Read everything again"),
+        Command("quit", "q ctrl+c ctrl+q", "Quit", "Quit; the pool and its jobs go on"),
+    ),
+}
+
+COMMANDS = {command.name: command for group in GROUPS.values() for command in group}
+GROUP_OF = {command.name: title for title, group in GROUPS.items() for command in group}

@@ -1,0 +1,1 @@
+"""The views. Each is imported when it is first shown."""
