@@ -1,0 +1,71 @@
+"""Configuration files: one root file, the local files that it names, and macros that are expanded late."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from roostd.lang.config.local import LocalFiles
+from roostd.lang.macros.expander import Expander, Scope
+from roostd.lang.macros.reader import Reader
+from roostd.lang.macros.table import Macro as Definition
+from roostd.lang.macros.table import Macros, Notice
+from roostd.lang.macros.varying import render
+from roostd.lang.text import read_text
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+__all__ = ["DEFAULT_SOURCE", "Config", "Definition"]
+
+DEFAULT_SOURCE = "default"
+
+
+class Config:
+    def __init__(self, macros: Macros, scope: Scope, warnings: Sequence[Notice]) -> None:
+        self._macros = macros
+        self._scope = scope
+        self.warnings = warnings  # from `warning :` statements
+
+    @classmethod
+    def load(
+        cls,
+        path: Path,
+        *,
+        defaults: Mapping[str, str] = {},
+        overrides: Sequence[Path] = (),
+        environ: Mapping[str, str] | None = None,
+    ) -> Config:
+        """Reads `path`, then the local files that it names, then those of `overrides` that exist."""
+        macros = Macros()
+        for name, text in defaults.items():
+            macros.define(Definition(name, text, DEFAULT_SOURCE))
+        predefined = {"config_root": os.path.dirname(os.path.abspath(path)), "minute": "60", "hour": "3600"}
+
+        def find(key: str) -> Definition | None:
+            macro = macros.find(key)
+            if macro is None and key in predefined:
+                return Definition(key.upper(), predefined[key], DEFAULT_SOURCE)
+            return macro
+
+        scope = Scope(find, os.environ if environ is None else environ)
+        reader = Reader(macros, scope)
+        local_files = LocalFiles(reader)
+        for file in (path, *filter(os.path.exists, overrides)):
+            reader.read(read_text(file), str(file))
+            local_files.read_new()
+        return cls(macros, scope, reader.notices)
+
+    def get(self, name: str, prefixes: Sequence[str] = ()) -> str | None:
+        """The expanded value, or None if it is undefined or empty. `PREFIX.NAME` wins over `NAME`."""
+        return render(self._expander(prefixes).value(name) or "", ()) or None
+
+    def definition(self, name: str, prefixes: Sequence[str] = ()) -> Definition | None:
+        return self._expander(prefixes).resolve(name)
+
+    def names(self) -> list[str]:
+        return [macro.name for macro in self._macros]
+
+    def _expander(self, prefixes: Sequence[str]) -> Expander:
+        return Expander(self._scope._replace(prefixes=[prefix.lower() for prefix in prefixes]))

@@ -1,0 +1,1 @@
+"""The macro language that submit files and configuration share."""

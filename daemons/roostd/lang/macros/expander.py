@@ -1,0 +1,217 @@
+"""Expands macros. What depends on a per-job variable is left as a `Varying`, to be rendered for each job."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from roostd.errors import RoostError, SourceError
+from roostd.lang.macros.functions import FUNCTIONS, path_parts
+from roostd.lang.macros.syntax import NAME, Call, Reference, Template, parse
+from roostd.lang.macros.table import Finder, Line, Macro, shorten
+from roostd.lang.macros.varying import MAX_VALUE_LENGTH, Row, Text, Varying, join, render, too_long
+from roostd.lang.units import MB, format_size
+
+MAX_DEPTH = 100  # macros that refer to macros
+MAX_TOTAL_LENGTH = 64 * MB  # of all the macros behind one job or one setting
+
+
+class Scope(NamedTuple):
+    """What a macro can refer to. Names are in lower case."""
+
+    find: Finder
+    environ: Mapping[str, str]
+    variables: Mapping[str, Text] = {}  # expanded already; they hide macros of the same name
+    prefixes: Sequence[str] = ()  # `prefix.name` hides `name`
+    folder: Text = ""  # where `$Ff` starts from
+    on_undefined: Callable[[str, Line], None] | None = None
+
+
+class Expander:
+    """Expands each macro once, so it must not outlive a change to them.
+
+    With `per_job`, random numbers are drawn anew for each job, and results may vary. Without it, and
+    with no varying variable, every result is a string.
+    """
+
+    def __init__(self, scope: Scope, *, per_job: bool = False) -> None:
+        self._scope = scope
+        self._per_job = per_job
+        self._expanded: dict[str, Text] = {"dollar": "$", "": "", **scope.variables}
+        self._active: dict[str, Macro] = {}
+        self._depth = 0
+        self._length = 0
+
+    def expand(self, line: Line) -> str:
+        return render(self.compile(line), ())
+
+    def compile(self, line: Line) -> Text:
+        try:
+            if "$" in line.text:
+                return self._template(parse(line.text), line)
+            if len(line.text) > MAX_VALUE_LENGTH:
+                raise too_long()
+            return line.text
+        except RoostError as error:
+            raise _placed(error, line) from None
+
+    def resolve(self, name: str) -> Macro | None:
+        """The macro that a name stands for. Inside `PREFIX.NAME`, `$(NAME)` is the one that it hides."""
+        key = name.lower()
+        for prefix in self._scope.prefixes:
+            if f"{prefix}.{key}" not in self._active and (macro := self._scope.find(f"{prefix}.{key}")):
+                return macro
+        return self._scope.find(key)
+
+    def value(self, name: str) -> Text | None:
+        """A macro's or variable's expanded value."""
+        macro = self.resolve(name)
+        key = (macro.name if macro else name).lower()
+        if macro is None or key in self._expanded:
+            return self._expanded.get(key)
+        if key in self._active:
+            names = [each.name for each in self._active.values()][list(self._active).index(key) :]
+            loop = shorten(" -> ".join([*names, macro.name]))
+            raise macro.value.error(f"these macros refer to each other in a loop: {loop}.")
+        self._active[key] = macro
+        try:
+            value = self._expanded[key] = self.compile(macro.value)
+        finally:
+            del self._active[key]
+        return value
+
+    def _template(self, template: Template, line: Line) -> Text:
+        if len(template) == 1 and isinstance(template[0], str):
+            return template[0]
+        if self._depth >= MAX_DEPTH:
+            raise RoostError(f"macros refer to other macros more than {MAX_DEPTH} deep.")
+        self._depth += 1
+        try:
+            texts = []
+            for node in template:
+                if isinstance(node, str):
+                    texts.append(node)
+                    continue
+                text = self._call(node, line) if isinstance(node, Call) else self._reference(node, line)
+                self._spend(text)
+                texts.append(text)
+            return join(texts)
+        finally:
+            self._depth -= 1
+
+    def _spend(self, text: Text) -> None:
+        parts = [text] if isinstance(text, str) else text.parts
+        self._length += sum(len(part) if isinstance(part, str) else 256 for part in parts)
+        if self._length > MAX_TOTAL_LENGTH:
+            raise RoostError(f"the macros expand to more than {format_size(MAX_TOTAL_LENGTH)} in all.")
+
+    def _reference(self, reference: Reference, line: Line) -> Text:
+        name = self._template(reference.name, line)
+        if isinstance(name, Varying):
+            return self._for_each_job(reference, line)
+        if not NAME.fullmatch(name):
+            default = () if reference.default is None else (":", self._template(reference.default, line))
+            return join(("$(", name, *default, ")"))
+        value = self.value(name)
+        if reference.default is None:
+            if value is None and self._scope.on_undefined:
+                self._scope.on_undefined(name, line)
+            return value or ""
+        if not value:
+            return self._template(reference.default, line)
+        if isinstance(value, str):
+            return value
+        fallback = self._template(reference.default, line)
+        return self._apply(lambda first, second: first or second, [value, fallback], line)
+
+    def _call(self, call: Call, line: Line) -> Text:
+        name = call.function
+        arguments: list[Text] = [self._template(argument, line) for argument in call.arguments]
+        if name == "ENV":
+            return self._apply(partial(self._environment, line), arguments[:1], line)
+        if name.startswith("F"):
+            path = self._named(join(_between(",", arguments)), line)
+            folder = self._scope.folder if "f" in name[1:].lower() else ""
+            return self._apply(partial(path_parts, name[1:].lower()), [folder, path], line)
+
+        function = FUNCTIONS[name]
+        if not function.fewest <= len(arguments) <= (function.most or len(arguments)):
+            raise RoostError(f"${name} is written ${name}({function.usage}).")
+        if (
+            name == "SUBSTR"
+            and call.arguments[0] == (arguments[0],)
+            and self._is_undefined(arguments[0], line)
+        ):
+            arguments[0] = ""
+        # A list of one entry is the name of a macro that holds the list.
+        is_list_name = name.endswith("CHOICE") and len(arguments) == function.fewest
+        for index in range(len(arguments) if is_list_name else min(function.named, len(arguments))):
+            arguments[index] = self._named(arguments[index], line)
+
+        def apply(*texts: str) -> str:
+            try:
+                return function.apply(*texts)
+            except RoostError as error:
+                raise RoostError(f"${name}(): {error}") from None
+
+        return self._apply(apply, arguments, line, fresh=function.random and self._per_job)
+
+    def _named(self, argument: Text, line: Line) -> Text:
+        """The value of the macro that an argument names; failing that, the argument itself."""
+        if isinstance(argument, Varying):
+            return argument
+        value = self.value(argument.strip())
+        if value is None and self._scope.on_undefined and argument.strip().isidentifier():
+            self._scope.on_undefined(argument.strip(), line)
+        return argument if value is None else value
+
+    def _is_undefined(self, argument: Text, line: Line) -> bool:
+        return self._named(argument, line) is argument and self.value(render(argument, ()).strip()) is None
+
+    def _environment(self, line: Line, argument: str) -> str:
+        name, has_default, default = argument.strip().partition(":")
+        value = self._scope.environ.get(name)
+        if value is not None or has_default:
+            return default if value is None else value
+        if self._scope.on_undefined:
+            self._scope.on_undefined(f"$ENV({name})", line)
+        return "UNDEFINED"
+
+    def _apply(
+        self, function: Callable[..., str], arguments: Sequence[Text], line: Line, *, fresh: bool = False
+    ) -> Text:
+        """Calls a function now if it can, and otherwise for each job."""
+        steps = sum(argument.steps for argument in arguments if isinstance(argument, Varying))
+        if not (steps or fresh):
+            return function(*arguments)
+
+        def call(row: Row) -> str:
+            try:
+                return function(*[each if isinstance(each, str) else each.render(row) for each in arguments])
+            except RoostError as error:
+                raise _placed(error, line) from None
+
+        return Varying([call], steps + 1)
+
+    def _for_each_job(self, reference: Reference, line: Line) -> Varying:
+        """A macro whose very name varies can only be looked up once the job is known."""
+        scope = self._scope
+
+        def call(row: Row) -> str:
+            variables = {name: render(text, row) for name, text in scope.variables.items()}
+            expander = Expander(scope._replace(variables=variables, folder=render(scope.folder, row)))
+            try:
+                return render(expander._reference(reference, line), row)
+            except RoostError as error:
+                raise _placed(error, line) from None
+
+        return Varying([call], steps=10)
+
+
+def _between(separator: str, texts: Sequence[Text]) -> list[Text]:
+    return [piece for text in texts for piece in (separator, text)][1:]
+
+
+def _placed(error: RoostError, line: Line) -> SourceError:
+    return error if isinstance(error, SourceError) else line.error(str(error))

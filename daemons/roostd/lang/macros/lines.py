@@ -1,0 +1,50 @@
+"""Cuts a file into statements: no comments, no blank lines, and continuation lines joined."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+
+from roostd.lang.macros.table import Line
+
+# With the no-break, typographic and zero-width spaces that come along when text is pasted from a page.
+BLANKS = " \t\n\f\v\xa0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u2060\u3000"
+
+
+def statements(text: str, source: str) -> Iterator[Line]:
+    pieces: list[str] = []
+    first = 0
+    for number, raw in enumerate(io.StringIO(text, newline="\n"), 1):
+        piece = raw.strip(BLANKS)
+        if piece.startswith("#"):
+            if not pieces or piece.endswith("\\"):
+                continue
+            piece = ""
+        if piece.endswith("\\"):
+            first = first if pieces else number
+            pieces.append(piece[:-1])
+        elif pieces:
+            if joined := "".join(pieces) + piece:
+                yield Line(joined, source, first)
+            pieces.clear()
+        elif piece:
+            yield Line(piece, source, number)
+    if any(pieces):
+        yield Line("".join(pieces), source, first)
+
+
+def without_comment(text: str) -> str:
+    """For the statements in which a trailing `# comment` cannot be part of a value."""
+    start = comment_start(text)
+    return text if start is None else text[:start].rstrip(BLANKS)
+
+
+def comment_start(text: str) -> int | None:
+    """Where the first `#` that begins a word stands, outside double quotes."""
+    quotes = position = 0
+    while (found := text.find("#", position)) >= 0:
+        quotes += text.count('"', position, found) - text.count('\\"', position, found)
+        if quotes % 2 == 0 and (found == 0 or text[found - 1] in BLANKS):
+            return found
+        position = found + 1
+    return None
