@@ -15,8 +15,10 @@ from roostd.lang.classad.runtime import (
     find,
     find_anywhere,
     follow,
+    load,
     outermost,
     paid_for,
+    stored,
 )
 from roostd.lang.classad.tree import OTHER_SCOPES, OWN_SCOPES, SCOPES
 from roostd.lang.classad.values import ERROR, Ad, Expr
@@ -65,23 +67,24 @@ def in_target(name: str) -> Code:
     return code
 
 
-def scope_named(name: str, scope: Scope) -> Scope | None:
+def _scope_named(name: str, scope: Scope) -> Scope | None:
     if name in OWN_SCOPES:
         return scope
     if name in OTHER_SCOPES:
         return Scope(scope.target, None, outermost(scope)) if scope.target else None
     if name == "parent":
         return None if scope.parent is None else as_scope(scope.parent, scope.target)
-    return Scope(outermost(scope), None, scope.target)
+    # The root of a matched pair is the match itself, which has no attributes.
+    return None if scope.target else Scope(outermost(scope), None, scope.target)
 
 
 def select(base: Datum, name: str, run: Run) -> Datum:
     """`base.name`. On a list of ads, it is the list of their attributes."""
     if isinstance(base, Scope):
-        value = find(name, base.ad if base.parent is None else base, base.target, run)
+        value = find(name, base.inside, base.target, run)
         if value is not MISSING:
             return value
-        return scope_named(name.lower(), base) if name.lower() in SCOPES else absent(name, base)
+        return _scope_named(name.lower(), base) if name.lower() in SCOPES else absent(name, base)
     if isinstance(base, list):
         run.spend(5 * len(base))
         return paid_for([select(item, name, run) for item in base], run)
@@ -97,5 +100,6 @@ def subscript(base: Datum, key: Datum, run: Run) -> Datum:
         return base[key] if 0 <= key < len(base) else ERROR
     if isinstance(base, Scope) and type(key) is str:
         run.spend_on_text(len(key))
-        return select(base, key, run)
+        value = stored(base, key, run)
+        return None if value is MISSING else load(value, base.inside, base.target, run)
     return ERROR

@@ -30,7 +30,7 @@ def compile_text(text: str) -> Program:
     levels = list(tree.levels(root))
     nodes = [node for level in levels for node in level]
     size = len(nodes) + len(text) // CHARACTERS_PER_STEP
-    return Program(compile_node(root), size, len(levels) + _FRAMES_TO_FOLLOW, names_read(nodes))
+    return Program(root, compile_node(root), size, len(levels) + _FRAMES_TO_FOLLOW, names_read(nodes))
 
 
 def names_read(nodes: list[Node]) -> frozenset[str]:
@@ -79,7 +79,7 @@ def compile_node(node: Node) -> Code:
 
             return compile_call(node, list(map(compile_node, node.arguments)))
         case tree.Items(items):
-            return _list(list(map(compile_node, items)))
+            return _list(items)
         case tree.Record(fields):
             ad = {name: _field(value) for name, value in fields}
             return lambda my, target, run: Scope(ad, my, target)
@@ -100,10 +100,10 @@ def _folded(node: Node) -> Node:
 
 
 def _name(node: tree.Name) -> Code:
-    if node.absolute:  # the scope around a matched pair, which holds no attributes
-        return lambda my, target, run: None
-    if scope := tree.scope_of(node):
-        return lambda my, target, run: access.scope_named(scope, as_scope(my, target))
+    if node.absolute:
+        return _select(tree.Name("root"), node.name)
+    if tree.scope_of(node):
+        return lambda my, target, run: access.select(as_scope(my, target), node.name, run)
     return access.unscoped(node.name)
 
 
@@ -150,7 +150,12 @@ def _one_of(alternatives: tuple[Node, ...]) -> Code | None:
     return combinators.one_of(compile_node(subjects.pop()), texts) if len(subjects) == 1 else None
 
 
-def _list(items: list[Code]) -> Code:
+def _list(nodes: tuple[Node, ...]) -> Code:
+    literals = [node.value for node in nodes if isinstance(node, tree.Literal)]
+    if len(literals) == len(nodes):
+        return lambda my, target, run: literals
+    items = list(map(compile_node, nodes))
+
     def code(my: Ad | Scope, target: Ad, run: Run) -> Datum:
         return paid_for([item(my, target, run) for item in items], run)
 

@@ -14,7 +14,7 @@ _SUSPECTS_KEPT = 8
 
 def parse(text: str) -> Value:
     """A literal's plain value, or else an `Expr`. Raises `ExprError`."""
-    if len(text) < 19 and text.isascii() and text.isdigit():
+    if len(text) < 19 and text.isascii() and text.isdigit() and text[0] != "0":
         return int(text)
     from roostd.lang.classad.parser import constant, parse_tree
 
@@ -67,7 +67,9 @@ def _export(datum: Datum, run: Run) -> Value:
     elif isinstance(datum, Scope):
         run.spend(len(datum.ad))
         run.spend_on_text(sum(len(item) for item in datum.ad.values() if isinstance(item, str)))
-        result = {name: _export(load(item, datum, datum.target, run), run) for name, item in datum.ad.items()}
+        result = {
+            name: _export(load(item, datum.inside, datum.target, run), run) for name, item in datum.ad.items()
+        }
     else:
         result = Expr(datum.expression())
     run.depth -= 2

@@ -1,7 +1,7 @@
 """How much an expression may ask for. `docs/classads.md` states these figures."""
 
 MAX_CHARACTERS = 1_000_000
-MAX_TOKENS = 50_000
+MAX_TOKENS = 20_000
 MAX_NESTING = 100
 
 # One evaluation. A step is an operator, a name, a list item or a few characters of text.

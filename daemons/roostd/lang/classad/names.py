@@ -61,11 +61,14 @@ def key_in(ad: Ad, name: str) -> str:
     """The key under which the ad holds this attribute, or would."""
     if name in WELL_KNOWN or name in ad:
         return name
-    lower = name.lower()
-    if lower in _SPELLINGS:
-        return _SPELLINGS[lower]
+    return _SPELLINGS.get(name.lower()) or search(ad, name)
+
+
+def search(ad: Ad, name: str) -> str:
+    """The ad's key that is this name in any letter case, or else the name."""
+    lower, length = name.lower(), len(name)
     for key in ad:
-        if key not in WELL_KNOWN and key.lower() == lower:
+        if len(key) == length and key.lower() == lower:
             return key
     return name
 

@@ -113,12 +113,7 @@ class _Parser:
 
     def _primary(self) -> Node:
         if self._next.kind == "literal":
-            value = self._take().value
-            while (
-                isinstance(value, str) and self._next.kind == "literal" and isinstance(self._next.value, str)
-            ):
-                value += str(self._take().value)
-            return tree.Literal(value)
+            return tree.Literal(self._take().value)
         if self._next.kind == "name":
             name = self._name()
             return _call(name, self._sequence(")")) if self._accept("(") else tree.Name(name)

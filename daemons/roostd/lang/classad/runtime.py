@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from roostd.lang.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, MAX_STEPS, OverBudget
-from roostd.lang.classad.names import key_in
+from roostd.lang.classad.names import key_in, search
 from roostd.lang.classad.values import ERROR, Ad, Error, Expr
+
+if TYPE_CHECKING:
+    from roostd.lang.classad.tree import Node
 
 # A value during evaluation: never an `Expr`, a `Scope` in place of a dict, and perhaps a time.
 Datum: TypeAlias = Any
@@ -23,9 +26,10 @@ _FOLLOW_STEPS = 5
 class Program:
     """A compiled expression."""
 
-    __slots__ = ("code", "depth", "names", "size", "suspects")
+    __slots__ = ("code", "depth", "names", "size", "suspects", "tree")
 
-    def __init__(self, code: Code, size: int, depth: int, names: frozenset[str]) -> None:
+    def __init__(self, tree: Node, code: Code, size: int, depth: int, names: frozenset[str]) -> None:
+        self.tree = tree
         self.code = code
         self.size = size  # in steps
         self.depth = depth  # in Python frames
@@ -83,6 +87,11 @@ class Scope(NamedTuple):
     parent: Ad | Scope | None  # None for the two ads that are being matched
     target: Ad
 
+    @property
+    def inside(self) -> Ad | Scope:
+        """The `my` of its own expressions."""
+        return self.ad if self.parent is None else self
+
     def get(self, name: str, default: Datum) -> Datum:
         """Lets code try an ad or a scope alike for an exact key."""
         return self.ad.get(name, default)
@@ -101,7 +110,7 @@ def outermost(my: Ad | Scope) -> Ad:
 def clock(my: Ad | Scope) -> int:
     """The ad's own `CurrentTime` comes first, so that time can be simulated."""
     now = outermost(my).get("CurrentTime")
-    return int(now if isinstance(now, (int, float)) else time.time())
+    return int(now if isinstance(now, (int, float)) and abs(now) < 1 << 63 else time.time())
 
 
 def follow(expr: Expr, my: Ad | Scope, target: Ad, run: Run) -> Datum:
@@ -157,10 +166,9 @@ def stored(scope: Ad | Scope, name: str, run: Run) -> Datum:
     ad = scope.ad if isinstance(scope, Scope) else scope
     if name in ad:
         return ad[name]
-    run.spend(len(ad) // 4)
+    run.spend(2 + len(ad) // 4)
     if isinstance(scope, Scope) and scope.parent is not None:  # a nested ad keeps its own spellings
-        lower = name.lower()
-        return next((value for key, value in ad.items() if key.lower() == lower), MISSING)
+        return ad.get(search(ad, name), MISSING)
     return ad.get(key_in(ad, name), MISSING)
 
 
@@ -178,8 +186,8 @@ def find(name: str, my: Ad | Scope, target: Ad, run: Run) -> Datum:
 def find_anywhere(name: str, my: Ad | Scope, target: Ad, run: Run) -> Datum:
     """Evaluate a name that was written with no scope."""
     value = find(name, my, target, run)
-    if value is MISSING:
-        value = find(name, target, outermost(my), run)
+    if value is MISSING and not isinstance(my, Scope):  # a nested ad sees the target only as TARGET
+        value = find(name, target, my, run)
     return absent(name, my) if value is MISSING else value
 
 

@@ -22,7 +22,7 @@ class AbsTime(NamedTuple):
 
     def __str__(self) -> str:
         hours, minutes = divmod(abs(self.offset) // 60, 60)
-        zone = f"{'-' if self.offset < 0 else '+'}{hours:02}:{minutes:02}"
+        zone = f"{'+' if self.offset > 0 else '-'}{hours:02}:{minutes:02}"
         return time.strftime("%Y-%m-%dT%H:%M:%S", self.fields()) + zone
 
     def expression(self) -> str:
@@ -35,7 +35,9 @@ class RelTime(NamedTuple):
     def __str__(self) -> str:
         whole, milliseconds = divmod(round(abs(self.seconds) * 1000), 1000)
         fraction = f".{milliseconds:03}".rstrip("0") if milliseconds else ""
-        return "-" * (self.seconds < 0) + clock_text(whole) + fraction
+        text = clock_text(whole)
+        padding = "0" * (whole < 86400 and not fraction and len(text) % 3 == 1)
+        return "-" * (self.seconds < 0) + padding + text + fraction
 
     def expression(self) -> str:
         return f'relTime("{self}")'

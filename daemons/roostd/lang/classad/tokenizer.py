@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     r"""
       (?P<space>   [\s\ufeff\u200b]+ | //[^\n]* | /\*.*?\*/ )
     | (?P<name>    [A-Za-z_][A-Za-z0-9_]* )
-    | (?P<real>    (?: [0-9]+\.[0-9]* | \.[0-9]+ ) (?: [eE][-+]?[0-9]+ )? | [0-9]+[eE][-+]?[0-9]+ )
+    | (?P<real>    [0-9]*\.[0-9]+ (?: [eE][-+]?[0-9]+ )? | [0-9]+[eE][-+]?[0-9]+ )
     | (?P<integer> [0-9]+ )
     | (?P<quote>   ["'] )
     | (?P<symbol>  =\?= | =!= | >>> | << | >> | [<>=!]= | && | \|\| | \?: | /(?!\*)
@@ -86,15 +86,20 @@ def _token(text: str, found: re.Match[str]) -> Token:
         if lower in _CONSTANTS:
             return Token("literal", _CONSTANTS[lower], start, end)
         return Token(_WORD_OPERATORS.get(lower, "name"), word, start, end)
+    if kind in ("real", "integer") and text.startswith(".", end):
+        raise syntax_error(
+            text, start, 'this is not a number. Write 1.0, or put a version in quotes: "8.9.1".'
+        )
     if kind == "real":
         return Token("literal", float(word), start, end)
     if kind == "integer":
-        digits = word.lstrip("0") or "0"
-        if len(digits) > 19 or int(digits) > 1 << 63:
+        if word[0] == "0" and len(word) > 1:
+            raise syntax_error(text, start, "a number cannot start with 0. Drop the 0, or put it in quotes.")
+        if len(word) > 19 or int(word) > 1 << 63:
             raise syntax_error(
                 text, start, "the number is too large for an integer. Add .0 to make it a real."
             )
-        return Token("literal", int(digits), start, end)
+        return Token("literal", int(word), start, end)
     closing = _CLOSING[word].search(text, end)
     if closing is None:
         raise syntax_error(text, start, f"this {word} is never closed.")
