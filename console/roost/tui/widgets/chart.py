@@ -7,16 +7,16 @@ import bisect
 import itertools
 import math
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich.style import Style
 from rich.text import Text
 from textual.color import Color
-from textual.widget import Widget
 
 from roost.display import safe
 from roost.pools.base import Sample
+from roost.tui.view import Part
 from roost.usage.axes import amount, time_ticks, value_ticks
 from roost.usage.graphs import Graph, Layer, columns, layers, peak, recorded_part
 
@@ -26,13 +26,6 @@ _TINT = 0.55  # of a layer's colour behind its texture
 _EIGHTHS = " ▁▂▃▄▅▆▇"
 _GAP = "·"
 _LONGEST_NAME = 20
-_NAME_COLOURS = {
-    **dict.fromkeys(("Claimed", "Busy", "Running"), "success"),
-    **dict.fromkeys(("Unclaimed", "Idle"), "primary"),
-    **dict.fromkeys(("Owner", "Suspended", "Vacating"), "warning"),
-    **dict.fromkeys(("Silent", "Held", "Killing", "Preempting"), "error"),
-}
-_OTHER_COLOURS = ("primary", "success", "warning", "accent", "secondary", "error")
 _figure_lock = threading.Lock()  # plotext has one figure for the whole process
 
 
@@ -60,7 +53,7 @@ class _Edge(NamedTuple):
     above: int | None
 
 
-class Chart(Widget):
+class Chart(Part):
     """Call `show` whenever there may be new samples."""
 
     DEFAULT_CSS = "Chart { height: 1fr; width: 1fr; text-wrap: nowrap; text-overflow: clip; }"
@@ -110,7 +103,10 @@ class Chart(Widget):
     def _compose_picture(self, samples: Sequence[Sample], width: int, height: int) -> _Picture:
         start, end = self._window
         stack = layers(self.graph, samples)
-        colours = _colours(stack, self.app.theme_variables)
+        colours = [
+            Color.parse(self.app.palette.color(f"{self.graph.key}.{layer.name}", level))
+            for level, layer in enumerate(stack)
+        ]
         background = self.background_colors[1]
         legend = _legend(stack, [_fill(colour, background) for colour in colours], width)[: height - 3]
         rows = height - len(legend) - 2
@@ -135,11 +131,6 @@ class Chart(Widget):
             coloured=not self.app.no_color,
             legend=legend,
         )
-
-
-def _colours(stack: Sequence[Layer], theme: Mapping[str, str]) -> list[Color]:
-    others = itertools.cycle(_OTHER_COLOURS)
-    return [Color.parse(theme[_NAME_COLOURS.get(layer.name) or next(others)]) for layer in stack]
 
 
 def _legend(stack: Sequence[Layer], fills: Sequence[Style], width: int) -> list[Text]:
