@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import codecs
 import os
+from typing import BinaryIO
 
 from roostd.errors import SourceError
 from roostd.lang.units import MB, format_size
 
-MAX_FILE_BYTES = 16 * MB
+MAX_FILE_BYTES = 128 * MB
 
 # UTF-32 comes first, because its little-endian mark begins with UTF-16's.
 _MARKS = (
@@ -28,16 +29,12 @@ _DOCUMENTS = (
 
 def read_text(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> str:
     """The text of a file of at most `limit` bytes, with `\\n` line ends."""
-    return decode(read_bytes(path, limit), os.fspath(path))
-
-
-def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     source = os.fspath(path)
     try:
         with open(path, "rb") as file:
-            # A pipe or a device has no size, so the read is capped too.
-            size = os.fstat(file.fileno()).st_size
-            data = b"" if size > limit else file.read(limit + 1)
+            if os.fstat(file.fileno()).st_size > limit:
+                raise too_large(source, limit)
+            return read_stream(file, source, limit)
     except FileNotFoundError:
         raise SourceError("no such file.", source) from None
     except IsADirectoryError:
@@ -46,9 +43,13 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
         raise SourceError(f"cannot be read: {error.strerror}.", source) from None
     except ValueError:
         raise SourceError("this is not a file name.", source) from None
-    if max(size, len(data)) > limit:
-        raise SourceError(f"the file is over the limit of {format_size(limit)}.", source)
-    return data
+
+
+def read_stream(stream: BinaryIO, source: str, limit: int = MAX_FILE_BYTES) -> str:
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise too_large(source, limit)
+    return decode(data, source)
 
 
 def decode(data: bytes, source: str) -> str:
@@ -63,16 +64,20 @@ def decode(data: bytes, source: str) -> str:
         if wide:
             raise SourceError(f"this {wide.upper()} file is cut short or damaged.", source) from None
         text = _decode_legacy(data)
-    text = tidy(text)
+    return tidy(text, source)
+
+
+def tidy(text: str, source: str) -> str:
+    """Drops byte-order marks (joined files have them inside) and DOS's end mark, and evens line ends."""
+    text = text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise SourceError("this is not plain text: it has a NUL byte.", source, line)
     return text
 
 
-def tidy(text: str) -> str:
-    """Drops byte-order marks (joined files have them inside) and DOS's end mark, and evens line ends."""
-    return text.replace("\ufeff", "").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+def too_large(source: str, limit: int = MAX_FILE_BYTES) -> SourceError:
+    return SourceError(f"the file is over the limit of {format_size(limit)}.", source)
 
 
 def _wide_encoding(data: bytes) -> str | None:

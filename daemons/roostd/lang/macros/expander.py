@@ -24,7 +24,7 @@ class Scope(NamedTuple):
     environ: Mapping[str, str]
     variables: Mapping[str, Text] = {}  # expanded already; they hide macros of the same name
     prefixes: Sequence[str] = ()  # `prefix.name` hides `name`
-    folder: Text = ""  # where `$Ff` starts from
+    folders: Sequence[Text] = ()  # joined, they are where `$Ff` starts from
     on_undefined: Callable[[str, Line], None] | None = None
 
 
@@ -132,8 +132,8 @@ class Expander:
             return self._apply(partial(self._environment, line), arguments[:1], line)
         if name.startswith("F"):
             path = self._named(join(_between(",", arguments)), line)
-            folder = self._scope.folder if "f" in name[1:].lower() else ""
-            return self._apply(partial(path_parts, name[1:].lower()), [folder, path], line)
+            folders = self._scope.folders if "f" in name[1:].lower() else ()
+            return self._apply(partial(path_parts, name[1:].lower()), [path, *folders], line)
 
         function = FUNCTIONS[name]
         if not function.fewest <= len(arguments) <= (function.most or len(arguments)):
@@ -200,7 +200,9 @@ class Expander:
 
         def call(row: Row) -> str:
             variables = {name: render(text, row) for name, text in scope.variables.items()}
-            expander = Expander(scope._replace(variables=variables, folder=render(scope.folder, row)))
+            expander = Expander(
+                scope._replace(variables=variables, folders=[render(each, row) for each in scope.folders])
+            )
             try:
                 return render(expander._reference(reference, line), row)
             except RoostError as error:

@@ -25,14 +25,14 @@ class Function(NamedTuple):
     random: bool = False
 
 
-def path_parts(modifiers: str, folder: str, path: str) -> str:
-    """`$F`: the parts of a path that the modifiers pick. `f` makes it absolute, from `folder`."""
+def path_parts(modifiers: str, path: str, *folders: str) -> str:
+    """`$F`: the parts of a path that the modifiers pick. `f` makes it absolute, from `folders`."""
     if len(path) > 1 and path[0] == path[-1] and path[0] in "\"'":
         path = path[1:-1]
     if "u" in modifiers:
         path = path.replace("\\", "/")
     if "f" in modifiers:
-        path = os.path.join(folder, path.removeprefix("./"))
+        path = os.path.join(*folders, path.removeprefix("./"))
     name = path.rpartition("/")[2]
     parents = path[: len(path) - len(name)]
     if "d" in modifiers:
@@ -57,12 +57,12 @@ def path_parts(modifiers: str, folder: str, path: str) -> str:
 
 
 def _basename(path: str, suffix: str = "") -> str:
-    name, suffix = path_parts("nx", "", path), suffix.strip()
+    name, suffix = path_parts("nx", path), suffix.strip()
     return name[: -len(suffix)] if suffix and name.lower().endswith(suffix.lower()) else name
 
 
 def _dirname(path: str) -> str:
-    return path_parts("p", "", path)
+    return path_parts("p", path)
 
 
 def _whole(text: str) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from roostd.errors import RoostError, SourceError
 from roostd.lang.macros.conditions import Conditionals
@@ -77,8 +77,8 @@ class Reader:
             fix = "If it goes on from the line before, end that line with \\. A comment starts with #."
         return f"`{shorten(text)}` is not of the form `name = value`. {fix}"
 
-    def expander(self) -> Expander:
-        return Expander(self.scope)
+    def expander(self, on_undefined: Callable[[str, Line], None] | None = None) -> Expander:
+        return Expander(self.scope._replace(on_undefined=on_undefined))
 
     def define(self, name: str, value: Line) -> None:
         if "$" in name:
@@ -104,16 +104,16 @@ class Reader:
         if is_command:
             text = output_of(target, self.folder, self.scope.environ, MAX_FILE_BYTES)
         else:
-            text = self.read_file(target, MAX_FILE_BYTES)
+            text = self.read_file(target)
         self._count_copy(len(text), target)
         self._including.append(name)
         self.read(text, name)
         self._including.pop()
 
-    def read_file(self, target: Line, limit: int) -> str:
+    def read_file(self, target: Line) -> str:
         """The text of a file that a statement names. A fault is laid at that statement."""
         try:
-            return read_text(os.path.join(self.folder, target.text), limit)
+            return read_text(os.path.join(self.folder, target.text))
         except SourceError as error:
             raise target.error(f"{shorten(target.text, 300)}: {error.message}") from None
 

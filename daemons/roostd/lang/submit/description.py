@@ -1,0 +1,116 @@
+"""A submit file that has been read, and the jobs that it makes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from roostd.errors import SourceError
+from roostd.lang.classad import Ad
+from roostd.lang.macros.table import Notice
+from roostd.lang.submit import predefined
+from roostd.lang.submit.commands import SPELLINGS, command_for
+from roostd.lang.submit.job import Submission
+from roostd.lang.submit.plan import Plan
+from roostd.lang.submit.reader import SubmitReader
+from roostd.lang.text import MAX_FILE_BYTES, read_text, tidy, too_large
+
+
+class Expansion(NamedTuple):
+    shared: Ad  # what all the jobs have alike, with ClusterId
+    jobs: Iterator[Ad]  # the rest of each job, in order, without ProcId; may raise SourceError midway
+
+
+class Description:
+    def __init__(self, text: str, cwd: Path, reader: SubmitReader) -> None:
+        self.text = text
+        self.cwd = cwd
+        self.source = reader.source
+        self.count = reader.count
+        self.warnings = reader.warnings.notices  # complete once an expansion's jobs have all been taken
+        self._reader = reader
+
+    def expand(self, cluster: int, *, check_files: bool = True) -> Expansion:
+        reader = self._reader
+        submission = Submission(reader, check_files=check_files)
+        plans = []
+        first = 0
+        for block in reader.blocks:
+            if block.queue.jobs:
+                plans.append(Plan(reader, block, submission, cluster, first))
+                first += block.queue.jobs
+        shared = _alike([plan.constant for plan in plans])
+        return Expansion({**shared, "ClusterId": cluster}, self._jobs(plans, shared))
+
+    def line_of(self, command: str) -> tuple[str, int | None] | None:
+        """The file and line that last set a command or a `+Name`, under any of its spellings."""
+        key = "my." + command[1:].lower() if command.startswith("+") else command.lower()
+        for block in reversed(self._reader.blocks):
+            for spelling in SPELLINGS.get(command_for(key) or key, (key,)):
+                if spelling in map(str.lower, block.queue.names):
+                    return block.queue.line.source, block.queue.line.line
+                if macro := block.find(spelling):
+                    return macro.source, macro.line
+        return None
+
+    def notice(self, command: str, message: str) -> Notice:
+        """A warning that is placed at a command's line."""
+        return Notice(message, *self.line_of(command) or (self.source, None))
+
+    def _jobs(self, plans: Sequence[Plan], shared: Ad) -> Iterator[Ad]:
+        for plan in plans:
+            yield from plan.jobs({name: value for name, value in plan.constant.items() if name not in shared})
+        if plans:
+            self._reader.report_unused()
+
+
+def read(
+    path: Path,
+    definitions: Sequence[str] = (),
+    *,
+    cwd: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+) -> Description:
+    """`definitions` are `NAME=VALUE`, and come before the file. Relative paths start from `cwd`."""
+    try:
+        text = read_text(path if cwd is None else cwd / path)
+    except SourceError as error:
+        raise SourceError(error.message, str(path), error.line) from None
+    return parse(text, str(path), definitions, cwd=cwd, environ=environ)
+
+
+def parse(
+    text: str,
+    source: str = "job.sub",
+    definitions: Sequence[str] = (),
+    *,
+    cwd: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+) -> Description:
+    if len(text) > MAX_FILE_BYTES:
+        raise too_large(source)
+    try:
+        folder = os.path.abspath(cwd or ".")
+    except FileNotFoundError:
+        raise SourceError("the current folder has been deleted. Change to another.", source) from None
+    text = tidy(text, source)
+    reader = SubmitReader(source, folder, os.environ if environ is None else environ)
+    reader.read_all(text, definitions)
+    return Description(text, Path(folder), reader)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether a name has a meaning of its own in a submit file, and so would make a poor variable."""
+    key = name.lower()
+    keywords = ("queue", "in", "from", "matching", "if", "elif", "else", "endif", "include", "use")
+    return key in keywords or key in map(str.lower, predefined.NAMES) or command_for(key) is not None
+
+
+def _alike(ads: Sequence[Ad]) -> Ad:
+    alike = ads[0] if ads else {}
+    for ad in ads[1:]:
+        # To Python, 1, 1.0 and True are equal, but not their reprs.
+        alike = {name: value for name, value in alike.items() if name in ad and repr(ad[name]) == repr(value)}
+    return alike

@@ -1,0 +1,176 @@
+"""The `queue` statement: `queue [COUNT] [NAMES] [in|from|matching [SLICE] ITEMS]`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from roostd.lang.macros.evaluation import integer_of
+from roostd.lang.macros.lines import BLANKS, without_comment
+from roostd.lang.macros.programs import output_of
+from roostd.lang.macros.reader import Reader
+from roostd.lang.macros.table import Line, shorten
+from roostd.lang.submit import items
+from roostd.lang.submit.slips import Warnings, trailing_comment
+from roostd.lang.text import MAX_FILE_BYTES
+from roostd.lang.units import KB, format_size
+
+MAX_JOBS = 2_000_000  # in one submit
+MAX_ROWS = 2 * MAX_JOBS  # of a list, which a slice may thin
+MAX_ROW_LENGTH = 128 * KB
+MAX_NAMES = 500
+
+_KEYWORD = re.compile(r"(?<![^\s,])(in|from|matching)(?![^\s(\[])", re.I)
+_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
+_BOUND = r"\s*(?:([-+]?[0-9]{1,18})\s*)?"
+_SLICE = re.compile(rf"\[{_BOUND}(?::{_BOUND}(?::{_BOUND})?\]|\](?=[\s(]))\s*")
+_OPTIONS = {
+    "matching": re.compile(r"(files|dirs|any)(?=[\s(])\s*", re.I),
+    "from": re.compile(r"(table)(?:\((?:csv|standard)\)(?=\s*\S)|(?=\s+[^\s|]|\())\s*", re.I),
+}
+
+
+class Queue(NamedTuple):
+    line: Line
+    copies: int  # jobs for each item
+    names: Sequence[str] = ()
+    rows: Sequence[str] = ("",)
+    indexes: range = range(1)  # of the rows that make jobs
+    split: items.Splitter = lambda row: ()
+
+    @property
+    def jobs(self) -> int:
+        return self.copies * len(self.indexes)
+
+
+class _List(NamedTuple):
+    rows: list[str]
+    locate: Callable[[str], Line]  # where a row was written
+
+
+def read_queue(line: Line, following: Iterator[Line], reader: Reader, warnings: Warnings) -> Queue:
+    """`line` holds what comes after the word `queue`, with its macros expanded."""
+    keyword = _KEYWORD.search(without_comment(line.text))
+    if keyword is None:
+        return Queue(line, _copies(line, without_comment(line.text)))
+    copies, names = _head(line, line.text[: keyword.start()])
+    mode = keyword[1].lower()
+    option, chosen, rest = _options(line, mode, line.text[keyword.end() :].strip(BLANKS))
+
+    if rest.startswith("("):
+        rows, locate = _inline(line, rest[1:], following)
+    elif not without_comment(rest):
+        raise line.error(f"nothing follows `{mode}`. Give the items, as in `queue name in (a, b)`.")
+    elif mode == "from":
+        rows, locate = _external(line._replace(text=without_comment(rest)), reader)
+    else:
+        rows, locate = [without_comment(rest) if mode == "matching" else rest], lambda _: line
+    if mode != "from":
+        rows = _listed(line, rows, warnings)
+    if mode == "matching":
+        rows = items.matching(rows, option, reader.folder, line, warnings)
+    if option == "table" and rows and not names:
+        names = _head(line, rows.pop(0).lstrip("#"))[1]
+    if rows and len(longest := max(rows, key=len)) > MAX_ROW_LENGTH:
+        raise locate(longest).error(f"this item is over the limit of {format_size(MAX_ROW_LENGTH)}.")
+
+    names = names or ["Item"]
+    split = items.splitter(len(names), table=option == "table")
+    queue = Queue(line, copies, names, rows, range(len(rows))[chosen], split)
+    if mode == "from" and queue.jobs <= MAX_JOBS:
+        items.check_rows(map(rows.__getitem__, queue.indexes), names, split, locate, warnings)
+    elif mode == "in" and len(names) > 1:
+        message = f"`in` gives every item to {names[0]}. Write `from` to fill several names from each line."
+        warnings.add("several names", "in", line.notice(message))
+    return queue
+
+
+def _copies(line: Line, text: str) -> int:
+    text = text.strip(BLANKS)
+    if text.startswith(("=", ":")):
+        raise line.error(f"`queue` takes no `{text[0]}`. Write `queue {shorten(text[1:].strip())}`.")
+    copies = integer_of(text) if text else 1
+    if copies is None and text.isascii() and text.isdigit():
+        return MAX_JOBS + 1
+    if copies is None or copies < 0:
+        fix = f"`queue $({text})`" if text.isidentifier() else "`queue 10`, `queue name in (a, b)`"
+        raise line.error(f"`{shorten(text)}` is not a number of jobs. Write {fix} or `queue name from FILE`.")
+    return copies
+
+
+def _head(line: Line, text: str) -> tuple[int, list[str]]:
+    """The count, and the names that follow it."""
+    names: list[str] = []
+    end = len(text)
+    for word in reversed(list(re.finditer(r"[^\s,]+", text))):
+        if not _VARIABLE.fullmatch(word[0]):
+            break
+        names.append(word[0])
+        end = word.start()
+    if len(names) > MAX_NAMES:
+        raise line.error(f"a `queue` statement takes at most {MAX_NAMES} names.")
+    return _copies(line, text[:end]), names[::-1]
+
+
+def _options(line: Line, mode: str, rest: str) -> tuple[str, slice, str]:
+    """The word (such as `files`) and the slice that may come before the items, in either order."""
+    option, chosen = "", slice(None)
+    for _ in range(2):
+        if not option and mode in _OPTIONS and (found := _OPTIONS[mode].match(rest)):
+            option, rest = found[1].lower(), rest[found.end() :]
+        elif found := _SLICE.match(rest):
+            chosen = slice(*(bound and int(bound) for bound in found.groups()))
+            rest = rest[found.end() :]
+    if chosen.step is not None and chosen.step < 1:
+        raise line.error("the step of a slice must be 1 or more.")
+    return option, chosen, rest
+
+
+def _inline(line: Line, first: str, following: Iterator[Line]) -> _List:
+    for text in (first, without_comment(first)):
+        if text.endswith(")"):
+            return _List([row] if (row := text[:-1].strip(BLANKS)) else [], lambda _: line)
+    from array import array
+
+    first = without_comment(first.strip(BLANKS))
+    rows, numbers = ([first], array("q", [line.line or 0])) if first else ([], array("q"))
+    for each in following:
+        if each.text.startswith(")"):
+            return _List(rows, lambda row: line._replace(line=numbers[rows.index(row)]))
+        rows.append(each.text)
+        numbers.append(each.line or 0)
+        if len(rows) > MAX_ROWS:
+            raise _too_many_rows(line)
+    raise line.error("this list is never closed. End it with a `)` on a line of its own.")
+
+
+def _external(target: Line, reader: Reader) -> _List:
+    source = target.text.removesuffix("|").strip()
+    if target.text.endswith("|"):
+        text = output_of(target._replace(text=source), reader.folder, reader.scope.environ, MAX_FILE_BYTES)
+    else:
+        text = reader.read_file(target._replace(text="/dev/stdin" if source == "-" else source))
+    if text.count("\n") > MAX_ROWS:
+        raise _too_many_rows(target)
+    lines = [each.strip(BLANKS) for each in text.split("\n")]
+    return _List(list(filter(None, lines)), lambda row: Line(row, source, lines.index(row) + 1))
+
+
+def _listed(line: Line, rows: list[str], warnings: Warnings) -> list[str]:
+    text = "\n".join(rows)
+    if text.count(",") + text.count("\n") > MAX_ROWS or text.count(" ") > 4 * MAX_ROWS:
+        raise _too_many_rows(line)
+    if problem := trailing_comment(text):
+        warnings.add("comment", "queue", line.notice(problem))
+    listed = items.words(text)
+    if '"' in text and any(word.count('"') == 1 for word in listed):
+        message = "quotes do not group words in this list. Write `from (` and then one item a line."
+        warnings.add("quotes", "queue", line.notice(message))
+    return listed
+
+
+def _too_many_rows(line: Line) -> Exception:
+    return line.error(
+        f"this list is over the limit of {MAX_ROWS:,} lines. One submit makes {MAX_JOBS:,} jobs."
+    )

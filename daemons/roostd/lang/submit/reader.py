@@ -1,0 +1,156 @@
+"""Reads a submit file into its `queue` statements, each with the macros as they stood at its line."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from roostd.errors import SourceError
+from roostd.lang.macros.expander import Scope
+from roostd.lang.macros.reader import Reader
+from roostd.lang.macros.table import Finder, Line, Macro, Macros, shorten
+from roostd.lang.submit import predefined, slips
+from roostd.lang.submit.commands import command_for
+from roostd.lang.submit.queue import MAX_JOBS, Queue, read_queue
+
+COMMAND_LINE = "command line"
+
+_QUEUE = re.compile(r"queue(?![\w.])(.*)", re.I | re.S)
+
+
+class Block(NamedTuple):
+    queue: Queue
+    find: Finder
+    commands: Sequence[str]  # those that have been set so far
+
+
+class SubmitReader(Reader):
+    def __init__(self, source: str, folder: str, environ: Mapping[str, str]) -> None:
+        super().__init__(Macros(), Scope(self._find_while_reading, environ, folders=[folder]), folder)
+        self.source = source
+        self.blocks: list[Block] = []
+        self.count = 0
+        self.warnings = slips.Warnings()
+        self.used: set[str] = set()
+        self._predefined = predefined.predefined(source)
+        self._commands: tuple[str, ...] = ()
+        self._new_commands: dict[str, None] = {}
+        self._texts: list[str] = []
+        self._definitions_queued = 0
+        self._tested: dict[str, Line] = {}  # names with no value that an `if` or an `include` looked up
+
+    def read_all(self, text: str, definitions: Sequence[str]) -> None:
+        for definition in definitions:
+            name, equals, value = definition.partition("=")
+            if not equals:
+                raise SourceError(f"`{shorten(definition)}` is not of the form NAME=VALUE.", COMMAND_LINE)
+            self.define(name.strip(), Line(value.strip(), COMMAND_LINE))
+        self.read(text, self.source)
+        for notice in self.notices:
+            self.warnings.add("statement", str(notice), notice)
+        if not self.blocks:
+            cause = "there is no `queue` line" if text.strip() else "the file is empty"
+            raise SourceError(f"{cause}, so it makes no job. End it with `queue`.", self.source)
+        for macro in self.macros.definitions[self._definitions_queued :]:
+            if command_for(macro.name.lower()):
+                message = f"{macro.name} comes after the last `queue`, so no job gets it. Move it up."
+                self.warnings.add("late", macro.name.lower(), macro.value.notice(message))
+
+    def read(self, text: str, source: str) -> None:
+        self._texts.append(text)
+        super().read(text, source)
+
+    def statement(self, line: Line, following: Iterator[Line]) -> bool:
+        found = _QUEUE.fullmatch(line.text)
+        if found is None:
+            if colon := re.match(r"([\w.+]+)\s*:=?\s*(.*)", line.text):
+                raise line.error(f"a command takes `=`. Write `{colon[1]} = {shorten(colon[2])}`.")
+            return False
+        expander = self.expander(on_undefined=self.report_undefined)
+        rest = line._replace(text=expander.expand(line._replace(text=found[1])))
+        self._add_block(read_queue(rest, following, self, self.warnings))
+        return True
+
+    def explain(self, text: str) -> str:
+        word, *rest = re.split(r"\s+|(?=[0-9])", text, maxsplit=1)
+        if slips.closest(word, ["queue"], cutoff=0.6):
+            return (
+                f"`{shorten(text)}` is not a statement. Did you mean `{shorten(' '.join(['queue', *rest]))}`?"
+            )
+        return super().explain(text)
+
+    def define(self, name: str, value: Line) -> None:
+        name = "MY." + name[1:] if name.startswith("+") else name
+        earlier = self.macros.find(name.lower())
+        super().define(name, value)
+        macro = self.macros.definitions[-1]
+        key = macro.name.lower()
+        slips.check_definition(macro, self.warnings)
+        if command := command_for(key):
+            self._new_commands[command] = None
+        if (
+            earlier
+            and earlier.source == COMMAND_LINE != value.source
+            and key not in self.used
+            and not self.blocks
+        ):
+            message = (
+                f"this line replaces the {name} given on the command line. "
+                f"To make it a default, write `{name} = $({name}:{shorten(value.text, 40)})`."
+            )
+            self.warnings.add("replaced", key, value.notice(message))
+
+    def report_undefined(self, name: str, line: Line) -> None:
+        if self.warnings.is_new("undefined", name.lower()):
+            names = chain(predefined.NAMES, self._queue_names().values(), (each.name for each in self.macros))
+            known = (each for each in names if each.lower() != name.lower())
+            self.warnings.add(
+                "undefined", name.lower(), slips.undefined_macro(name, line, known, self.scope.environ)
+            )
+
+    def report_unused(self) -> None:
+        """Call it once the jobs have been made, since only then is it known which macros they use."""
+        for macro in slips.unused_macros(self.macros, self.used, self._texts):
+            key = macro.name.lower()
+            if not self.warnings.is_new("unused", key):
+                continue
+            problem = f"{macro.name} is not a submit command, and no $({macro.name}) uses it."
+            if command := slips.intended_command(macro.name):
+                self.warnings.add("unused", key, macro.value.notice(f"{problem} Did you mean {command}?"))
+            elif macro.source in (self.source, COMMAND_LINE):  # an included file serves other jobs too
+                self.warnings.add("unused", key, macro.value.notice(f"{problem} It has no effect."))
+        for block in self.blocks:
+            names = [Macro(name, "", "") for name in block.queue.names]
+            if (
+                names
+                and self.warnings.is_new("unused", "queue")
+                and not any(each.name.lower() in self.used for each in names)
+            ):
+                if len(list(slips.unused_macros(names, self.used, self._texts))) == len(names):
+                    message = f"nothing uses $({names[0].name}), so the items make no difference to the jobs."
+                    self.warnings.add("unused", "queue", block.queue.line.notice(message))
+
+    def _add_block(self, queue: Queue) -> None:
+        self.count += queue.jobs
+        if self.count > MAX_JOBS:
+            raise queue.line.error(f"this is over the limit of {MAX_JOBS:,} jobs in one submit. Split it up.")
+        if not queue.jobs:
+            self.warnings.add("no jobs", "queue", queue.line.notice("this `queue` makes no jobs."))
+        if self._new_commands.keys() - self._commands:
+            self._commands = tuple(dict.fromkeys((*self._commands, *self._new_commands)))
+        self._new_commands.clear()
+        self._definitions_queued = len(self.macros.definitions)
+        snapshot = self.macros.snapshot()
+        self.blocks.append(Block(queue, lambda key: snapshot(key) or self._predefined(key), self._commands))
+
+    def _queue_names(self) -> dict[str, str]:
+        return {name.lower(): name for block in self.blocks for name in block.queue.names}
+
+    def _find_while_reading(self, key: str) -> Macro | None:
+        self.used.add(key)
+        macro = self.macros.find(key) or self._predefined(key)
+        if macro is None and key in map(str.lower, predefined.PER_JOB):
+            return Macro(key, "" if key in ("item", "node") else "0", self.source)
+        return macro

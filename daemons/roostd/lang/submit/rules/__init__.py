@@ -1,0 +1,56 @@
+"""The rules that turn submit commands into a job's attributes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from functools import partial
+
+from roostd.lang.submit.commands import CUSTOM_PREFIX, REQUEST_PREFIX, SPELLINGS
+from roostd.lang.submit.job import Rule
+from roostd.lang.submit.rules import (
+    arguments,
+    environment,
+    executable,
+    extras,
+    policy,
+    resources,
+    streams,
+    transfer,
+)
+
+# These give defaults too, so every job has them. Their order is the order in which faults are reported.
+_ALWAYS: tuple[Rule, ...] = (
+    executable.universe,
+    streams.initialdir,
+    executable.executable,
+    arguments.arguments,
+    environment.environment,
+    streams.standard_input,
+    streams.standard_output,
+    streams.standard_error,
+    resources.cpus,
+    transfer.mode,
+    policy.hold,
+    policy.priority,
+    policy.retries,
+)
+_WHEN_SET: dict[str, Rule] = {
+    "log": streams.log,
+    **resources.RULES,
+    **transfer.RULES,
+    **policy.RULES,
+}
+
+
+def rules_for(commands: Collection[str]) -> Iterator[tuple[str, Rule]]:
+    """The rules for a job that sets these commands, each with the command that it is for, if just one."""
+    for rule in _ALWAYS:
+        yield "", rule
+    for command in sorted(commands, key=lambda command: command.startswith(CUSTOM_PREFIX)):
+        if command in _WHEN_SET:
+            yield command, _WHEN_SET[command]
+        elif command.startswith(CUSTOM_PREFIX):
+            yield command, partial(extras.custom_attribute, command)
+        elif command not in SPELLINGS:
+            rule = extras.custom_request if command.startswith(REQUEST_PREFIX) else extras.not_honoured
+            yield command, partial(rule, command)
