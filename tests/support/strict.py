@@ -1,4 +1,4 @@
-"""A pytest plugin. With `--no-skips`, a skipped test or module fails, so CI cannot pass by leaving tests out."""
+"""A pytest plugin: with `--no-skips` a skip is a failure, so CI cannot pass by leaving tests out."""
 
 import pytest
 

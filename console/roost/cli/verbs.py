@@ -23,7 +23,7 @@ SECTIONS: dict[str, dict[str, Verb]] = {
     },
     "Submit and follow": {
         "submit": Verb("submit:declare_submit", "queue the jobs of a submit file"),
-        "run": Verb("submit:declare_run", "queue a command, with no submit file"),
+        "run": Verb("submit:declare_run", "queue a command, with no submit file", changes=True),
         "q": Verb("listings:declare_q", "list the queue"),
         "history": Verb("listings:declare_history", "list finished jobs, newest first"),
         "wait": Verb("waiting:declare_wait", "wait for jobs to end"),
@@ -63,6 +63,7 @@ LISTED = {name: verb for section in SECTIONS.values() for name, verb in section.
 
 # For programs to call, so left out of help and completion.
 HIDDEN: dict[str, Verb] = {
+    "bridge": Verb("bridge:declare_bridge", "join stdin and stdout to a daemon, for a client over SSH"),
     "pools list": Verb("pools:declare_list", "list the saved pools"),
     "complete": Verb("completion:declare_complete", "list the ways to finish a command line"),
 }

@@ -1,0 +1,95 @@
+"""Reaches a pool's daemons over one SSH connection, with a channel for each."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from asyncio import StreamReader, StreamWriter
+from collections.abc import AsyncIterator, Mapping, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager, nullcontext, suppress
+from pathlib import Path
+
+from paramiko import Channel, PKey
+
+from roost.pools.ssh import bridge, config, shell
+from roost.pools.ssh.address import Address
+from roost.pools.ssh.connection import LINK_ERRORS, Connection
+from roost.pools.ssh.terminal import Asker, raw_input_mode
+from roost.pools.ssh.threads import in_background, in_thread
+from roost.pools.transport import Transport
+
+
+class SshTransport(Transport):
+    def __init__(self, address: Address, ssh_config: Path | None) -> None:
+        self.address = address
+        self.uploads = ""  # the host's folder for uploaded jobs, known once a daemon was reached
+        self._ssh_config = ssh_config
+        self._asker = Asker()
+        self._unlocked: dict[Path, PKey] = {}
+        self._attempt: Future[Connection] | None = None  # shared by all who wait, so a person is asked once
+
+    async def connect(self, daemon: str, start: bool) -> tuple[StreamReader, StreamWriter]:
+        async with self.channel(keep=True) as (connection, channel):
+            arguments = [daemon, "--start"] if start else [daemon]
+            self.uploads = (await in_thread(bridge.start, connection, channel, *arguments)).uploads
+            ours, theirs = socket.socketpair()
+            reader, writer = await asyncio.open_connection(sock=ours)
+        loop = asyncio.get_running_loop()
+
+        def explain_end() -> None:
+            if not connection.alive or (channel.closed and not channel.eof_received):
+                with suppress(RuntimeError):  # the loop has closed
+                    loop.call_soon_threadsafe(reader.set_exception, connection.failure())
+
+        in_background(bridge.relay, channel, theirs, explain_end)
+        return reader, writer
+
+    async def run_in_terminal(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> int:
+        async with self.channel() as (connection, channel):
+            await in_thread(shell.start, connection, channel, argv, cwd, env)
+            with raw_input_mode() if shell.on_terminal() else nullcontext():
+                return await in_thread(shell.converse, connection, channel)
+
+    async def close(self) -> None:
+        attempt, self._attempt = self._attempt, None
+        self._asker.restore_echo()
+        if attempt is None:
+            return
+        if attempt.done():
+            await in_thread(_hang_up, attempt)
+        else:
+            attempt.add_done_callback(_hang_up)
+
+    @asynccontextmanager
+    async def channel(self, *, keep: bool = False) -> AsyncIterator[tuple[Connection, Channel]]:
+        """A new session, closed afterwards unless all went well and it is to be kept."""
+        connection = await self._connection()
+        try:
+            channel = await in_thread(connection.session)
+        except LINK_ERRORS as error:
+            raise connection.failure(error) from None
+        try:
+            yield connection, channel
+        except BaseException as error:
+            in_background(channel.close)
+            is_local = isinstance(error, OSError) and connection.alive and error.errno is not None
+            if isinstance(error, LINK_ERRORS) and not is_local:
+                raise connection.failure(error) from None
+            raise
+        if not keep:
+            in_background(channel.close)
+
+    async def _connection(self) -> Connection:
+        attempt = self._attempt
+        if attempt is None or (attempt.done() and (attempt.exception() or not attempt.result().alive)):
+            attempt = self._attempt = in_background(self._dial)
+        return await asyncio.wrap_future(attempt)
+
+    def _dial(self) -> Connection:
+        return Connection(config.resolve(self.address, self._ssh_config), self._asker, self._unlocked)
+
+
+def _hang_up(attempt: Future[Connection]) -> None:
+    if attempt.exception() is None:
+        attempt.result().close()

@@ -1,0 +1,192 @@
+"""Sending jobs' files to a host that does not share our folder. Every call here blocks.
+
+Each file keeps its whole path, under the upload's root. So relative names mean there what they mean here.
+"""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import secrets
+import stat
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from roost.pools.ssh.receipts import Receipt
+from roost.pools.ssh.sftp import Entry, HostFiles
+from roostd.errors import RoostError
+from roostd.lang.arguments import split_arguments
+from roostd.lang.classad import Ad
+
+UPLOAD = "RoostUpload"  # the job attribute that names its upload
+_FROM_MACHINE = re.compile(r"\$\$\((?:\[.*?\]|[^)]*)\)")
+_REMAP_TARGET = re.compile(r"(?<==)(?:\\.|[^;\\])+")
+
+
+def shares_folder(files: HostFiles, folder: Path) -> bool:
+    """Whether the host sees a file that we make. A folder of the same name there may be another one."""
+    try:
+        probe = tempfile.NamedTemporaryFile(prefix=".roost-", dir=folder)  # noqa: SIM115
+    except OSError:
+        return False
+    with probe:
+        return files.find(probe.name) is not None
+
+
+def lineage(path: str) -> Iterator[str]:
+    """An absolute path, and then each folder above it."""
+    yield path
+    while path != (path := os.path.dirname(path)):
+        yield path
+
+
+def text(job: Ad, attribute: str) -> str:
+    value = job.get(attribute)
+    return value if isinstance(value, str) else ""
+
+
+def rename_outputs(job: Ad, rename: Callable[[str], str]) -> Ad:
+    """The attributes that say where results go, with `rename` applied to each path in them."""
+
+    def remapped(target: re.Match[str]) -> str:
+        return re.sub(r"[;=\\]", r"\\\g<0>", rename(re.sub(r"\\(.)", r"\1", target[0].strip())))
+
+    renamed: Ad = {name: rename(text(job, name)) for name in ("Out", "Err") if text(job, name)}
+    if remaps := text(job, "TransferOutputRemaps"):
+        renamed["TransferOutputRemaps"] = _REMAP_TARGET.sub(remapped, remaps)
+    return renamed
+
+
+def split_list(names: str) -> list[str]:
+    return [name.strip() for name in names.split(",") if name.strip()]
+
+
+class Upload:
+    def __init__(self, files: HostFiles, pool: str, uploads: str, cwd: Path) -> None:
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(4)}"
+        self.receipt = Receipt(name, pool, f"{uploads}/{name}")
+        self._files = files
+        self._cwd = os.path.realpath(cwd)
+        self._places = {self._cwd}
+        self._handled: set[str] = set()
+        self._on_host: dict[str, bool] = {}
+        self._real_folders: dict[str, str] = {}
+        self._shared: Ad | None = None
+        self._iwd = self._cwd  # of the job at hand
+
+    def send(self, shared: Ad, jobs: list[Ad]) -> tuple[Ad, list[Ad]]:
+        """Uploads what these jobs need, and gives their ads with the host's paths."""
+        self._files.make_folder(self.receipt.root, 0o700)
+        moved = [self._send_job(shared | job) for job in jobs]
+        if self._shared is None:
+            first = moved[0] if moved else {}
+            self._shared = {name: first.get(name, value) for name, value in shared.items()}
+            self._shared[UPLOAD] = self.receipt.name
+        common = self._shared
+        return common, [
+            job | {name: value for name, value in paths.items() if name in job or common.get(name) != value}
+            for job, paths in zip(jobs, moved, strict=True)
+        ]
+
+    def finish(self) -> None:
+        self.receipt.places = sorted(self._places)
+        self.receipt.save()
+
+    def _send_job(self, job: Ad) -> Ad:
+        iwd = text(job, "Iwd") or self._cwd
+        self._iwd = self._real_folders.get(iwd) or self._real_folders.setdefault(iwd, os.path.realpath(iwd))
+        self._expect(self._iwd)
+        self._files.make_folder(self._there(self._iwd))
+        moved: Ad = {"Iwd": self._there(self._iwd), **rename_outputs(job, self._output)}
+        if (program := text(job, "Cmd")) and not self._is_hosts_own(program, job):
+            moved["Cmd"] = self._input(program)
+        if stdin := text(job, "In"):
+            moved["In"] = self._input(stdin)
+        if inputs := text(job, "TransferInput"):
+            moved["TransferInput"] = ",".join(map(self._input, split_list(inputs)))
+        if (log := text(job, "UserLog")) and _is_plain(log):
+            moved["UserLog"] = self._output(log)
+            self.receipt.logs[self._here(log)] = 0
+        for word in split_arguments(text(job, "Arguments")):  # as in `roost run -- python3 train.py`
+            if not os.path.isabs(word) and os.path.isfile(os.path.join(self._iwd, word)):
+                self._input(word)
+        return moved
+
+    def _is_hosts_own(self, program: str, job: Ad) -> bool:
+        """Such as /bin/sh. A program of the user's is sent even if the host has one of that name."""
+        if not os.path.isabs(program):
+            return False
+        if program not in self._on_host:
+            found = self._files.find(program)
+            self._on_host[program] = found is not None and stat.S_ISREG(found.mode)
+        if job.get("TransferExecutable") is False:
+            return self._on_host[program] or not os.path.isfile(program)
+        return self._on_host[program] and not self._is_users(program)
+
+    def _is_users(self, program: str) -> bool:
+        """In the submit folder, or near it as `../bin/sim` is. A link out of it is to installed software."""
+        common = os.path.commonpath([os.path.realpath(program), self._cwd])
+        return common == self._cwd != "/" or (common.count("/") > 1 and not os.path.islink(program))
+
+    def _input(self, name: str) -> str:
+        if not _is_plain(name):
+            return name
+        path = self._here(name)
+        if path not in self._handled:
+            pattern = "*".join(map(glob.escape, _FROM_MACHINE.split(path)))  # any machine may be the match
+            for each in glob.glob(pattern) if _FROM_MACHINE.search(path) else [path]:
+                self._send(each, frozenset())
+            self._handled.add(path)
+        return self._renamed(name, path)
+
+    def _output(self, name: str) -> str:
+        if not _is_plain(name):
+            return name
+        path = self._here(name)
+        certain = next(each for each in lineage(path) if not _FROM_MACHINE.search(each))
+        self._expect(certain)
+        folder = certain if certain != path or os.path.isdir(path) else os.path.dirname(path)
+        self._files.make_folder(self._there(folder))
+        return self._renamed(name, path)
+
+    def _expect(self, path: str) -> None:
+        if self._places.isdisjoint(lineage(path)):
+            self._places.add(path)
+
+    def _send(self, path: str, above: frozenset[str]) -> None:
+        try:
+            found = os.stat(path)
+            if stat.S_ISDIR(found.st_mode):
+                if (real := os.path.realpath(path)) in above:
+                    raise RoostError(f"Cannot upload {path}: it is a link to a folder that holds it.")
+                self._files.make_folder(self._there(path))
+                for name in os.listdir(path):
+                    self._send(os.path.join(path, name), above | {real})
+            elif not stat.S_ISREG(found.st_mode):
+                raise RoostError(f"Cannot upload {path}: it is neither a file nor a folder.")
+            elif path not in self.receipt.sent:
+                # SFTP tells time in seconds. Dated back, a file that the job changes at once still shows it.
+                modified = max(0, int(min(found.st_mtime, time.time() - 60)))
+                with open(path, "rb") as source:
+                    self._files.put(source, Entry(self._there(path), found.st_mode, found.st_size, modified))
+                    self.receipt.sent[path] = [source.tell(), modified]
+        except OSError as error:
+            raise RoostError(f"Cannot upload {path}: {error.strerror}. Nothing was submitted.") from None
+
+    def _here(self, name: str) -> str:
+        return "/" + os.path.normpath(os.path.join(self._iwd, name)).lstrip("/")
+
+    def _there(self, path: str) -> str:
+        return self.receipt.root + path.rstrip("/")
+
+    def _renamed(self, name: str, path: str) -> str:
+        renamed = self._there(path) if os.path.isabs(name) else os.path.relpath(path, self._iwd)
+        return renamed + "/" * name.endswith("/")  # which means a folder's contents
+
+
+def _is_plain(name: str) -> bool:
+    """Neither a device nor a URL."""
+    return "://" not in name and (not name.startswith("/dev/") or name.startswith("/dev/shm/"))
