@@ -54,6 +54,10 @@ def requested(job: Ad, slot: Ad) -> Request | None:
 
 def matches(job: Ad, slot: Ad) -> bool:
     """The request fits what the slot has, and each one's `Requirements` holds against the other."""
+    return has_room(slot, job) and accepts(job, slot) and accepts(slot, job)
+
+
+def has_room(slot: Ad, job: Ad) -> bool:
     for request, default, free in _FITTING:
         wanted = job.get(request, default)
         if type(wanted) is not int or wanted < 0:
@@ -66,7 +70,7 @@ def matches(job: Ad, slot: Ad) -> bool:
                 offered = amount(offered, slot, job) or 0
             if wanted > offered:
                 return False
-    return accepts(job, slot) and accepts(slot, job)
+    return True
 
 
 def accepts(ad: Ad, other: Ad) -> bool:

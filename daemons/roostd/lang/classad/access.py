@@ -1,4 +1,4 @@
-"""Code for names, `ad.name` and `list[index]`. Each tries the usual case first: an exact key, a plain value."""
+"""Code for names, `ad.name` and `list[index]`. Each first tries for an exact key and a plain value."""
 
 from __future__ import annotations
 

@@ -37,9 +37,9 @@ _SLOT = """
     EnteredCurrentState FileSystemDomain GPUs HasDocker HasFileTransfer HasJava HasSingularity JobId JobIds
     JobStart KeyboardIdle KFlops LastHeardFrom LastPeriodicCheckpoint LoadAvg Machine MaxJobRetirementTime
     Memory MemoryAvailable Mips MyAddress MyType Name OpSys OpSysAndVer OpSysMajorVer OpSysName OpSysVer
-    PartitionableSlot RemoteOwner RemoteUser RunningJobs SlotID SlotType Start State TargetType TotalCondorLoadAvg
-    TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory TotalSlotCpus TotalSlotDisk TotalSlotGPUs
-    TotalSlotMemory TotalSlots UidDomain Users
+    PartitionableSlot RemoteOwner RemoteUser RunningJobs SlotID SlotType Start State TargetType
+    TotalCondorLoadAvg TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory TotalSlotCpus TotalSlotDisk
+    TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain Users
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 

@@ -125,3 +125,10 @@ def scope_of(node: Node) -> str:
     if isinstance(node, Name) and not node.absolute and node.name.lower() in SCOPES:
         return node.name.lower()
     return ""
+
+
+def own_name(node: Node) -> str:
+    """The attribute, if the node is `name` or `MY.name`; else ""."""
+    if isinstance(node, Name) or (isinstance(node, Select) and scope_of(node.base) in OWN_SCOPES):
+        return node.name
+    return ""

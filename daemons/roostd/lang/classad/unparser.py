@@ -1,4 +1,4 @@
-"""A syntax tree back to text, laid out as HTCondor lays it out."""
+"""A syntax tree back to text."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from roostd.lang.classad import tree
 from roostd.lang.classad.tree import Node
 from roostd.lang.classad.values import Value, quote_name, unparse
 
-_WORDS = {"=?=": "is", "=!=": "isnt"}
 
-
-def unparse_tree(root: Node, literal: Callable[[Value], str] = unparse) -> str:
+def unparse_tree(
+    root: Node, literal: Callable[[Value], str] = unparse, symbol: Callable[[str], str] = str
+) -> str:
     def text(node: Node) -> str:
         match node:
             case tree.Literal(value):
@@ -28,7 +28,7 @@ def unparse_tree(root: Node, literal: Callable[[Value], str] = unparse) -> str:
                 return operator + text(operand)
             case tree.Chain(operators, operands):
                 first, *rest = map(text, operands)
-                joints = (_WORDS.get(operator, operator) for operator in operators)
+                joints = map(symbol, operators)
                 return first + "".join(f" {joint} {part}" for joint, part in zip(joints, rest, strict=True))
             case tree.Fallback(first_choice, default):
                 return f"{text(first_choice)} ?: {text(default)}"

@@ -15,6 +15,7 @@ _LEADING_NUMBER = re.compile(
     r"\s*([-+]?(?:(0x[0-9a-f]{1,200})|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|nan))",
     re.IGNORECASE | re.ASCII,
 )
+_WORDS = {"=?=": "is", "=!=": "isnt"}
 _ESCAPES = str.maketrans({"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 
 
@@ -55,7 +56,7 @@ def written(value: Datum) -> str:
         names = sorted(ad, key=lambda name: (len(name), name.lower()))
         return "[ " + "; ".join([f"{quote_name(name)} = {written(ad[name])}" for name in names]) + " ]"
     if isinstance(value, Expr):
-        return unparse_tree(PROGRAMS[value.text].tree, written)
+        return unparse_tree(PROGRAMS[value.text].tree, written, lambda symbol: _WORDS.get(symbol, symbol))
     return unparse(value)
 
 

@@ -16,6 +16,7 @@ from roostd.lang.classad.runtime import (
     Run,
     Scope,
     follow,
+    outermost,
     paid_for,
     stored,
 )
@@ -106,10 +107,7 @@ def _foreign_names(value: Datum, my: Ad | Scope, run: Run) -> list[str]:
 @form("evalInEachContext", 2, 2)
 def _eval_in_each_context(nodes: Sequence[Node], arguments: Sequence[Code]) -> Code:
     """An attribute's name stands for its definition, as in `countMatches(RequireGPUs, AvailableGPUs)`."""
-    named = nodes[0]
-    as_written = Expr(unparse_tree(named))
-    if isinstance(named, tree.Select) and tree.scope_of(named.base) in tree.OWN_SCOPES:
-        named = tree.Name(named.name)
+    named, as_written = tree.Name(tree.own_name(nodes[0])), Expr(unparse_tree(nodes[0]))
 
     def code(my: Ad | Scope, target: Ad, run: Run) -> Datum:
         contexts = arguments[1](my, target, run)
@@ -117,17 +115,16 @@ def _eval_in_each_context(nodes: Sequence[Node], arguments: Sequence[Code]) -> C
             return None if contexts is None else ERROR
         definition = _definition(named, my, run)
         expr = as_written if definition is MISSING else Expr(unparse(definition))
-        results = [
-            follow(expr, each, each.target, run)
-            if isinstance(each, Scope)
-            else None
-            if each is None
-            else ERROR
-            for each in contexts
-        ]
-        return paid_for(results, run)
+        return paid_for([_evaluate_inside(each, expr, my, target, run) for each in contexts], run)
 
     return code
+
+
+def _evaluate_inside(context: Datum, expr: Expr, my: Ad | Scope, target: Ad, run: Run) -> Datum:
+    """A name is looked for in the context, then in the ad that holds it, then in the caller's."""
+    if not isinstance(context, Scope):
+        return None if context is None else ERROR
+    return follow(expr, Scope(context.ad, Scope(outermost(context), my, target), target), target, run)
 
 
 @form("countMatches", 2, 2)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import os
+import operator
 import re
 import string
 from collections.abc import Callable
+from itertools import takewhile
 
 from roostd.lang.classad.functions.conversions import (
     all_strings,
@@ -20,7 +21,7 @@ from roostd.lang.classad.operators import INT_MAX, ORDERINGS, lower, upper
 from roostd.lang.classad.runtime import Datum, Run, Scope
 from roostd.lang.classad.values import ERROR
 
-_DIGITS = re.compile(rb"[0-9]*")
+_NOT_A_DIGIT = re.compile(rb"[^0-9]")
 
 
 @builtin("size")
@@ -119,10 +120,10 @@ def _order(left: bytes, right: bytes) -> int:
 
 def _version_order(left: bytes, right: bytes) -> int:
     """As text, but for runs of digits, which compare as numbers; more leading zeros sort first."""
-    alike = len(os.path.commonprefix([left, right]))
+    alike = sum(takewhile(bool, map(operator.eq, left, right)))
     as_characters = ord(left[alike : alike + 1] or b"\0") - ord(right[alike : alike + 1] or b"\0")
     start = len(left[:alike].rstrip(b"0123456789"))
-    ours, theirs = (_DIGITS.findall(side[start:])[0] for side in (left, right))
+    ours, theirs = (_NOT_A_DIGIT.split(side[start:], maxsplit=1)[0] for side in (left, right))
     if not ours or not theirs:
         return as_characters
     our_zeros, their_zeros = (len(digits) - len(digits.lstrip(b"0") or b"0") for digits in (ours, theirs))

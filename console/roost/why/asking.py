@@ -1,0 +1,163 @@
+"""Reading from a pool what the analysis needs, and no more."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Sequence
+
+from roost.pools.base import Outcome, Pool
+from roost.why.diagnosis import after_earlier_runs, explanation_of, shows_stderr, status_of, why_not_idle
+from roost.why.ended import STDERR_BYTES, stderr_tail
+from roost.why.findings import Explanation, Finding, MachineCount, Remedy
+from roost.why.held import is_over_memory
+from roost.why.machines import Machine, Standing, by_standing, fitting, machines_of
+from roost.why.needs import nearest_miss
+from roost.why.snapshot import Snapshot
+from roost.why.waiting import why_idle
+from roostd.ads import integer_of
+from roostd.errors import PoolUnavailable, RoostError
+from roostd.jobs import Action, JobId, JobStatus
+from roostd.lang.classad import Ad, references
+from roostd.matching import RESOURCES
+from roostd.query import Query, Table
+
+_IDLE = f"JobStatus == {JobStatus.IDLE:d}"
+_MOST_TROUBLED_FIRST = (
+    (Table.JOBS, f"JobStatus == {JobStatus.HELD:d}"),
+    (Table.JOBS, _IDLE),
+    (Table.HISTORY, "ExitBySignal =?= true || ExitCode != (JobSuccessExitCode ?: 0)"),
+)
+_CLAIM_ATTRIBUTES = ("Machine", "SlotType", "RemoteOwner", "Cpus", "ConcurrencyLimits")
+_USERS_SAMPLED = 10
+_JOBS_SAMPLED = 5
+
+_FRESH_SECONDS = 2.0
+_ALWAYS_READ = frozenset(
+    {"owner", "requirements", "concurrencylimits", *(r.request.lower() for r in RESOURCES)}
+)
+# How many pairs of a job and a machine the short form weighs for one snapshot, at least a few for each job.
+_PAIRS = 50_000
+_PAIRS_PER_JOB = 10
+_NOT_WEIGHED = Finding("`roost why` says why")
+
+
+async def explain(pool: Pool, job: JobId) -> Explanation:
+    """Of a cluster, a held job is explained, or else a waiting one, or else a failed one."""
+    ad = await _most_troubled(pool, job)
+    one = job._replace(proc=integer_of(ad, "ProcId"))
+    if status_of(ad) == JobStatus.IDLE:
+        snapshot = await _snapshot(pool)
+    else:
+        snapshot = Snapshot(await _machines(pool) if is_over_memory(ad) else [], [], {})
+    stderr = await _stderr(pool, one) if shows_stderr(ad) else []
+    explanation = await asyncio.to_thread(explanation_of, ad, snapshot, stderr)
+    return explanation._replace(job=one)
+
+
+async def apply_remedy(pool: Pool, job: JobId, remedy: Remedy) -> Outcome:
+    """Of a cluster, it goes to every job that is held for the same cause."""
+    jobs = Query(names=(str(job),), constraint=remedy.constraint)
+    edited = await pool.edit(jobs, remedy.changes)
+    if not edited.done:
+        return edited._replace(problems=edited.problems or [f"Job {job} is no longer held for that."])
+    return await pool.act(Action.RELEASE, jobs)
+
+
+async def count_machines(pool: Pool, job: Ad) -> MachineCount:
+    machines = await _machines(pool)
+    groups = by_standing(machines, job)
+    ever = fitting(groups)
+    miss = "" if ever else nearest_miss(job, machines) if machines else "no machine is in the pool"
+    return MachineCount(len(groups[Standing.FREE]), ever, len(machines), miss)
+
+
+class Reasons:
+    """The short form, for rows of the queue and the history."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._snapshot = Snapshot([], [], {})
+        self._stale_at = 0.0
+        self._known: dict[str, Finding] = {}
+
+    async def of(self, jobs: Sequence[Ad]) -> list[str]:
+        """A phrase for each whole ad; empty if there is nothing to say."""
+        if time.monotonic() >= self._stale_at and any(status_of(job) == JobStatus.IDLE for job in jobs):
+            self._snapshot, self._known = await _snapshot(self._pool), {}
+            self._stale_at = time.monotonic() + _FRESH_SECONDS
+        reasons = []
+        for job in jobs:
+            idle = status_of(job) == JobStatus.IDLE
+            finding = after_earlier_runs(job, await self._why_idle(job)) if idle else why_not_idle(job)
+            reasons.append(finding.reason)
+        return reasons
+
+    async def _why_idle(self, job: Ad) -> Finding:
+        key = _likeness(job, self._snapshot.policy_names | _ALWAYS_READ)
+        if finding := self._known.get(key):
+            return finding
+        if len(self._known) * (len(self._snapshot.machines) + _PAIRS_PER_JOB) > _PAIRS:
+            return _NOT_WEIGHED
+        finding = self._known[key] = why_idle(job, self._snapshot)
+        await asyncio.sleep(0)  # a screen stays alive through a window of unlike jobs
+        return finding
+
+
+def _likeness(job: Ad, names: frozenset[str]) -> str:
+    """Equal for jobs that every machine treats alike."""
+    names |= references([value for key, value in job.items() if key.lower() in names], job)
+    return repr([item for item in job.items() if "*" in names or item[0].lower() in names])
+
+
+async def _most_troubled(pool: Pool, job: JobId) -> Ad:
+    if job.proc is None:
+        for table, constraint in _MOST_TROUBLED_FIRST:
+            if rows := (await pool.query(table, Query((str(job),), constraint, limit=1))).rows:
+                return rows[0]
+    return await pool.job(job)
+
+
+async def _machines(pool: Pool) -> list[Machine]:
+    queries = (
+        Query(constraint='SlotType =!= "Dynamic"'),
+        Query(constraint='SlotType =?= "Dynamic"', attrs=_CLAIM_ATTRIBUTES),
+    )
+    return machines_of(
+        [slot for query in queries async for rows in pool.scan(Table.SLOTS, query) for slot in rows]
+    )
+
+
+async def _snapshot(pool: Pool) -> Snapshot:
+    machines, waiting, settings = await asyncio.gather(_machines(pool), _waiting(pool), _settings(pool))
+    return Snapshot(machines, waiting, settings)
+
+
+async def _waiting(pool: Pool) -> list[Ad]:
+    """A few idle jobs of each of the users who hold fewest cores, if several users wait."""
+    users = (await pool.summary()).users
+    idle = [user for user, counts in users.items() if counts.get(JobStatus.IDLE.label)]
+    if len(idle) < 2:
+        return []
+    idle.sort(key=lambda user: users[user].get("Cpus", 0))
+    queries = [Query((user,), _IDLE, limit=_JOBS_SAMPLED) for user in idle[:_USERS_SAMPLED]]
+    return [job for query in queries for job in (await pool.query(Table.JOBS, query)).rows]
+
+
+async def _settings(pool: Pool) -> dict[str, str]:
+    try:
+        return {setting.name: setting.value for setting in await pool.settings()}
+    except PoolUnavailable:
+        raise
+    except RoostError:  # not every pool shows its settings; the rest can still be explained
+        return {}
+
+
+async def _stderr(pool: Pool, job: JobId) -> list[str]:
+    try:
+        chunk = await pool.output(job, "stderr", -STDERR_BYTES, STDERR_BYTES)
+    except PoolUnavailable:
+        raise
+    except RoostError as error:  # another user's file, say
+        return stderr_tail(f"(not shown: {error})".encode(), whole=True)
+    return stderr_tail(chunk.data, whole=chunk.offset == 0)

@@ -1,0 +1,112 @@
+"""Why an idle job has not started."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from roost.display import counted
+from roost.why.findings import Finding
+from roost.why.machines import Machine, Standing, by_standing, fitting
+from roost.why.needs import nearest_miss
+from roost.why.snapshot import Snapshot, user_of
+from roost.why.words import clipped, listed
+from roostd.ads import text_of
+from roostd.lang.classad import Ad
+from roostd.negotiator.limits import shares
+
+Groups = defaultdict[Standing, list[Machine]]
+
+_STANDINGS = {
+    Standing.FREE: "Free for it",
+    Standing.BUSY: "Busy",
+    Standing.OWNER: "Kept for the owner",
+    Standing.DRAINING: "Draining",
+    Standing.UNWILLING: "Refusing this job",
+}
+_RIVAL_MACHINES = 20  # enough to tell whether two jobs want the same ones
+
+
+def why_idle(job: Ad, pool: Snapshot) -> Finding:
+    if not pool.machines:
+        return Finding("no machine is in the pool", ["`roost status` lists machines as they report."])
+    groups = by_standing(pool.machines, job)
+    if not fitting(groups):
+        advice = "It waits until such a machine joins, or until you ask for less with `roost edit`."
+        return Finding(f"no machine fits: {nearest_miss(job, pool.machines)}", [advice])
+    finding = _limited(job, pool) or _obstacle(job, pool, groups)
+    where = [
+        f"{label}: {listed(machine.name for machine in groups[standing])}."
+        for standing, label in _STANDINGS.items()
+        if groups[standing]
+    ]
+    return finding._replace(details=[*finding.details, *where])
+
+
+def _limited(job: Ad, pool: Snapshot) -> Finding | None:
+    for name, wanted in shares(text_of(job, "ConcurrencyLimits")).items():
+        setting, limit = pool.ceiling(f"{name}_LIMIT", "CONCURRENCY_LIMIT_DEFAULT")
+        used, which = pool.limits_in_use[name], f"concurrency limit {clipped(name)}"
+        if wanted > limit:
+            advice = f"It cannot start unless it asks for less, or an admin raises {clipped(setting)}."
+            return Finding(f"{which} is {limit:g}, and it needs {wanted:g}", [advice])
+        if used + wanted > limit:
+            advice = f"It needs {wanted:g}, and starts when a job that uses the limit ends."
+            return Finding(f"{which}: {used:g} of {limit:g} in use", [advice, f"{clipped(setting)} sets it."])
+    return None
+
+
+def _obstacle(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
+    if free := groups[Standing.FREE]:
+        setting, most = pool.ceiling("MAX_JOBS_RUNNING")
+        if len(pool.claims) >= most:
+            return Finding(
+                f"the queue runs at most {counted(int(most), 'job')} at once", [f"{setting} sets that."]
+            )
+        advice = "If it stays idle, see on the console's daemons screen that the negotiator is running."
+        return Finding(f"about to start: {counted(len(free), 'machine')} can take it", [advice])
+    if groups[Standing.BUSY]:
+        return _contended(job, pool, groups)
+    if kept := groups[Standing.OWNER]:
+        policy = clipped(str(kept[0].slots[0].get("Start")), 200)
+        return Finding(
+            f"owners are present: {_those(len(kept), fitting(groups))} kept for the owner",
+            [
+                "A machine takes jobs only while its owner's policy says so, such as after some quiet minutes.",
+                f"The policy of {clipped(kept[0].name)} is START = {policy}",
+            ],
+        )
+    draining = _those(len(groups[Standing.DRAINING]), fitting(groups))
+    return Finding(f"{draining} draining", ["A draining machine takes no job until an admin resumes it."])
+
+
+def _those(count: int, fit: int) -> str:
+    """The subject and verb of "2 of the 3 machines that fit are busy"."""
+    if fit == 1:
+        return "the one machine that fits is"
+    if count == fit:
+        return f"the {fit:,} machines that fit are"
+    return f"{count:,} of the {fit:,} machines that fit {'is' if count == 1 else 'are'}"
+
+
+def _contended(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
+    busy, user, cores = groups[Standing.BUSY], user_of(job, "Owner"), pool.cores_held
+    those = _those(len(busy), fitting(groups))
+    holders = {user_of(claim, "RemoteOwner") for machine in busy for claim in machine.claims} - {user}
+    ahead = {
+        rival
+        for other in pool.waiting
+        if (rival := user_of(other, "Owner")) != user
+        and cores[rival] <= cores[user]
+        and any(machine.standing(other) is Standing.BUSY for machine in busy[:_RIVAL_MACHINES])
+    }
+    if not holders and not ahead:
+        order = "A user's own jobs start in order of priority, then of age; `roost prio` moves one up."
+        return Finding(f"machines are busy: {those} full", ["It starts when enough comes free.", order])
+    held = listed(f"{name} {cores[name]:,}" for name in [user, *sorted(ahead), *sorted(holders - ahead)])
+    rule = f"Fair share gives each core that comes free to the waiting user who holds fewest. Cores held: {held}."
+    if ahead:
+        return Finding(
+            f"others are ahead in fair share: {listed(sorted(ahead))} will be served first", [rule]
+        )
+    turn = f"No one who waits for these machines holds fewer, so {clipped(user)} is next."
+    return Finding(f"others are ahead: {those} running jobs of {listed(sorted(holders))}", [rule, turn])
