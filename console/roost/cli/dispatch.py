@@ -44,9 +44,7 @@ _HABITS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _prepare_streams()
     args = Namespace(verb="")
     try:
         status = _dispatch(sys.argv[1:] if argv is None else argv, args)
@@ -68,6 +66,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell(f"{error.filename or 'roost'}: {error.strerror or error}")
         return FAILED
     return status
+
+
+def _prepare_streams() -> None:
+    """Printing must work with a stream closed, as by `>&-`, and in a locale that has only ASCII."""
+    for name in ("stdin", "stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:
+            setattr(sys, name, open(os.devnull, "r+"))  # noqa: SIM115
+        elif name != "stdin" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _flush_or_drop_output() -> None:

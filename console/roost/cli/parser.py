@@ -13,6 +13,7 @@ from roostd.errors import RoostError
 
 if TYPE_CHECKING:
     from roost.pools.base import Pool
+    from roostd.jobs import JobId
 
 FAILED, WRONG_USAGE, TIMED_OUT = 1, 2, 124
 
@@ -117,8 +118,9 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append, or nothing."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word.lower(), list(choices), n=1)
-    return f" Did you mean `{close[0]}`?" if close else ""
+    spellings = {choice.lower(): choice for choice in choices}
+    close = get_close_matches(word.lower(), spellings, n=1, cutoff=0.7)
+    return f" Did you mean `{spellings[close[0]]}`?" if close else ""
 
 
 def at_least(minimum: int) -> Callable[[str], int]:
@@ -130,6 +132,22 @@ def at_least(minimum: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def job_operand(text: str) -> JobId:
+    from roost.operations.selection import parse_id
+
+    try:
+        return parse_id(text)
+    except RoostError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (equals and name.strip()):
+        raise ArgumentTypeError(f"{text!r} has no name and `=` before its value.")
+    return name.strip(), value
 
 
 def connect(args: Namespace) -> Pool:

@@ -1,0 +1,149 @@
+"""Submitting a description, or a command that has none."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from roost.folders import state_folder
+from roostd.errors import RoostError, SourceError
+from roostd.lang import submit
+
+if TYPE_CHECKING:
+    from roost.pools.base import Pool, Submitted
+    from roostd.lang.classad import Ad
+
+# What a machine must meet, and the command that asks for it.
+_DEMANDS = {
+    "RequestCpus": "request_cpus",
+    "RequestMemory": "request_memory",
+    "RequestDisk": "request_disk",
+    "RequestGPUs": "request_gpus",
+    "Requirements": "requirements",
+}
+# Bounds on the search for jobs that fit no machine, so that it adds little to a big submit.
+_JOBS_EXAMINED, _DEMANDS_EXAMINED = 2000, 16
+_NO_FILE = "<command>"  # the source of a description made here; its line numbers would mean nothing
+
+
+def describe_command(
+    argv: Sequence[str],
+    commands: Mapping[str, object],
+    *,
+    name: str | None = None,
+    count: int = 1,
+    cwd: Path | None = None,
+    environ: Mapping[str, str] | None = None,
+) -> submit.Description:
+    """Jobs that run `argv` as a shell would here. `commands` are submit commands, which come last."""
+    cwd = Path(os.path.abspath(cwd or "."))
+    environ = os.environ if environ is None else environ
+    on_path = os.sep not in argv[0]
+    stem = f"{_output_prefix(cwd)}roost-$(Cluster).$(Process)"
+    lines = {
+        "executable": submit.literal(_find_on_path(argv[0], cwd, environ) if on_path else argv[0]),
+        "arguments": submit.arguments_value(argv[1:]),
+        "transfer_executable": str(not on_path),  # installed programs do not work once copied away
+        "getenv": "true",
+        "environment": '"ROOST_INDEX=$(Process)"',
+        "output": f"{stem}.out",
+        "error": f"{stem}.err",
+    }
+    if name:
+        lines["batch_name"] = submit.literal(name)
+    for command, value in commands.items():
+        if "\n" in f"{command}{value}":
+            raise RoostError(f"The value of {command} must be on one line.")
+        if value is not None:
+            lines[command] = str(value)
+    definitions = "".join(f"{command} = {value}\n" for command, value in lines.items())
+    return submit.parse(f"{definitions}queue {count}\n", _NO_FILE, cwd=cwd, environ=environ)
+
+
+def _find_on_path(program: str, cwd: Path, environ: Mapping[str, str]) -> str:
+    for folder in os.get_exec_path(environ):
+        path = cwd / folder / program
+        if os.path.isfile(path) and os.access(path, os.X_OK):
+            return str(path)
+    hint = ""
+    if os.path.isfile(cwd / program):
+        hint = f" For the file in this folder, write ./{program}"
+    elif " " in program:
+        hint = " Give the program and each argument as separate words, or run a shell: sh -c '…'"
+    raise RoostError(f"There is no command {program!r} on your PATH.{hint}")
+
+
+def _output_prefix(cwd: Path) -> str:
+    if os.access(cwd, os.W_OK) or not cwd.is_dir():
+        return ""
+    folder = state_folder() / "output"
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return f"{submit.literal(str(folder))}/"
+
+
+def job_ads(description: submit.Description, cluster: int, *, check_files: bool) -> Iterator[Ad]:
+    """Each job's whole ad, as the submit file makes it."""
+    expansion = description.expand(cluster, check_files=check_files)
+    for proc, own in enumerate(expansion.jobs):
+        yield {**expansion.shared, "ProcId": proc, **own}
+
+
+async def submit_jobs(pool: Pool, description: submit.Description, warn: Callable[[str], None]) -> Submitted:
+    """Queue the jobs, and pass on whatever looks like a slip."""
+    try:
+        submitted = await pool.submit(description)
+    except SourceError as error:
+        raise RoostError(error.message) if error.source == _NO_FILE else error from None
+    finally:
+        for notice in description.warnings:
+            warn(_worded(notice))
+    try:
+        if misfit := await _first_misfit(pool, description, submitted.cluster):
+            warn(_worded(misfit))
+    except RoostError as error:  # the jobs are queued, so this must not look like a failed submit
+        warn(f"Could not check that a machine fits these jobs: {error}")
+    return submitted
+
+
+def _worded(notice: submit.Notice) -> str:
+    return notice.message if notice.source == _NO_FILE else str(notice)
+
+
+async def _first_misfit(pool: Pool, description: submit.Description, cluster: int) -> submit.Notice | None:
+    distinct: dict[str, Ad] = {}
+    for job in islice(job_ads(description, cluster, check_files=False), _JOBS_EXAMINED):
+        if demands := _demands_of(job):
+            distinct.setdefault(repr(demands), job)
+    for job in islice(distinct.values(), _DEMANDS_EXAMINED):
+        if notice := await _misfit(pool, description, job):
+            return notice
+    return None
+
+
+def _demands_of(job: Ad) -> Ad:
+    """What a job asks for beyond one core of any machine."""
+    anywhere = {"RequestCpus": 1, "RequestGPUs": 0, "Requirements": True}
+    return {name: job[name] for name in _DEMANDS if job.get(name) not in (None, anywhere.get(name))}
+
+
+async def _misfit(pool: Pool, description: submit.Description, job: Ad) -> submit.Notice | None:
+    from roost.why import count_machines
+
+    machines = await count_machines(pool, job)
+    if machines.ever or not machines.total:
+        return None
+    # Blame the first demand that, with those before it, leaves no machine.
+    demands = _demands_of(job)
+    trial = {name: value for name, value in job.items() if name not in demands}
+    for name, value in demands.items():
+        trial[name] = value
+        if not (await count_machines(pool, trial)).ever:
+            break
+    return description.notice(
+        _DEMANDS[name],
+        f"no machine can meet this request: {machines.nearest_miss.rstrip('.')}. "
+        f"Job {job['ClusterId']}.{job['ProcId']} waits until one can; `roost edit` changes it.",
+    )
