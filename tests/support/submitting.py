@@ -9,5 +9,7 @@ def job_ads(description, **options):
     ads = []
     for number, own in enumerate(expansion.jobs):
         ad = classad.to_json({**expansion.shared, "ProcId": number, **own})
-        ads.append(ad | {"Argv": split_arguments(ad["Arguments"]), "Environ": split_environment(ad["Environment"])})
+        ads.append(
+            ad | {"Argv": split_arguments(ad["Arguments"]), "Environ": split_environment(ad["Environment"])}
+        )
     return ads

@@ -26,7 +26,7 @@ _COMPARISONS = {
     ">=": operator.ge,
     "!=": operator.ne,
 }
-_LETTERS = {"t": True, "y": True, "f": False, "n": False, "": False}
+_LETTERS = {"t": True, "f": False, "": False}
 
 
 class _Branch(Enum):
@@ -38,7 +38,8 @@ class _Branch(Enum):
 class Conditionals:
     """Follows the `if` blocks of one file."""
 
-    def __init__(self, expander: Callable[[], Expander]) -> None:
+    def __init__(self, expand: Callable[[Line], str], expander: Callable[[], Expander]) -> None:
+        self._expand = expand
         self._expander = expander
         self._open: list[tuple[Line, _Branch, bool]] = []  # the `if`, its state, and whether `else` was seen
 
@@ -81,9 +82,8 @@ class Conditionals:
     def _test(self, condition: Line) -> _Branch:
         if not condition.text:
             raise condition.error("a condition is missing, as in `if defined NAME`.")
-        expander = self._expander()
-        text = expander.expand(condition).strip()
-        truth = _holds(text.removeprefix("!").strip(), expander)
+        text = self._expand(condition)
+        truth = _holds(text.removeprefix("!").strip(), self._expander())
         if truth is None:
             raise condition.error(
                 f"`{shorten(text)}` is neither true nor false. "

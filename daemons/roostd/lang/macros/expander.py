@@ -126,28 +126,28 @@ class Expander:
         return self._apply(lambda first, second: first or second, [value, fallback], line)
 
     def _call(self, call: Call, line: Line) -> Text:
-        name = call.function
-        arguments: list[Text] = [self._template(argument, line) for argument in call.arguments]
+        name, written = call
         if name == "ENV":
-            return self._apply(partial(self._environment, line), arguments[:1], line)
+            return self._apply(partial(self._environment, line), [self._template(written[0], line)], line)
         if name.startswith("F"):
-            path = self._named(join(_between(",", arguments)), line)
-            folders = self._scope.folders if "f" in name[1:].lower() else ()
-            return self._apply(partial(path_parts, name[1:].lower()), [path, *folders], line)
+            modifiers = name[1:].lower()
+            folders = self._scope.folders if "f" in modifiers else ()
+            whole = tuple(node for argument in written for node in (",", *argument))[1:]
+            return self._apply(partial(path_parts, modifiers), [self._named(whole, line), *folders], line)
 
         function = FUNCTIONS[name]
-        if not function.fewest <= len(arguments) <= (function.most or len(arguments)):
+        if not function.fewest <= len(written) <= (function.most or len(written)):
             raise RoostError(f"${name} is written ${name}({function.usage}).")
-        if (
-            name == "SUBSTR"
-            and call.arguments[0] == (arguments[0],)
-            and self._is_undefined(arguments[0], line)
-        ):
-            arguments[0] = ""
         # A list of one entry is the name of a macro that holds the list.
-        is_list_name = name.endswith("CHOICE") and len(arguments) == function.fewest
-        for index in range(len(arguments) if is_list_name else min(function.named, len(arguments))):
-            arguments[index] = self._named(arguments[index], line)
+        named = (
+            len(written) if name.endswith("CHOICE") and len(written) == function.fewest else function.named
+        )
+        arguments = []
+        for index, argument in enumerate(written):
+            if index < named:
+                arguments.append(self._named(argument, line, or_itself=(name, index) != ("SUBSTR", 0)))
+            else:
+                arguments.append(self._template(argument, line))
 
         def apply(*texts: str) -> str:
             try:
@@ -157,17 +157,17 @@ class Expander:
 
         return self._apply(apply, arguments, line, fresh=function.random and self._per_job)
 
-    def _named(self, argument: Text, line: Line) -> Text:
-        """The value of the macro that an argument names; failing that, the argument itself."""
-        if isinstance(argument, Varying):
-            return argument
-        value = self.value(argument.strip())
-        if value is None and self._scope.on_undefined and argument.strip().isidentifier():
-            self._scope.on_undefined(argument.strip(), line)
-        return argument if value is None else value
-
-    def _is_undefined(self, argument: Text, line: Line) -> bool:
-        return self._named(argument, line) is argument and self.value(render(argument, ()).strip()) is None
+    def _named(self, argument: Template, line: Line, *, or_itself: bool = True) -> Text:
+        """The value of the macro that an argument names. One that names none stands for itself."""
+        if len(argument) != 1 or not isinstance(argument[0], str):
+            return self._template(argument, line)
+        name = argument[0].strip()
+        value = self.value(name)
+        if value is not None:
+            return value
+        if self._scope.on_undefined and name.isidentifier():
+            self._scope.on_undefined(name, line)
+        return argument[0] if or_itself else ""
 
     def _environment(self, line: Line, argument: str) -> str:
         name, has_default, default = argument.strip().partition(":")
@@ -209,10 +209,6 @@ class Expander:
                 raise _placed(error, line) from None
 
         return Varying([call], steps=10)
-
-
-def _between(separator: str, texts: Sequence[Text]) -> list[Text]:
-    return [piece for text in texts for piece in (separator, text)][1:]
 
 
 def _placed(error: RoostError, line: Line) -> SourceError:

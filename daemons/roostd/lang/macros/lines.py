@@ -2,27 +2,37 @@
 
 from __future__ import annotations
 
-import io
+import re
 from collections.abc import Iterator
 
+from roostd.errors import SourceError
 from roostd.lang.macros.table import Line
+from roostd.lang.macros.varying import MAX_VALUE_LENGTH, too_long
+
+MAX_LINES = 2_100_000  # room for a submit of the most jobs, with a line for each
 
 # With the no-break, typographic and zero-width spaces that come along when text is pasted from a page.
 BLANKS = " \t\n\f\v\xa0\u2002\u2003\u2007\u2009\u200a\u200b\u202f\u2060\u3000"
 
 
 def statements(text: str, source: str) -> Iterator[Line]:
+    if text.count("\n") > MAX_LINES:
+        raise SourceError(f"the file is over the limit of {MAX_LINES:,} lines.", source)
     pieces: list[str] = []
-    first = 0
-    for number, raw in enumerate(io.StringIO(text, newline="\n"), 1):
-        piece = raw.strip(BLANKS)
+    first = length = 0
+    for number, raw in enumerate(re.finditer(r".*\n|.+", text), 1):
+        piece = raw[0].strip(BLANKS)
         if piece.startswith("#"):
             if not pieces or piece.endswith("\\"):
                 continue
             piece = ""
         if piece.endswith("\\"):
-            first = first if pieces else number
+            if not pieces:
+                first, length = number, 0
             pieces.append(piece[:-1])
+            length += len(piece)
+            if length > MAX_VALUE_LENGTH:
+                raise SourceError(str(too_long()), source, first)
         elif pieces:
             if joined := "".join(pieces) + piece:
                 yield Line(joined, source, first)

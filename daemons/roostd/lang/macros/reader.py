@@ -21,7 +21,7 @@ MAX_INCLUDE_DEPTH = 20
 MAX_INCLUDES = 1000
 MAX_COPIED_LENGTH = 256 * MB  # by all the includes and the macros that add to themselves
 
-_DEFINITION = re.compile(r"([^\s=:@]+?)[\s\u200b]*(=|@=|:|\+=)(.*)", re.S)
+_DEFINITION = re.compile(r"([^\s\u200b=:@]+?)[\s\u200b]*(=|@=|:|\+=)(.*)", re.S)
 _NAME = re.compile(r"[A-Za-z0-9_./]+")
 _DIRECTIVE = re.compile(r"@?(include|use|error|warning)(?:\s([^:=]*))?:(.*)", re.I)
 _INCLUDE_OPTIONS = re.compile(r"(ifexists?)?\s*(?:(command|output)(?:\s+into\s+(\S+))?)?", re.I)
@@ -41,7 +41,7 @@ class Reader:
 
     def read(self, text: str, source: str) -> None:
         lines = statements(text, source)
-        conditionals = Conditionals(self.expander)
+        conditionals = Conditionals(self.expand_now, self.expander)
         for line in lines:
             if conditionals.follow(line):
                 continue
@@ -80,12 +80,18 @@ class Reader:
     def expander(self, on_undefined: Callable[[str, Line], None] | None = None) -> Expander:
         return Expander(self.scope._replace(on_undefined=on_undefined))
 
+    def expand_now(self, line: Line) -> str:
+        """Expands an `if` or an `include`, which cannot wait until the file has been read."""
+        return self.expander().expand(line).strip()
+
     def define(self, name: str, value: Line) -> None:
         if "$" in name:
             name = self.expander().expand(value._replace(text=name))
         if not _NAME.fullmatch(name):
             raise value.error(f"`{shorten(name)}` cannot be a name. Use letters, digits, `_` and `.`.")
         text = value.text
+        if len(text) > MAX_VALUE_LENGTH:
+            raise value.error(str(too_long()))
         if "$" in text and name.lower() in text.lower():
             text = self._with_earlier_value(name, value)
         self.macros.define(Macro(name, text, value.source, value.line))
@@ -141,10 +147,9 @@ class Reader:
         if found is None:
             raise target.error("write `include : FILE`, `include ifexist : FILE` or `include command : CMD`.")
         optional, command, cache = found.groups("")
-        expander = self.expander()
-        name = expander.expand(target).strip()
+        name = self.expand_now(target)
         is_command = bool(command) or name.endswith("|")
-        if cache and self._exists(cache := expander.expand(target._replace(text=cache))):
+        if cache and self._exists(cache := self.expand_now(target._replace(text=cache))):
             name, is_command = cache, False
         if not is_command and not (name and self._exists(name)):
             if optional:
@@ -197,8 +202,12 @@ class Reader:
 
 def _heredoc(start: Line, tag: str, lines: Iterator[Line]) -> str:
     body: list[str] = []
+    length = 0
     for line in lines:
         if without_comment(line.text) == f"@{tag}":
             return "\n".join(body)
         body.append(line.text)
+        length += len(line.text) + 1
+        if length > MAX_VALUE_LENGTH:
+            raise start.error(f"{too_long()} Is its last line, `@{tag}`, missing?")
     raise start.error(f"this value never ends. Add a line `@{tag}` after it.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from roostd.errors import RoostError
 from roostd.lang.units import MB, format_size
@@ -11,7 +11,7 @@ from roostd.lang.units import MB, format_size
 MAX_VALUE_LENGTH = MB
 MAX_STEPS = 1000  # per-job references and function calls behind one value
 
-Row: TypeAlias = Sequence[object]  # one job's values of the variables, such as its number and its item
+Row: TypeAlias = Sequence[Any]  # one job's values of the variables, such as its number and its item
 Part: TypeAlias = "str | int | Callable[[Row], str]"  # fixed text, a position in the row, or a computation
 
 
@@ -35,10 +35,8 @@ class Varying:
         self._format = "".join(fields).format
 
     def render(self, row: Row) -> str:
-        if self._calls:
-            text = self._format(*[call(row) for call in self._calls], *row)
-        else:
-            text = self._format(*row)
+        values = [*(call(row) for call in self._calls), *row] if self._calls else row
+        text = self._format(*values)
         if len(text) > MAX_VALUE_LENGTH:
             raise too_long()
         return text
@@ -69,4 +67,4 @@ def join(texts: Iterable[Text]) -> Text:
 
 
 def too_long() -> RoostError:
-    return RoostError(f"this value expands to more than the limit of {format_size(MAX_VALUE_LENGTH)}.")
+    return RoostError(f"this value grows past the limit of {format_size(MAX_VALUE_LENGTH)}.")

@@ -37,8 +37,8 @@ def splitter(width: int, *, table: bool) -> Splitter:
     return split
 
 
-def words(text: str) -> list[str]:
-    return re.findall(r"[^\s,]+", text)
+def words(text: str, most: int = -1) -> list[str]:
+    return text.replace(",", " ").split(maxsplit=most)
 
 
 def matching(patterns: Iterable[str], kind: str, folder: str, line: Line, warnings: Warnings) -> list[str]:
@@ -75,11 +75,9 @@ def check_rows(
             cause = "looks like a header, and makes a job. Write `from [1:]` to skip it."
         elif row[0] == "#":
             cause = "makes a job: a list in a file of its own has no comments."
-        elif len(fields) == 1 or _UNIT_SEPARATOR in row:
-            continue
-        elif not (cause := _miscut(row, fields)):
-            continue
-        if warnings.is_new(cause, subject):
+        else:
+            cause = _miscut(row, fields) if len(fields) > 1 and _UNIT_SEPARATOR not in row else ""
+        if cause and warnings.is_new(cause, subject):
             values = ", ".join(
                 f"{name} = `{shorten(field, 30)}`" for name, field in zip(names, fields, strict=True)
             )

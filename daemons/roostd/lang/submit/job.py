@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping
 from functools import lru_cache
+from typing import TypeVar
 
 from roostd.errors import SourceError
 from roostd.lang import classad
@@ -12,10 +13,14 @@ from roostd.lang.classad import Ad, Value
 from roostd.lang.macros.evaluation import integer_of, truth_of
 from roostd.lang.macros.table import Line, Macro, Notice, shorten
 from roostd.lang.macros.varying import Text, Varying
+from roostd.lang.submit.commands import CUSTOM_PREFIX
 from roostd.lang.submit.reader import SubmitReader
-from roostd.lang.submit.slips import Warnings, closest, trailing_comment
+from roostd.lang.submit.slips import closest, trailing_comment
 
 PROCESS = 0  # where a job's number stands in its row
+
+_QUOTES_MATTER = ("arguments", "environment", CUSTOM_PREFIX)
+_Choice = TypeVar("_Choice")
 
 
 class Submission:
@@ -29,15 +34,15 @@ class Submission:
         self.imported: dict[tuple[str, ...], str] = {}  # the latest result of `getenv`
         self.check_files = check_files
         self.written: set[int] = set()  # hashes of the paths that jobs write
-        self._found_good: set[tuple[str, str]] = set()
+        self._checked: set[tuple[str, str]] = set()
 
     def is_unchecked(self, kind: str, path: str) -> bool:
         """True the first time it is asked, so that jobs which share a file or folder look at it once."""
-        if (kind, path) in self._found_good:
+        if (kind, path) in self._checked:
             return False
-        if len(self._found_good) > 10_000:
-            self._found_good.clear()
-        self._found_good.add((kind, path))
+        if len(self._checked) > 10_000:
+            self._checked.clear()
+        self._checked.add((kind, path))
         return True
 
 
@@ -75,6 +80,10 @@ class Job:
     def word(self, command: str) -> str:
         return self.get(command).strip()
 
+    def unquoted(self, command: str) -> str:
+        text = self.word(command)
+        return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
+
     @property
     def folder(self) -> str:
         """Where the job's relative paths start from."""
@@ -94,7 +103,7 @@ class Job:
             raise self.error(command, "is not a whole number.")
         return number
 
-    def choice(self, command: str, choices: Mapping[str, Value]) -> Value:
+    def choice(self, command: str, choices: Mapping[str, _Choice]) -> _Choice:
         """What `choices` has for the command's word, in any letter case."""
         word = self.word(command).lower()
         for name, value in choices.items():
@@ -111,10 +120,10 @@ class Job:
         try:
             return classad.parse(text)
         except classad.ExprError as error:
-            raise self.error(command, fix or f"is not an expression: {error}") from None
+            raise self.error(command, fix or f"is not an expression. {error}") from None
 
     def error(self, command: str, problem: str) -> SourceError:
-        """Reads `name = "value" problem`. A comment in the value is the likelier cause, and is named first."""
+        """Reads `name = "value" problem`, unless a comment in the value is the likelier cause."""
         if comment := trailing_comment(self.get(command)):
             problem = f"cannot be used: {comment}"
         return SourceError(*self._notice(command, problem))
@@ -126,11 +135,14 @@ class Job:
 
     def _notice(self, command: str, problem: str) -> Notice:
         macro = self.macros[command]
-        name = "+" + macro.name[3:] if command.startswith("my.") else macro.name
+        name = "+" + macro.name[len(CUSTOM_PREFIX) :] if command.startswith(CUSTOM_PREFIX) else macro.name
         value = shorten(self.get(command).strip())
-        shown = value if '"' in value or value.replace(".", "").isalnum() else f'"{value}"'
+        if command.startswith(_QUOTES_MATTER) or set(value) & set("\"'\u201c"):
+            shown = f"`{name} = {value}`"
+        else:
+            shown = f"{name} = {value}" if value.replace(".", "").isalnum() else f'{name} = "{value}"'
         which = f"job {self.number}: " if self.varied and self.count > 1 else ""
-        return macro.value.notice(f"{which}{name} = {shown} {problem}")
+        return macro.value.notice(f"{which}{shown} {problem}")
 
 
 Rule = Callable[[Job], None]

@@ -14,6 +14,9 @@ from roostd.lang.submit.commands import CUSTOM_PREFIX, SPELLINGS, command_for
 from roostd.lang.submit.job import PROCESS, Job, Rule, Submission
 from roostd.lang.submit.reader import Block, SubmitReader
 from roostd.lang.submit.rules import rules_for
+from roostd.lang.units import GB, format_size
+
+MAX_SWEEP_LENGTH = 4 * GB
 
 # A row holds a job's number, its step, its item's index, and then the item's values.
 _STEP, _INDEX, _VALUES = PROCESS + 1, PROCESS + 2, PROCESS + 3
@@ -90,6 +93,9 @@ class Plan:
         """Makes the first job, and keeps for the others the rules that turn out to read something varying."""
         job = self._job
         self._load(row)
+        if job.count * sum(len(job.values[command]) for command in job.varying) > MAX_SWEEP_LENGTH:
+            limit = format_size(MAX_SWEEP_LENGTH)
+            raise job.queue.error(f"what differs between these jobs is over the limit of {limit} of text.")
         for command, rule in rules_for(job.macros):
             job.ad, job.varied = {}, False
             rule(job)
@@ -107,7 +113,7 @@ class Plan:
 
     def _load(self, row: Row) -> None:
         job = self._job
-        job.number = row[PROCESS]  # type: ignore[assignment]
+        job.number = row[PROCESS]
         for command, text in job.varying.items():
             try:
                 job.values[command] = text.render(row)

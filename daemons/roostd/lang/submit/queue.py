@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from roostd.lang.macros.evaluation import integer_of
-from roostd.lang.macros.lines import BLANKS, without_comment
+from roostd.lang.macros.lines import BLANKS, MAX_LINES, without_comment
 from roostd.lang.macros.programs import output_of
 from roostd.lang.macros.reader import Reader
 from roostd.lang.macros.table import Line, shorten
@@ -17,7 +17,6 @@ from roostd.lang.text import MAX_FILE_BYTES
 from roostd.lang.units import KB, format_size
 
 MAX_JOBS = 2_000_000  # in one submit
-MAX_ROWS = 2 * MAX_JOBS  # of a list, which a slice may thin
 MAX_ROW_LENGTH = 128 * KB
 MAX_NAMES = 500
 
@@ -140,8 +139,6 @@ def _inline(line: Line, first: str, following: Iterator[Line]) -> _List:
             return _List(rows, lambda row: line._replace(line=numbers[rows.index(row)]))
         rows.append(each.text)
         numbers.append(each.line or 0)
-        if len(rows) > MAX_ROWS:
-            raise _too_many_rows(line)
     raise line.error("this list is never closed. End it with a `)` on a line of its own.")
 
 
@@ -151,7 +148,7 @@ def _external(target: Line, reader: Reader) -> _List:
         text = output_of(target._replace(text=source), reader.folder, reader.scope.environ, MAX_FILE_BYTES)
     else:
         text = reader.read_file(target._replace(text="/dev/stdin" if source == "-" else source))
-    if text.count("\n") > MAX_ROWS:
+    if text.count("\n") > MAX_LINES:
         raise _too_many_rows(target)
     lines = [each.strip(BLANKS) for each in text.split("\n")]
     return _List(list(filter(None, lines)), lambda row: Line(row, source, lines.index(row) + 1))
@@ -159,11 +156,11 @@ def _external(target: Line, reader: Reader) -> _List:
 
 def _listed(line: Line, rows: list[str], warnings: Warnings) -> list[str]:
     text = "\n".join(rows)
-    if text.count(",") + text.count("\n") > MAX_ROWS or text.count(" ") > 4 * MAX_ROWS:
-        raise _too_many_rows(line)
     if problem := trailing_comment(text):
         warnings.add("comment", "queue", line.notice(problem))
-    listed = items.words(text)
+    listed = items.words(text, MAX_LINES + 1)
+    if len(listed) > MAX_LINES:
+        raise _too_many_rows(line)
     if '"' in text and any(word.count('"') == 1 for word in listed):
         message = "quotes do not group words in this list. Write `from (` and then one item a line."
         warnings.add("quotes", "queue", line.notice(message))
@@ -171,6 +168,4 @@ def _listed(line: Line, rows: list[str], warnings: Warnings) -> list[str]:
 
 
 def _too_many_rows(line: Line) -> Exception:
-    return line.error(
-        f"this list is over the limit of {MAX_ROWS:,} lines. One submit makes {MAX_JOBS:,} jobs."
-    )
+    return line.error(f"this list is over the limit of {MAX_LINES:,} items. Split it up.")

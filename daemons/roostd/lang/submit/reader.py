@@ -16,7 +16,11 @@ from roostd.lang.submit.commands import command_for
 from roostd.lang.submit.queue import MAX_JOBS, Queue, read_queue
 
 COMMAND_LINE = "command line"
+MAX_QUEUE_STATEMENTS = 200_000
 
+_TOO_MANY_STATEMENTS = (
+    f"there are over {MAX_QUEUE_STATEMENTS:,} `queue` lines. Write one `queue … from FILE`."
+)
 _QUEUE = re.compile(r"queue(?![\w.])(.*)", re.I | re.S)
 
 
@@ -37,9 +41,10 @@ class SubmitReader(Reader):
         self._predefined = predefined.predefined(source)
         self._commands: tuple[str, ...] = ()
         self._new_commands: dict[str, None] = {}
+        self._queue_names: dict[str, str] = {}
         self._texts: list[str] = []
         self._definitions_queued = 0
-        self._tested: dict[str, Line] = {}  # names with no value that an `if` or an `include` looked up
+        self._expanded_early: dict[str, Line] = {}  # the undefined names in `if` and `include`
 
     def read_all(self, text: str, definitions: Sequence[str]) -> None:
         for definition in definitions:
@@ -47,12 +52,20 @@ class SubmitReader(Reader):
             if not equals:
                 raise SourceError(f"`{shorten(definition)}` is not of the form NAME=VALUE.", COMMAND_LINE)
             self.define(name.strip(), Line(value.strip(), COMMAND_LINE))
+        if sum(map(text.count, ("\nqueue", "\nQueue", "\nQUEUE"))) > MAX_QUEUE_STATEMENTS:
+            raise SourceError(_TOO_MANY_STATEMENTS, self.source)
         self.read(text, self.source)
-        for notice in self.notices:
-            self.warnings.add("statement", str(notice), notice)
         if not self.blocks:
             cause = "there is no `queue` line" if text.strip() else "the file is empty"
             raise SourceError(f"{cause}, so it makes no job. End it with `queue`.", self.source)
+        for notice in self.notices:
+            self.warnings.add("statement", str(notice), notice)
+        for key in self._expanded_early.keys() & {*self._queue_names, *map(str.lower, predefined.PER_JOB)}:
+            message = (
+                f"this line is read once, before there are jobs, so $({key}) has no job's value yet. "
+                "To choose for each job, use $CHOICE() or $(setting_$(name))."
+            )
+            self.warnings.add("early", key, self._expanded_early[key].notice(message))
         for macro in self.macros.definitions[self._definitions_queued :]:
             if command_for(macro.name.lower()):
                 message = f"{macro.name} comes after the last `queue`, so no job gets it. Move it up."
@@ -81,6 +94,12 @@ class SubmitReader(Reader):
             )
         return super().explain(text)
 
+    def expand_now(self, line: Line) -> str:
+        for name in re.findall(r"\$\((\w+)\)", line.text.lower()):
+            if self.macros.find(name) is None:
+                self._expanded_early.setdefault(name, line)
+        return super().expand_now(line)
+
     def define(self, name: str, value: Line) -> None:
         name = "MY." + name[1:] if name.startswith("+") else name
         earlier = self.macros.find(name.lower())
@@ -104,7 +123,7 @@ class SubmitReader(Reader):
 
     def report_undefined(self, name: str, line: Line) -> None:
         if self.warnings.is_new("undefined", name.lower()):
-            names = chain(predefined.NAMES, self._queue_names().values(), (each.name for each in self.macros))
+            names = chain(predefined.NAMES, self._queue_names.values(), (each.name for each in self.macros))
             known = (each for each in names if each.lower() != name.lower())
             self.warnings.add(
                 "undefined", name.lower(), slips.undefined_macro(name, line, known, self.scope.environ)
@@ -121,18 +140,16 @@ class SubmitReader(Reader):
                 self.warnings.add("unused", key, macro.value.notice(f"{problem} Did you mean {command}?"))
             elif macro.source in (self.source, COMMAND_LINE):  # an included file serves other jobs too
                 self.warnings.add("unused", key, macro.value.notice(f"{problem} It has no effect."))
-        for block in self.blocks:
-            names = [Macro(name, "", "") for name in block.queue.names]
-            if (
-                names
-                and self.warnings.is_new("unused", "queue")
-                and not any(each.name.lower() in self.used for each in names)
-            ):
-                if len(list(slips.unused_macros(names, self.used, self._texts))) == len(names):
-                    message = f"nothing uses $({names[0].name}), so the items make no difference to the jobs."
-                    self.warnings.add("unused", "queue", block.queue.line.notice(message))
+        for queue in (block.queue for block in self.blocks if block.queue.names):
+            # A list may well have columns that this file does not need.
+            if not any(name.lower() in self.used or command_for(name.lower()) for name in queue.names):
+                message = f"nothing uses $({queue.names[0]}), so the items make no difference to the jobs."
+                self.warnings.add("unused", "queue", queue.line.notice(message))
 
     def _add_block(self, queue: Queue) -> None:
+        if len(self.blocks) >= MAX_QUEUE_STATEMENTS:
+            raise queue.line.error(_TOO_MANY_STATEMENTS)
+        self._queue_names.update((name.lower(), name) for name in queue.names)
         self.count += queue.jobs
         if self.count > MAX_JOBS:
             raise queue.line.error(f"this is over the limit of {MAX_JOBS:,} jobs in one submit. Split it up.")
@@ -144,9 +161,6 @@ class SubmitReader(Reader):
         self._definitions_queued = len(self.macros.definitions)
         snapshot = self.macros.snapshot()
         self.blocks.append(Block(queue, lambda key: snapshot(key) or self._predefined(key), self._commands))
-
-    def _queue_names(self) -> dict[str, str]:
-        return {name.lower(): name for block in self.blocks for name in block.queue.names}
 
     def _find_while_reading(self, key: str) -> Macro | None:
         self.used.add(key)

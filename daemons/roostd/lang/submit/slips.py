@@ -93,7 +93,7 @@ def undefined_macro(name: str, line: Line, known: Iterable[str], environ: Collec
         return line.notice(f'{name} gives the word "UNDEFINED", because that variable is not set.')
     if name in environ:
         fix = f"For the environment variable, write $ENV({name})."
-    elif similar := closest(name, known, cutoff=0.7):
+    elif similar := closest(name, known, cutoff=0.76):
         fix = f"Did you mean $({similar})?"
     else:
         fix = f"Define it, or write $({name}:) if it may be empty, or $(DOLLAR)({name}) for a shell."

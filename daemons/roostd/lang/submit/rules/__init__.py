@@ -52,5 +52,5 @@ def rules_for(commands: Collection[str]) -> Iterator[tuple[str, Rule]]:
         elif command.startswith(CUSTOM_PREFIX):
             yield command, partial(extras.custom_attribute, command)
         elif command not in SPELLINGS:
-            rule = extras.custom_request if command.startswith(REQUEST_PREFIX) else extras.not_honoured
-            yield command, partial(rule, command)
+            other = extras.custom_request if command.startswith(REQUEST_PREFIX) else extras.not_honoured
+            yield command, partial(other, command)

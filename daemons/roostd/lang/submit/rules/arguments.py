@@ -12,7 +12,7 @@ from roostd.lang.submit.writing import quoted_arguments
 _SUSPECT = re.compile(r"[<>|&$\xa0\u2013\u2014\u2018\u201c]")
 _REDIRECTION = re.compile(r"(?<!\S)(?:[12&]?>>?(?:&1)?|<|\|\|?|&&)(?!\S)")
 _PASTED = re.compile(r"[\xa0\u2018\u201c]|(?<!\S)[\u2013\u2014](?=\w)")
-_GROUP = re.compile(r"""(?<![^\s=])'[^']*\s[^']*'(?!\S)""")
+_GROUP = re.compile(r"""(?<![^\s=])'[^'\s]*\s[^']*'(?!\S)""")
 _SHELL_VARIABLE = re.compile(r"(?<!\$)\$\{?([A-Za-z_]\w*)(?![\w(])")
 
 
@@ -73,7 +73,11 @@ def _check_unquoted(job: Job, text: str) -> None:
     if found := _PASTED.search(text):
         from unicodedata import name
 
-        job.warn("arguments", "pasted", f"has a {name(found[0]).lower()}, as pasted text does. Type it anew.")
+        job.warn(
+            "arguments",
+            "pasted",
+            f"holds `{found[0]}` ({name(found[0]).lower()}), as pasted text does. Retype it.",
+        )
     check_shell_variable(job, "arguments", text)
 
 

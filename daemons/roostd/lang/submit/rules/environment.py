@@ -13,7 +13,7 @@ from roostd.lang.submit.writing import keep_from_matching
 
 _SEPARATORS = "!#%&*+,-/:;<>?@^`|~"  # the old style may begin with the one that it uses
 _ASSIGNMENT = r"(?=[A-Za-z_]\w*=)"
-_SPACED = re.compile(rf"\s+{_ASSIGNMENT}")
+_SPACED = re.compile(rf"\s{_ASSIGNMENT}")
 _JOINED = re.compile(rf";{_ASSIGNMENT}")
 _EVERYTHING, _NOTHING = ("true", "yes", "1"), ("false", "no", "0", "")
 

@@ -65,9 +65,17 @@ def check_bare_word(job: Job, command: str, value: Value, fix: str) -> None:
 def custom_request(command: str, job: Job) -> None:
     if not job.word(command):
         return
-    intended = intended_command(command) if job.submission.warnings.is_new("not honoured", command) else None
-    fix = f"Did you mean {intended}?" if intended else "Machines offer cpus, memory, disk and gpus."
-    job.warn(command, "not honoured", f"is not honoured. {fix}")
+    amount = integer_of(job.word(command))
+    attribute = "Request" + job.macros[command].name[len(REQUEST_PREFIX) :]
+    if amount is not None and classad.is_name(attribute):
+        job.ad[attribute] = amount
+
+    def problem() -> str:
+        intended = intended_command(command)
+        fix = f"Did you mean {intended}?" if intended else "Machines offer cpus, memory, disk and gpus."
+        return f"is not honoured. {fix}"
+
+    job.warn(command, "not honoured", problem)
 
 
 def not_honoured(command: str, job: Job) -> None:

@@ -81,11 +81,6 @@ def _bytes(job: Job, command: str) -> Value:
     return job.integer(command) if size is None else size
 
 
-def _text(job: Job, command: str) -> Value:
-    text = job.word(command)
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
-
-
 def _address(job: Job, command: str) -> Value:
     if not job.word("notification"):
         job.warn(command, "no mail", "gets no mail. Add `notification = Complete` (or Error, or Always).")
@@ -124,8 +119,8 @@ def _set(command: str, attribute: str, read: Callable[[Job, str], Value], job: J
 _ONE_ATTRIBUTE: tuple[tuple[str, str, Callable[[Job, str], Value]], ...] = (
     ("requirements", "Requirements", _condition),
     ("rank", "Rank", Job.expression),
-    ("batch_name", "JobBatchName", _text),
-    ("description", "JobDescription", _text),
+    ("batch_name", "JobBatchName", Job.unquoted),
+    ("description", "JobDescription", Job.unquoted),
     ("on_exit_hold", "OnExitHold", _condition),
     ("on_exit_hold_reason", "OnExitHoldReason", _reason),
     ("on_exit_hold_subcode", "OnExitHoldSubCode", Job.expression),

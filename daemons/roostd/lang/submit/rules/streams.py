@@ -39,10 +39,8 @@ def standard_output(job: Job) -> None:
 
 def standard_error(job: Job) -> None:
     job.ad["Err"] = name = job.get("error") or NOTHING
-    if name != NOTHING and name != job.values.get("output"):  # one file may take both streams
+    if name != NOTHING and name != job.get("output"):  # one file may take both streams
         _check_written(job, "error", name)
-    elif name != NOTHING and "output" in job.varying:
-        job.get("output")
 
 
 def log(job: Job) -> None:

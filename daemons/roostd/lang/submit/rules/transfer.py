@@ -41,21 +41,15 @@ def mode(job: Job) -> None:
     job.ad.update(ShouldTransferFiles=should or "IF_NEEDED", WhenToTransferOutput=when or "ON_EXIT")
 
 
-def _should_transfer(job: Job) -> object:
+def _should_transfer(job: Job) -> str | None:
     return job.choice("should_transfer_files", _SHOULD) if job.word("should_transfer_files") else None
 
 
 def _names(job: Job, command: str) -> list[str]:
-    names = [
-        name for name in map(str.strip, _unquoted(job.word(command)).replace("\n", ",").split(",")) if name
-    ]
+    names = [name for name in map(str.strip, job.unquoted(command).replace("\n", ",").split(",")) if name]
     if names and job.word("should_transfer_files").lower() in ("no", "false"):
         raise job.error(command, _TURNED_OFF)
     return names
-
-
-def _unquoted(text: str) -> str:
-    return text[1:-1] if len(text) > 1 and text[0] == text[-1] == '"' else text
 
 
 def _inputs(job: Job) -> None:
@@ -98,7 +92,7 @@ def _outputs(job: Job) -> None:
 
 def _remaps(job: Job) -> dict[str, str]:
     remaps = {}
-    for found in _REMAP.finditer(_unquoted(job.word("transfer_output_remaps"))):
+    for found in _REMAP.finditer(job.unquoted("transfer_output_remaps")):
         name, target = (part.strip() for part in found.groups(""))
         if name and target:
             remaps[name] = target
@@ -115,7 +109,7 @@ def _output_remaps(job: Job) -> None:
     command = "transfer_output_remaps"
     if not job.word(command):
         return
-    job.ad["TransferOutputRemaps"] = _unquoted(job.word(command))
+    job.ad["TransferOutputRemaps"] = job.unquoted(command)
     for target in _remaps(job).values():
         path = paths.within(job.folder, target)
         if paths.URL.match(target):
