@@ -17,8 +17,8 @@ LANGUAGE_VERSION = (25, 7, 2)  # the HTCondor release whose languages Roost read
 MAX_IF_DEPTH = 64
 
 _KEYWORD = re.compile(r"(if|elif|else\s+if|else|endif)(?![\w.])(?!\s*[=:])\s*(.*)", re.I)
-_DEFINED = re.compile(r"defined(?:\s+(.*))?", re.I | re.S)
-_VERSION = re.compile(r"version\s*([<>=!]=|[<>=]|)\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})", re.I)
+_DEFINED = r"(?is)defined(?:\s+(.*))?"
+_VERSION = r"(?i)version\s*([<>=!]=|[<>=]|)\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})"
 _COMPARISONS = {
     "<": operator.lt,
     "<=": operator.le,
@@ -97,9 +97,9 @@ class Conditionals:
 
 
 def _holds(text: str, expander: Expander) -> bool | None:
-    if defined := _DEFINED.fullmatch(text):
+    if defined := re.fullmatch(_DEFINED, text):
         return _is_defined(defined[1] or "", expander)
-    if version := _VERSION.fullmatch(text):
+    if version := re.fullmatch(_VERSION, text):
         wanted = tuple(map(int, version[2].split(".")))
         return bool(_COMPARISONS.get(version[1], operator.eq)(LANGUAGE_VERSION[: len(wanted)], wanted))
     letter = _LETTERS.get(text.lower())

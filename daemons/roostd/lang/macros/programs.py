@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
-from roostd.errors import RoostError
+from roostd.errors import RoostError, SourceError
 from roostd.lang.arguments import split_arguments
 from roostd.lang.macros.table import Line, shorten
-from roostd.lang.text import decode
+from roostd.lang.text import MAX_FILE_BYTES, decode
 from roostd.lang.units import format_size
 
 
-def output_of(command: Line, folder: str, environ: Mapping[str, str], limit: int) -> str:
+class ProgramNeeded(SourceError):
+    """The file runs a program, and was to be read without running any."""
+
+
+def output_of(command: Line, folder: str, environ: Mapping[str, str]) -> str:
     import subprocess
 
     text = command.text.strip()
@@ -30,10 +34,10 @@ def output_of(command: Line, folder: str, environ: Mapping[str, str], limit: int
         raise command.error(f"{shown} cannot be run: {error.strerror}.") from None
     with process:
         assert process.stdout
-        data = process.stdout.read(limit + 1)
-        if len(data) > limit:
+        data = process.stdout.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
             process.kill()
-            raise command.error(f"{shown} printed more than the limit of {format_size(limit)}.")
+            raise command.error(f"{shown} printed more than the limit of {format_size(MAX_FILE_BYTES)}.")
     if process.returncode:
         hint = " No shell runs it: put patterns and pipes in a script." if set(text) & set("*?|<>$") else ""
         raise command.error(f"{shown} failed with exit status {process.returncode}.{hint}")

@@ -10,11 +10,11 @@ from roostd.errors import RoostError, SourceError
 from roostd.lang.macros.conditions import Conditionals
 from roostd.lang.macros.expander import Expander, Scope
 from roostd.lang.macros.lines import BLANKS, statements, without_comment
-from roostd.lang.macros.programs import output_of
+from roostd.lang.macros.programs import ProgramNeeded, output_of
 from roostd.lang.macros.syntax import Call, Reference, escape, parse, unparse
 from roostd.lang.macros.table import Line, Macro, Macros, Notice, shorten
 from roostd.lang.macros.varying import MAX_VALUE_LENGTH, too_long
-from roostd.lang.text import MAX_FILE_BYTES, read_text
+from roostd.lang.text import read_text
 from roostd.lang.units import MB, format_size
 
 MAX_INCLUDE_DEPTH = 20
@@ -24,17 +24,18 @@ MAX_COPIED_LENGTH = 256 * MB  # by all the includes and the macros that add to t
 _DEFINITION = re.compile(r"([^\s\u200b=:@]+?)[\s\u200b]*(=|@=|:|\+=)(.*)", re.S)
 _NAME = re.compile(r"[A-Za-z0-9_./]+")
 _DIRECTIVE = re.compile(r"@?(include|use|error|warning)(?:\s([^:=]*))?:(.*)", re.I)
-_INCLUDE_OPTIONS = re.compile(r"(ifexists?)?\s*(?:(command|output)(?:\s+into\s+(\S+))?)?", re.I)
+_INCLUDE_OPTIONS = r"(?i)(ifexists?)?\s*(?:(command|output)(?:\s+into\s+(\S+))?)?"
 
 
 class Reader:
     """Fills `macros` from files. A language adds its own statements by overriding `statement`."""
 
-    def __init__(self, macros: Macros, scope: Scope, folder: str = "") -> None:
+    def __init__(self, macros: Macros, scope: Scope, folder: str = "", *, run_programs: bool = True) -> None:
         self.macros = macros
         self.scope = scope
         self.folder = folder
         self.notices: list[Notice] = []
+        self._run_programs = run_programs
         self._including: list[str] = []
         self._includes = 0
         self._copied = 0
@@ -107,14 +108,21 @@ class Reader:
             raise target.error(f"{name} includes itself, in a loop.")
         if len(self._including) >= MAX_INCLUDE_DEPTH:
             raise target.error(f"includes are nested more than {MAX_INCLUDE_DEPTH} deep.")
-        if is_command:
-            text = output_of(target, self.folder, self.scope.environ, MAX_FILE_BYTES)
-        else:
-            text = self.read_file(target)
+        text = self.run(target) if is_command else self.read_file(target)
         self._count_copy(len(text), target)
         self._including.append(name)
         self.read(text, name)
         self._including.pop()
+
+    def run(self, command: Line) -> str:
+        self.require_programs(command)
+        return output_of(command, self.folder, self.scope.environ)
+
+    def require_programs(self, command: Line) -> None:
+        if not self._run_programs:
+            raise ProgramNeeded(
+                f"`{shorten(command.text)}` is run only at submit.", command.source, command.line
+            )
 
     def read_file(self, target: Line) -> str:
         """The text of a file that a statement names. A fault is laid at that statement."""
@@ -143,7 +151,7 @@ class Reader:
         self.notices.append(rest.notice(message))
 
     def _include(self, options: str, target: Line) -> None:
-        found = _INCLUDE_OPTIONS.fullmatch(options)
+        found = re.fullmatch(_INCLUDE_OPTIONS, options)
         if found is None:
             raise target.error("write `include : FILE`, `include ifexist : FILE` or `include command : CMD`.")
         optional, command, cache = found.groups("")

@@ -19,7 +19,7 @@ _OPENING = re.compile(
     r"|RANDOM_CHOICE|RANDOM_INTEGER)\("
 )
 _PARENTHESIS = re.compile(r"[()]")
-_ARGUMENT_MARK = re.compile(r"[(){},]")
+_ARGUMENT_MARK = r"[(){},]"
 # HTCondor takes a reference with any other character for plain text, which spares `$(date +%s)`.
 _REFERENCE_BODY = re.compile(r"[A-Za-z0-9_./]*(?:\$.*|:[A-Za-z0-9_./$ ,\\:()]*)?", re.S)
 
@@ -118,7 +118,7 @@ def _pair_parentheses(text: str) -> dict[int, int]:
 def _split_arguments(body: str) -> list[str]:
     arguments = []
     nesting = start = 0
-    for mark in _ARGUMENT_MARK.finditer(body):
+    for mark in re.finditer(_ARGUMENT_MARK, body):
         if mark[0] != ",":
             nesting += 1 if mark[0] in "({" else -1
         elif nesting <= 0:

@@ -88,7 +88,9 @@ def parse(
     *,
     cwd: Path | None = None,
     environ: Mapping[str, str] | None = None,
+    run_programs: bool = True,
 ) -> Description:
+    """Without `run_programs`, as for a preview, a file that would run one raises `ProgramNeeded`."""
     if len(text) > MAX_FILE_BYTES:
         raise too_large(source)
     try:
@@ -96,7 +98,9 @@ def parse(
     except FileNotFoundError:
         raise SourceError("the current folder has been deleted. Change to another.", source) from None
     text = tidy(text, source)
-    reader = SubmitReader(source, folder, os.environ if environ is None else environ)
+    reader = SubmitReader(
+        source, folder, os.environ if environ is None else environ, run_programs=run_programs
+    )
     reader.read_all(text, definitions)
     return Description(text, Path(folder), reader)
 

@@ -8,12 +8,10 @@ from typing import NamedTuple
 
 from roostd.lang.macros.evaluation import integer_of
 from roostd.lang.macros.lines import BLANKS, MAX_LINES, without_comment
-from roostd.lang.macros.programs import output_of
 from roostd.lang.macros.reader import Reader
 from roostd.lang.macros.table import Line, shorten
 from roostd.lang.submit import items
 from roostd.lang.submit.slips import Warnings, trailing_comment
-from roostd.lang.text import MAX_FILE_BYTES
 from roostd.lang.units import KB, format_size
 
 MAX_JOBS = 2_000_000  # in one submit
@@ -21,12 +19,12 @@ MAX_ROW_LENGTH = 128 * KB
 MAX_NAMES = 500
 
 _KEYWORD = re.compile(r"(?<![^\s,])(in|from|matching)(?![^\s(\[])", re.I)
-_VARIABLE = re.compile(r"[A-Za-z_][A-Za-z0-9_.]*")
+_VARIABLE = r"[A-Za-z_][A-Za-z0-9_.]*"
 _BOUND = r"\s*(?:([-+]?[0-9]{1,18})\s*)?"
-_SLICE = re.compile(rf"\[{_BOUND}(?::{_BOUND}(?::{_BOUND})?\]|\](?=[\s(]))\s*")
+_SLICE = rf"\[{_BOUND}(?::{_BOUND}(?::{_BOUND})?\]|\](?=[\s(]))\s*"
 _OPTIONS = {
-    "matching": re.compile(r"(files|dirs|any)(?=[\s(])\s*", re.I),
-    "from": re.compile(r"(table)(?:\((?:csv|standard)\)(?=\s*\S)|(?=\s+[^\s|]|\())\s*", re.I),
+    "matching": r"(?i)(files|dirs|any)(?=[\s(])\s*",
+    "from": r"(?i)(table)(?:\((?:csv|standard)\)(?=\s*\S)|(?=\s+[^\s|]|\())\s*",
 }
 
 
@@ -103,7 +101,7 @@ def _head(line: Line, text: str) -> tuple[int, list[str]]:
     names: list[str] = []
     end = len(text)
     for word in reversed(list(re.finditer(r"[^\s,]+", text))):
-        if not _VARIABLE.fullmatch(word[0]):
+        if not re.fullmatch(_VARIABLE, word[0]):
             break
         names.append(word[0])
         end = word.start()
@@ -116,9 +114,9 @@ def _options(line: Line, mode: str, rest: str) -> tuple[str, slice, str]:
     """The word (such as `files`) and the slice that may come before the items, in either order."""
     option, chosen = "", slice(None)
     for _ in range(2):
-        if not option and mode in _OPTIONS and (found := _OPTIONS[mode].match(rest)):
+        if not option and mode in _OPTIONS and (found := re.match(_OPTIONS[mode], rest)):
             option, rest = found[1].lower(), rest[found.end() :]
-        elif found := _SLICE.match(rest):
+        elif found := re.match(_SLICE, rest):
             chosen = slice(*(bound and int(bound) for bound in found.groups()))
             rest = rest[found.end() :]
     if chosen.step is not None and chosen.step < 1:
@@ -145,9 +143,12 @@ def _inline(line: Line, first: str, following: Iterator[Line]) -> _List:
 def _external(target: Line, reader: Reader) -> _List:
     source = target.text.removesuffix("|").strip()
     if target.text.endswith("|"):
-        text = output_of(target._replace(text=source), reader.folder, reader.scope.environ, MAX_FILE_BYTES)
+        text = reader.run(target._replace(text=source))
+    elif source == "-":
+        reader.require_programs(target)
+        text = reader.read_file(target._replace(text="/dev/stdin"))
     else:
-        text = reader.read_file(target._replace(text="/dev/stdin" if source == "-" else source))
+        text = reader.read_file(target)
     if text.count("\n") > MAX_LINES:
         raise _too_many_rows(target)
     lines = [each.strip(BLANKS) for each in text.split("\n")]

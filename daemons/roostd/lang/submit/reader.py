@@ -31,8 +31,9 @@ class Block(NamedTuple):
 
 
 class SubmitReader(Reader):
-    def __init__(self, source: str, folder: str, environ: Mapping[str, str]) -> None:
-        super().__init__(Macros(), Scope(self._find_while_reading, environ, folders=[folder]), folder)
+    def __init__(self, source: str, folder: str, environ: Mapping[str, str], *, run_programs: bool) -> None:
+        scope = Scope(self._find_while_reading, environ, folders=[folder])
+        super().__init__(Macros(), scope, folder, run_programs=run_programs)
         self.source = source
         self.blocks: list[Block] = []
         self.count = 0

@@ -12,8 +12,8 @@ from roostd.lang.submit.commands import CONSEQUENCES, SPELLINGS, command_for
 MAX_WARNINGS = 100
 _MAX_COMPARED = 2000  # names that a misspelling is compared with
 
-_MENTION = re.compile(r"\$[A-Za-z_]*\(\s*([\w.]*)(\$?)|defined\s+([\w.]+)")
-_REFUSED_DEFAULT = re.compile(r"(?<!\$)\$\(([\w.]+):[\w./ ,\\:]*([^\w./ ,\\:$()])[^()]*\)", re.ASCII)
+_MENTION = r"\$[A-Za-z_]*\(\s*([\w.]*)(\$?)|defined\s+([\w.]+)"
+_REFUSED_DEFAULT = r"(?a)(?<!\$)\$\(([\w.]+):[\w./ ,\\:]*([^\w./ ,\\:$()])[^()]*\)"
 # What people write who know another batch system, or guess.
 _GUESSES = {
     "memory": "request_memory",
@@ -80,7 +80,7 @@ def check_definition(macro: Macro, warnings: Warnings) -> None:
     key = macro.name.lower()
     if "#" in macro.text and (problem := trailing_comment(macro.text)):
         warnings.add("comment", key, macro.value.notice(f"{macro.name}: {problem}"))
-    if "$(" in macro.text and (found := _REFUSED_DEFAULT.search(macro.text)):
+    if "$(" in macro.text and (found := re.search(_REFUSED_DEFAULT, macro.text)):
         message = (
             f"{shorten(found[0])} is left as it is, because a default cannot hold `{found[2]}`. "
             f"Put the default in a macro of its own, and write $({found[1]}:$(that_macro))."
@@ -105,7 +105,7 @@ def unused_macros(macros: Iterable[Macro], used: Collection[str], texts: Sequenc
     unused = [each for each in macros if each.name.lower() not in used and not command_for(each.name.lower())]
     if not unused:
         return []
-    mentions = {found.groups("") for text in texts for found in _MENTION.finditer(text)}
+    mentions = {found.groups("") for text in texts for found in re.finditer(_MENTION, text)}
     names = {(name or tested).lower() for name, _, tested in mentions}
     stems = tuple(name.lower() for name, goes_on, _ in mentions if name and goes_on)  # $(size_$(which))
     return (

@@ -13,7 +13,7 @@ CHARACTER_MACROS = {"newline": "\n", "carriage_return": "\r", "byte_order_mark":
 
 _NOTHING = "$()"
 _UNWRITABLE = {ord(character): f"$({name.upper()})" for name, character in CHARACTER_MACROS.items()}
-_PLAIN_WORD = re.compile(r"[\w@%+=:,./\"-]+", re.ASCII)
+_PLAIN_WORD = r"(?a)[\w@%+=:,./\"-]+"
 
 
 def literal(text: str) -> str:
@@ -39,5 +39,7 @@ def arguments_value(argv: Iterable[str]) -> str:
 
 def quoted_arguments(argv: Iterable[str]) -> str:
     """Words in the new style of `arguments`, with their macros left as they are."""
-    words = (word if _PLAIN_WORD.fullmatch(word) else "'" + word.replace("'", "''") + "'" for word in argv)
+    words = (
+        word if re.fullmatch(_PLAIN_WORD, word) else "'" + word.replace("'", "''") + "'" for word in argv
+    )
     return '"' + " ".join(words).replace('"', '""') + '"'

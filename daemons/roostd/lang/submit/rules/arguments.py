@@ -9,11 +9,11 @@ from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job
 from roostd.lang.submit.writing import quoted_arguments
 
-_SUSPECT = re.compile(r"[<>|&$\xa0\u2013\u2014\u2018\u201c]")
-_REDIRECTION = re.compile(r"(?<!\S)(?:[12&]?>>?(?:&1)?|<|\|\|?|&&)(?!\S)")
-_PASTED = re.compile(r"[\xa0\u2018\u201c]|(?<!\S)[\u2013\u2014](?=\w)")
-_GROUP = re.compile(r"""(?<![^\s=])'[^'\s]*\s[^']*'(?!\S)""")
-_SHELL_VARIABLE = re.compile(r"(?<!\$)\$\{?([A-Za-z_]\w*)(?![\w(])")
+_SUSPECT = frozenset("<>|&$\xa0\u2013\u2014\u2018\u201c")
+_REDIRECTION = r"(?<!\S)(?:[12&]?>>?(?:&1)?|<|\|\|?|&&)(?!\S)"
+_PASTED = r"[\xa0\u2018\u201c]|(?<!\S)[\u2013\u2014](?=\w)"
+_GROUP = r"""(?<![^\s=])'[^'\s]*\s[^']*'(?!\S)"""
+_SHELL_VARIABLE = r"(?<!\$)\$\{?([A-Za-z_]\w*)(?![\w(])"
 
 
 def arguments(job: Job) -> None:
@@ -28,7 +28,7 @@ def arguments(job: Job) -> None:
     else:
         raw = text
     job.ad["Arguments"] = raw
-    if _SUSPECT.search(raw):
+    if not _SUSPECT.isdisjoint(raw):
         _check_unquoted(job, re.sub(r"'[^']*'", "_", raw))
 
 
@@ -49,7 +49,7 @@ def new_style(job: Job, command: str, text: str) -> str:
 
 
 def check_shell_variable(job: Job, command: str, text: str) -> None:
-    if found := _SHELL_VARIABLE.search(text):
+    if "$" in text and (found := re.search(_SHELL_VARIABLE, text)):
         name = found[1]
         fix = f"$ENV({name}) for its value here" if name.isupper() else f"$({name}) for a macro"
         job.warn(command, "variable", f"is not read by a shell, so ${name} stays as it is. Write {fix}.")
@@ -58,19 +58,19 @@ def check_shell_variable(job: Job, command: str, text: str) -> None:
 def _old_style(job: Job, text: str) -> str:
     if '"' in text.replace('\\"', ""):
         raise job.error("arguments", f"has a double quote in the middle. {_respelling(job, 'arguments')}")
-    if _GROUP.search(text):
+    if re.search(_GROUP, text):
         problem = "passes the single quotes on, and they do not group words."
         job.warn("arguments", "quotes", lambda: f"{problem} {_respelling(job, 'arguments')}")
     return join_arguments(re.findall(r"[^ \t\r\n]+", text.replace('\\"', '"')))
 
 
 def _check_unquoted(job: Job, text: str) -> None:
-    if found := _REDIRECTION.search(text):
+    if found := re.search(_REDIRECTION, text):
         fix = "Use `input`, `output` and `error`, or give the whole line as `shell = …`."
         job.warn(
             "arguments", "shell", f"is not read by a shell, so the program gets `{found[0]}` as a word. {fix}"
         )
-    if found := _PASTED.search(text):
+    if found := re.search(_PASTED, text):
         from unicodedata import name
 
         job.warn(

@@ -9,12 +9,13 @@ from roostd.lang.arguments import join_environment, split_arguments
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job
 from roostd.lang.submit.rules.arguments import check_shell_variable, new_style
+from roostd.lang.submit.slips import closest
 from roostd.lang.submit.writing import keep_from_matching
 
 _SEPARATORS = "!#%&*+,-/:;<>?@^`|~"  # the old style may begin with the one that it uses
 _ASSIGNMENT = r"(?=[A-Za-z_]\w*=)"
-_SPACED = re.compile(rf"\s{_ASSIGNMENT}")
-_JOINED = re.compile(rf";{_ASSIGNMENT}")
+_SPACED = rf"\s{_ASSIGNMENT}"
+_JOINED = rf";{_ASSIGNMENT}"
 _EVERYTHING, _NOTHING = ("true", "yes", "1"), ("false", "no", "0", "")
 
 
@@ -30,14 +31,20 @@ def environment(job: Job) -> None:
         key = (wanted, *own)
         if key not in job.submission.imported:
             job.submission.imported = {key: _imported(job.submission.environ, wanted, own)}
+            if (
+                not job.submission.imported[key]
+                and closest(wanted, ["true"], cutoff=0.6)
+                and wanted != "true"
+            ):
+                job.warn("getenv", "misspelt", "names none of your variables. Did you mean true?")
         joined = " ".join(filter(None, (job.submission.imported[key], joined)))
     job.ad["Environment"] = joined
 
 
 def _new(job: Job, text: str) -> dict[str, str]:
     entries = split_arguments(new_style(job, "environment", text))
-    if len(entries) == 1 and "'" not in text and _JOINED.search(text):
-        fix = shorten(_JOINED.sub(" ", text))
+    if len(entries) == 1 and "'" not in text and re.search(_JOINED, text):
+        fix = shorten(re.sub(_JOINED, " ", text))
         job.warn("environment", "joined", f"sets only one variable. In quotes, spaces separate them: {fix}")
     return _variables(job, entries, """Quote a value that has spaces: "A='two words' B=2".""")
 
@@ -45,7 +52,7 @@ def _new(job: Job, text: str) -> dict[str, str]:
 def _old(job: Job, text: str) -> dict[str, str]:
     separator = text[0] if text[0] in _SEPARATORS else ";"
     entries = [entry.lstrip() for entry in text.replace("\n", separator).split(separator) if entry.strip()]
-    if len(entries) == 1 and _SPACED.search(text):
+    if len(entries) == 1 and re.search(_SPACED, text):
         job.warn("environment", "spaced", f'sets only one variable. Put it in quotes: "{shorten(text)}"')
     variables = _variables(job, entries, 'Write "A=1 B=2". To pass on your own variables, use getenv.')
     if any(name != name.strip() or " " in name for name in variables):

@@ -9,7 +9,9 @@ from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job
 from roostd.lang.submit.slips import closest
 
-URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
+
+def is_url(name: str) -> bool:
+    return "://" in name and re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", name) is not None
 
 
 def can_check(job: Job, path: str) -> bool:

@@ -16,7 +16,7 @@ _NOTIFICATIONS = {"Never": 0, "Always": 1, "Complete": 2, "Error": 3, "Start": 4
 # Linux's, by number: the submit file may be read on another system.
 _SIGNALS = """HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP TSTP
     TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"""
-_LIMIT = re.compile(r"[a-z_][a-z0-9_]*(\.[a-z_][a-z0-9_]*)?(:[0-9]*\.?[0-9]+)?")
+_LIMIT = r"[a-z_][a-z0-9_]*(\.[a-z_][a-z0-9_]*)?(:[0-9]*\.?[0-9]+)?"
 
 
 def hold(job: Job) -> None:
@@ -106,7 +106,7 @@ def _limits(job: Job, command: str) -> Value:
     if job.word("concurrency_limits_expr"):
         raise job.error(command, "cannot be set together with concurrency_limits_expr.")
     limits = job.word(command).lower().replace(",", " ").split()
-    if not all(map(_LIMIT.fullmatch, limits)):
+    if not all(re.fullmatch(_LIMIT, limit) for limit in limits):
         raise job.error(command, "is not a list of limits. Write names with amounts, like matlab, db:2.")
     return ",".join(sorted(limits))
 

@@ -10,7 +10,7 @@ from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules.extras import check_bare_word
 from roostd.lang.units import KB, MB, format_size, size_hint, size_or_none
 
-_OPERATOR = re.compile(r"[-+*/(?]")
+_OPERATOR = r"[-+*/(?]"
 
 
 def cpus(job: Job) -> None:
@@ -33,7 +33,7 @@ def _size(command: str, attribute: str, unit: int, implausible: int, job: Job) -
     size = size_or_none(text.strip('"'), unit)
     if size is None:
         hint = size_hint(unit)
-        if _OPERATOR.search(text):
+        if re.search(_OPERATOR, text):
             hint = f"In a sum, leave out units and count in {format_size(unit)[2:]}."
         value = job.expression(command, f"is not a size. {hint}")
         _put_request(job, command, attribute, value, size_hint(unit))

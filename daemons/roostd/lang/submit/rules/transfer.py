@@ -13,7 +13,7 @@ _SHOULD = {"YES": "YES", "NO": "NO", "IF_NEEDED": "IF_NEEDED", "true": "YES", "f
 _WHEN = {"ON_EXIT": "ON_EXIT", "ON_EXIT_OR_EVICT": "ON_EXIT_OR_EVICT", "ON_SUCCESS": "ON_SUCCESS"}
 _CONDOR_6 = {"ONEXIT": "ON_EXIT", "ON_EXIT": "ON_EXIT", "ALWAYS": "ON_EXIT_OR_EVICT", "NEVER": None}
 _TURNED_OFF = "cannot be, since should_transfer_files is NO. Remove one of the two."
-_REMAP = re.compile(r"((?:\\.|[^\\=;])*)(?:=((?:\\.?|[^\\;])*))?;?", re.S)
+_REMAP = r"(?s)((?:\\.|[^\\=;])*)(?:=((?:\\.?|[^\\;])*))?;?"
 
 
 def mode(job: Job) -> None:
@@ -58,7 +58,7 @@ def _inputs(job: Job) -> None:
     if names:
         job.ad["TransferInput"] = ",".join(names)
     for name in names:
-        if "://" in name and paths.URL.match(name):
+        if paths.is_url(name):
             job.warn(command, "url", f"has a URL, and Roost fetches none. Download {shorten(name)} first.")
             continue
         if " " in name and _is_list(job, name):
@@ -92,7 +92,7 @@ def _outputs(job: Job) -> None:
 
 def _remaps(job: Job) -> dict[str, str]:
     remaps = {}
-    for found in _REMAP.finditer(job.unquoted("transfer_output_remaps")):
+    for found in re.finditer(_REMAP, job.unquoted("transfer_output_remaps")):
         name, target = (part.strip() for part in found.groups(""))
         if name and target:
             remaps[name] = target
@@ -112,7 +112,7 @@ def _output_remaps(job: Job) -> None:
     job.ad["TransferOutputRemaps"] = job.unquoted(command)
     for target in _remaps(job).values():
         path = paths.within(job.folder, target)
-        if paths.URL.match(target):
+        if paths.is_url(target):
             job.warn(command, "url", "has a URL, and Roost uploads to none. Give a path.")
         elif "." in target.rpartition("/")[2][1:] and paths.is_overwritten(job, path):
             fix = f"Write {paths.numbered(target)}."
