@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 async def run_console(
     pool: Pool, *, readonly: bool = False, ssh_config: Path | None = None, folder: Path | None = None
 ) -> None:
-    """Show `pool` until the user quits. `folder` is where the submit form starts. The caller closes `pool`."""
+    """Show `pool` until the user quits. `folder` is where the submit form starts."""
     from roost.tui.app import ConsoleApp
 
     app = ConsoleApp(pool, readonly=readonly, ssh_config=ssh_config, folder=folder)

@@ -1,7 +1,7 @@
 """Everything that a key can do.
 
 One line here feeds the key, the footer, the help, the action finder and `--readonly`. An action is on offer
-wherever the focused widget, or one around it, has a method `do_NAME`. Names are public: `keys.toml` uses them.
+wherever the focused widget, or one around it, has a method `do_NAME`. `keys.toml` uses the names.
 """
 
 from __future__ import annotations
@@ -121,7 +121,7 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("help", "? f1", "Help", "List this view's keys"),
         Command("back", "escape", "", "Back: clear marks or the filter, or leave this view"),
         Command("theme", "T", "", "Choose a theme"),
-        Command("refresh", "ctrl+r", "", "Read everything again"),
+        Command("refresh", "ctrl+r", "", "Read everything again, or reconnect now"),
         Command("quit", "q ctrl+c ctrl+q", "Quit", "Quit; the pool and its jobs go on"),
     ),
 }

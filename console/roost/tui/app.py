@@ -70,7 +70,7 @@ class ConsoleApp(App[None]):
         self.prompt = Prompt()
         self.destination = HOME
         self.view: View | None = None
-        self._callers_pool = pool
+        self.first_pool = pool
         self._views: dict[str, View] = {}
         self._pages: list[View] = []  # opened over the destination's view
         self._trail: list[str] = []  # destinations that Esc goes back to
@@ -130,7 +130,12 @@ class ConsoleApp(App[None]):
 
     async def ask(self, dialog: Dialog[T]) -> T | None:
         answer: asyncio.Future[T | None] = asyncio.get_running_loop().create_future()
-        self.keyboard.wait_for(self.push_screen(dialog, lambda it: answer.done() or answer.set_result(it)))
+
+        def answered(result: T | None) -> None:
+            if not answer.done():
+                answer.set_result(result)
+
+        self.keyboard.wait_for(self.push_screen(dialog, answered))
         return await answer
 
     async def confirm(self, question: str, detail: str, verb: str) -> bool:
@@ -214,7 +219,9 @@ class ConsoleApp(App[None]):
             self.preferences.set("theme", name)
 
     def do_refresh(self) -> None:
-        if self.view:
+        if self.link.outage:
+            self.link.retry_now()
+        elif self.view:
             self.view.reload()
 
     def do_quit(self) -> None:
@@ -275,15 +282,16 @@ class ConsoleApp(App[None]):
                 view.enter()
                 if subject:
                     view.reveal(subject)
-                self._reload(view, urgent=True)
+                self._loaded_at = time.monotonic()
+                view.reload_first()
                 self.refresh_keys()
 
         self.keyboard.wait_for(asyncio.create_task(arrive()))
 
-    def _reload(self, view: View, *, urgent: bool = False) -> None:
+    def _reload(self, view: View) -> None:
         if view.is_mounted:
             self._loaded_at = time.monotonic()
-            view.reload(urgent=urgent)
+            view.reload(urgent=False)
 
     def _pool_changed(self, tables: frozenset[Table]) -> None:
         if self.view and (self.view.tables & tables or tables == frozenset(Table)):
@@ -299,8 +307,11 @@ class ConsoleApp(App[None]):
         view = self.view
         if self.link.outage:
             self._banner.redraw()
-        elif view and view.every and time.monotonic() - self._loaded_at > view.every - 0.5:
-            self._reload(view)
+        if view and view.is_mounted:
+            if not self.link.outage:
+                view.tick()
+            if view.every and time.monotonic() - self._loaded_at > view.every - 0.5:
+                self._reload(view)
 
     def _restyle(self) -> None:
         for view in (*self._views.values(), *self._pages):
@@ -312,5 +323,5 @@ class ConsoleApp(App[None]):
         self.notify(message, severity="warning")
 
     async def _close(self, pool: Pool) -> None:
-        if pool is not self._callers_pool:
+        if pool is not self.first_pool:
             await pool.close()

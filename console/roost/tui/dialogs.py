@@ -11,9 +11,12 @@ from textual.containers import Horizontal, Vertical
 from textual.events import Click, Key
 from textual.screen import ModalScreen
 from textual.widgets import Button, Input, OptionList, Static
+from textual.worker import Worker
 
 from roost.display import safe
+from roost.tui.drawing import spread
 from roostd.errors import RoostError
+from roostd.tables import has_words
 
 if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
@@ -82,7 +85,7 @@ class Confirm(Dialog[bool]):
 
 
 class Ask(Dialog[str]):
-    """One line of text. It stays open, with the error, until `accept` takes the text without a `RoostError`."""
+    """One line of text. It stays open, showing the error, while `check` or `accept` raises one."""
 
     def __init__(
         self,
@@ -97,6 +100,7 @@ class Ask(Dialog[str]):
         self._note, self._check, self._accept = note, check, accept
         self._input = Input(text, compact=True)
         self._error = Static(classes="error")
+        self._accepting: Worker[None] | None = None
 
     def contents(self) -> ComposeResult:
         self._input.cursor_blink = False
@@ -108,12 +112,8 @@ class Ask(Dialog[str]):
             self._passes(event.value)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
-        if self._passes(event.value) and not self.workers_busy:
-            self.run_worker(self._finish(event.value), group="accept")
-
-    @property
-    def workers_busy(self) -> bool:
-        return any(worker.node is self and not worker.is_finished for worker in self.workers)
+        if self._passes(event.value) and not (self._accepting and self._accepting.is_running):
+            self._accepting = self.run_worker(self._finish(event.value))
 
     def _passes(self, text: str) -> bool:
         try:
@@ -168,22 +168,24 @@ class Pick(Dialog[str]):
         yield from (self._input, self._list)
 
     def on_mount(self) -> None:
-        self.narrow()
+        self._narrow()
 
     def on_input_changed(self) -> None:
-        self.narrow()
+        self._narrow()
 
-    def narrow(self, keep: str | None = None) -> None:
-        """List the choices that fit what was typed, with the highlight on `keep` or else the best."""
+    def start_over(self, keep: str) -> None:
+        """List every choice again, with the highlight on `keep`."""
+        with self._input.prevent(Input.Changed):
+            self._input.value = ""
+        self._narrow(keep)
+
+    def _narrow(self, keep: str | None = None) -> None:
         typed = self._input.value.strip()
         words = typed.lower().split()
-        shown = [
-            each for each in self.choices if all(w in f"{each.label} {each.value}".lower() for w in words)
-        ]
+        shown = [each for each in self.choices if has_words(words, f"{each.label} {each.value}")]
         if words:
-            shown.sort(
-                key=lambda each: (each.value.lower() != words[0], each.label.lower().find(words[0]) != 0)
-            )
+            first = words[0]
+            shown.sort(key=lambda each: (each.value.lower() != first, each.label.lower().find(first) != 0))
         other = self._other(typed) if self._other and typed else None
         if other and all(each.value.lower() != other.value.lower() for each in shown):
             shown.append(other)
@@ -193,11 +195,9 @@ class Pick(Dialog[str]):
 
     def _row(self, choice: Choice) -> Text:
         width = min(self.app.size.width - 4, 72) - 7
-        note = Text(safe(choice.note), "muted")
+        note = Text(f" {safe(choice.note)}", "muted")
         note.truncate(width // 2, overflow="ellipsis")
-        label = Text(safe(choice.label), "muted" if choice.dim else "")
-        label.truncate(width - note.cell_len - 1, overflow="ellipsis", pad=True)
-        return Text.assemble(label, " ", note)
+        return spread(Text(safe(choice.label), "muted" if choice.dim else ""), note, width)
 
     @property
     def highlighted(self) -> Choice | None:
@@ -220,7 +220,10 @@ class Pick(Dialog[str]):
         self._list.action_cursor_down()
 
     def do_page_up(self) -> None:
-        self._list.action_page_up()
+        self._turn_page(-1)
 
     def do_page_down(self) -> None:
-        self._list.action_page_down()
+        self._turn_page(1)
+
+    def _turn_page(self, pages: int) -> None:
+        self._list.highlighted = (self._list.highlighted or 0) + pages * self._list.size.height

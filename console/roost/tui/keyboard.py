@@ -15,6 +15,7 @@ from textual.dom import DOMNode
 from textual.events import Key, Paste
 
 from roost.tui.actions import COMMANDS, GROUP_OF, VIEWS, Command
+from roostd.errors import RoostError
 
 if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
@@ -71,10 +72,13 @@ class Keyboard:
             self.perform(offer)
 
     def perform(self, offer: Offer) -> None:
-        if offer.obstacle:
-            self._app.notify(offer.obstacle, severity="warning")
-        elif (work := offer.run()) is not None:
-            self._app.attempt(work)
+        try:
+            if offer.obstacle:
+                raise RoostError(offer.obstacle)
+            if (work := offer.run()) is not None:
+                self._app.attempt(work)
+        except RoostError as error:
+            self._app.notify(str(error), severity="warning")
 
     def _listeners(self) -> list[DOMNode]:
         """From the focus outwards. A dialog shuts out what is behind it."""

@@ -5,14 +5,15 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import NamedTuple
 
 from roost.pools.base import Pool
-from roostd.errors import RoostError
+from roostd.errors import PoolUnavailable, RoostError
 from roostd.query import Table
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 4.0
+_REFUSAL_PAUSE = 60.0  # a host may ban someone who keeps failing to log in
 
 
 class Outage(NamedTuple):
@@ -30,11 +31,15 @@ class Link:
         self._on_change = on_change
         self._on_status = on_status
         self._trouble: asyncio.Queue[RoostError] = asyncio.Queue()
+        self._impatient = asyncio.Event()
 
     def report(self, error: RoostError) -> None:
         """Some call found the pool gone, perhaps before the watch did."""
         if self.outage is None:
             self._trouble.put_nowait(error)
+
+    def retry_now(self) -> None:
+        self._impatient.set()
 
     async def run(self) -> None:
         pause = _FIRST_PAUSE
@@ -46,7 +51,10 @@ class Link:
             self._on_status()
             lasted = time.monotonic() - began > _LONGEST_PAUSE
             pause = _FIRST_PAUSE if lasted else min(pause * 2, _LONGEST_PAUSE)
-            await asyncio.sleep(pause)
+            self._impatient.clear()
+            with suppress(asyncio.TimeoutError):
+                wait = pause if isinstance(error, PoolUnavailable) else _REFUSAL_PAUSE
+                await asyncio.wait_for(self._impatient.wait(), wait)
 
     async def _watch_until_trouble(self) -> RoostError:
         self._trouble = asyncio.Queue()
@@ -70,4 +78,4 @@ class Link:
                     self._on_change(change.tables)
         except RoostError as error:
             return error
-        return RoostError("The pool closed the connection.")
+        return PoolUnavailable("The pool closed the connection.")

@@ -32,11 +32,13 @@ class Destination(NamedTuple):
 DESTINATIONS = {
     destination.name: destination
     for destination in (
-        Destination("overview", "1", "The pool at a glance", "overview:OverviewView", ("home",)),
-        Destination("queue", "2", "Batches and their jobs", "queue:QueueView", ("jobs",)),
-        Destination("machines", "3", "Machines and their load", "machines:MachinesView", ("nodes", "status")),
+        Destination("overview", "1", "The pool at a glance", "overview.view:OverviewView", ("home",)),
+        Destination("queue", "2", "Batches and their jobs", "jobs.queue:QueueView", ("jobs",)),
+        Destination(
+            "machines", "3", "Machines and their load", "machines.listing:MachinesView", ("nodes", "status")
+        ),
         Destination("graphs", "4", "Use of the pool over time", "graphs:GraphsView", ("usage",)),
-        Destination("history", "5", "Finished jobs", "history:HistoryView"),
+        Destination("history", "5", "Finished jobs", "jobs.history:HistoryView"),
         Destination("daemons", "6", "Daemons and their logs", "daemons:DaemonsView"),
         Destination("settings", "7", "Every setting and its source", "settings:SettingsView", ("config",)),
         Destination("pools", "8", "Switch to another pool", "pools:PoolsView"),

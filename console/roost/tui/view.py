@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.widget import Widget
@@ -13,6 +14,8 @@ from roostd.query import Table
 
 if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
+
+_TYPE_AHEAD_SECONDS = 0.4
 
 
 class Part(Widget):
@@ -35,6 +38,7 @@ class View(Part):
 
     tables: ClassVar[frozenset[Table]] = frozenset()  # `load` runs when one of these changes
     every: ClassVar[float | None] = None  # and at least this often, in seconds
+    needs_pool: ClassVar[bool] = True
 
     def __init__(self) -> None:
         super().__init__()
@@ -50,7 +54,13 @@ class View(Part):
             self.app.notify(str(error), severity="error")
 
     def reload(self, *, urgent: bool = True) -> None:
-        self._reloader.request(urgent=urgent)
+        if not (self.needs_pool and self.app.link.outage):  # the link reloads when the pool is back
+            self._reloader.request(urgent=urgent)
+
+    def reload_first(self) -> None:
+        """Reload, and keep the next key back for a moment, as it is meant for what will then be showing."""
+        self.reload()
+        self.app.keyboard.wait_for(asyncio.create_task(self._reloader.fresh(_TYPE_AHEAD_SECONDS)))
 
     def enter(self) -> None:
         """The view has come to the front: put the focus where it belongs."""
@@ -60,12 +70,15 @@ class View(Part):
         """Show one thing, as in `:queue 12.3` or `:machines node2`."""
 
     def back(self) -> bool:
-        """Undo one step inside the view, such as a filter. False if there is none, and Esc leaves the view."""
+        """Undo one step inside the view, such as a filter. If there is none, False: Esc leaves the view."""
         return False
 
     def suits(self, action: str) -> bool:
         """Whether an action deserves room in the footer just now."""
         return True
+
+    def tick(self) -> None:
+        """A second has passed."""
 
     def restyle(self) -> None:
         """The theme changed. Only a view that keeps colours of its own has anything to do."""

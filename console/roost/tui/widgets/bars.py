@@ -10,16 +10,10 @@ from rich.text import Text
 
 from roost import display
 from roost.tui.actions import GENERAL, GROUP_OF
+from roost.tui.drawing import spread
 from roost.tui.keyboard import Offer
 from roost.tui.keymap import key_label
 from roost.tui.widgets.canvas import Canvas, clickable
-
-
-def spread(left: Text, right: Text, width: int) -> Text:
-    """`left` at one end of a line and `right` at the other. `left` gives way."""
-    left = left.copy()
-    left.truncate(max(0, width - right.cell_len), overflow="ellipsis", pad=True)
-    return Text.assemble(left, right)
 
 
 class TopBar(Canvas):

@@ -1,0 +1,1 @@
+"""The queue and the history, and what they share."""

@@ -1,0 +1,78 @@
+"""The few words in each row that say why a job waits, is held or failed."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Sequence
+
+from roost.pools.base import Pool
+from roost.tui.rows import Row
+from roost.tui.screens.jobs.cells import state_of
+from roost.tui.screens.jobs.tree import is_batch
+from roost.why import Reasons
+from roostd.ads import integer_of
+from roostd.jobs import JobStatus
+from roostd.lang.classad import Ad
+from roostd.query import Query, Table
+
+_HELD = f"JobStatus == {JobStatus.HELD.value}"
+_FAILED = "ExitBySignal =?= true || ExitCode != 0"
+
+
+class Spokesjobs:
+    """For each batch, the job that best shows how it is doing: a held or failed one, else the first."""
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._chosen: dict[str, str] = {}
+
+    async def of(self, row: Row) -> Ad | None:
+        if not is_batch(row.ad):
+            return row.ad
+        table, constraint = _where_to_look(row.ad)
+        # Asking after the job chosen last time spares the pool a search of the whole batch.
+        for name in filter(None, (self._chosen.pop(row.key, None), row.key)):
+            page = await self._pool.query(table, Query(names=(name,), constraint=constraint, limit=1))
+            if page.rows:
+                if constraint:
+                    self._chosen[row.key] = f"{row.key}.{page.rows[0]['ProcId']}"
+                return page.rows[0]
+        return None
+
+
+def _where_to_look(batch: Ad) -> tuple[Table, str]:
+    queued = {name: integer_of(batch, f"Jobs{name}") for name in ("Idle", "Running", "Suspended", "Held")}
+    if not any(queued.values()):
+        return Table.HISTORY, _FAILED if integer_of(batch, "JobsFailed") else ""
+    mixed = 0 < queued["Held"] < sum(queued.values())
+    return Table.JOBS, _HELD if mixed else ""
+
+
+class Notes:
+    """Reasons take longer to find than rows, so a row shows its last one until the new one is known."""
+
+    def __init__(self, pool: Pool) -> None:
+        self.spokesjobs = Spokesjobs(pool)
+        self._reasons = Reasons(pool)
+        self._known: dict[tuple[str, str], str] = {}
+
+    def recall(self, rows: Sequence[Row]) -> None:
+        for row in rows:
+            row.note = self._known.get(_situation(row), "")
+
+    async def learn(self, rows: Sequence[Row]) -> bool:
+        """True if there is something new to show."""
+        asked = [row for row in rows if not is_batch(row.ad) or _is_stuck(row.ad)]
+        jobs = await asyncio.gather(*map(self.spokesjobs.of, asked))
+        speaking = [(row, job) for row, job in zip(asked, jobs, strict=True) if job]
+        reasons = await self._reasons.of([job for _, job in speaking])
+        self._known = {_situation(row): reason for (row, _), reason in zip(speaking, reasons, strict=True)}
+        return any(row.note != self._known.get(_situation(row), "") for row in rows)
+
+
+def _is_stuck(batch: Ad) -> bool:
+    return state_of(batch) in ("Idle", "Failed") or integer_of(batch, "JobsHeld") > 0
+
+
+def _situation(row: Row) -> tuple[str, str]:
+    return row.key, state_of(row.ad)

@@ -1,0 +1,1 @@
+"""Machines: as a table, as a grid, and one in full."""

@@ -1,0 +1,106 @@
+"""All the machines, as a table or a grid."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from roost import display
+from roost.tui.list_view import ListView
+from roost.tui.reloader import Reloader
+from roost.tui.rows import PoolSource, Row, Source, Window
+from roost.tui.screens.machines import cells
+from roost.tui.screens.machines.detail import MachineActions, MachineSheet, MachineView
+from roost.tui.widgets.row_list import Layout
+from roostd.lang.classad import Ad
+from roostd.query import Query, Table
+
+_ROOM_FOR_BOTH = 160  # columns, for the list and the selected machine
+
+
+class MachinesView(ListView, MachineActions):
+    DEFAULT_CSS = """
+    MachinesView { layout: horizontal; }
+    MachinesView > MachineSheet { width: 80; display: none; }
+    MachinesView.roomy > MachineSheet { display: block; }
+    """
+
+    label = "Machines"
+    noun = "machine"
+    tables = frozenset({Table.MACHINES})
+    every = 10
+    known_columns = cells.COLUMNS
+    hidden_columns = ("Disk",)
+    example_filter = 'State == "Unclaimed"'
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sheet = MachineSheet()
+        self._sheet.can_focus = False
+        self._sheet_reloader = Reloader(self, self._read_selected, self.load_failed)
+
+    @property
+    def _as_grid(self) -> bool:
+        return self.app.preferences.get(self.remembered("grid"), False)
+
+    @property
+    def query_now(self) -> Query:
+        return replace(super().query_now, attrs=cells.GridLayout.attributes if self._as_grid else ())
+
+    def make_source(self) -> Source:
+        return PoolSource(self.pool, Table.MACHINES)
+
+    def make_layout(self) -> Layout:
+        return cells.GridLayout() if self._as_grid else super().make_layout()
+
+    def when_empty(self) -> Text:
+        return self.hint(
+            "No machine has reported yet.\nPress", "view_daemons", "to see whether a startd runs."
+        )
+
+    def machine(self) -> Ad | None:
+        return self.list.selected.ad if self.list.selected else None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.list, self._sheet)
+
+    def on_resize(self) -> None:
+        self.set_class(self.size.width >= _ROOM_FOR_BOTH, "roomy")
+        self._sheet_reloader.request()
+
+    def show_window(self, window: Window, cursor: int) -> None:
+        if isinstance(self.list.arrangement, cells.GridLayout):
+            self.list.arrangement.measure(window.rows)
+        super().show_window(window, cursor)
+
+    def selection_changed(self, row: Row | None) -> None:
+        self._sheet_reloader.request(urgent=False)
+        self.list.subtitle(self._legend(row) if self._as_grid and row else "")
+
+    def _legend(self, selected: Row) -> Text:
+        """The selected machine in words, and what each sign in view means."""
+        looks = {cells.sign_of(row.ad) for row in self.list.rows_on_screen}
+        legend = [Text(f"{sign} {style.rpartition('.')[2]}", style) for sign, style in sorted(looks)]
+        state = f"{display.text_of(selected.ad, 'State')}/{display.text_of(selected.ad, 'Activity')}"
+        return Text("  ").join([Text.assemble((display.safe(selected.key), "key"), f" {state} │"), *legend])
+
+    async def _read_selected(self) -> None:
+        if self.has_class("roomy") and (row := self.list.selected):
+            await self._sheet.read(row.key)
+
+    def do_open(self) -> None:
+        if machine := self.machine():
+            self.app.open_page(MachineView(machine))
+
+    def do_grid(self) -> None:
+        self.app.preferences.set(self.remembered("grid"), not self._as_grid)
+        self.lay_out()
+        self.reload_first()
+
+    def do_left(self) -> None:
+        self.list.move_to(self.list.cursor - self._as_grid)
+
+    def do_right(self) -> None:
+        self.list.move_to(self.list.cursor + self._as_grid)
