@@ -12,7 +12,6 @@ from roost.why.ended import STDERR_BYTES, stderr_tail
 from roost.why.findings import Explanation, Finding, MachineCount, Remedy
 from roost.why.held import is_over_memory
 from roost.why.machines import Machine, Standing, by_standing, fitting, machines_of
-from roost.why.needs import nearest_miss
 from roost.why.snapshot import Snapshot
 from roost.why.waiting import why_idle
 from roostd.ads import integer_of
@@ -65,6 +64,8 @@ async def apply_remedy(pool: Pool, job: JobId, remedy: Remedy) -> Outcome:
 
 
 async def count_machines(pool: Pool, job: Ad) -> MachineCount:
+    from roost.why.needs import nearest_miss
+
     machines = await _machines(pool)
     groups = by_standing(machines, job)
     ever = fitting(groups)

@@ -8,7 +8,6 @@ from roost.display import counted, job_id
 from roost.why.ended import ending, has_failed, why_completed, why_failed
 from roost.why.findings import Explanation, Finding
 from roost.why.held import held_after_failing, why_held
-from roost.why.needs import clause_table
 from roost.why.snapshot import Snapshot
 from roost.why.waiting import why_idle
 from roost.why.words import clipped, megabytes
@@ -39,6 +38,8 @@ def shows_stderr(job: Ad) -> bool:
 
 
 def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Explanation:
+    from roost.why.needs import clause_table
+
     status = status_of(job)
     if status == JobStatus.IDLE:
         finding = after_earlier_runs(job, why_idle(job, pool), stderr)
@@ -48,8 +49,8 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     details = list(finding.details)
     if status in (JobStatus.IDLE, JobStatus.RUNNING) and flag_of(job, "RequestMemoryIsDefault"):
         details.append(
-            f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is set "
-            "aside for it. It may use more, and is stopped only if its machine runs short."
+            f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is "
+            "set aside for it. It may use more, and is stopped only if its machine runs short."
         )
     verb = (
         "failed"

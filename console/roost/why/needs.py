@@ -37,8 +37,8 @@ class Need(NamedTuple):
 def clause_table(job: Ad, machines: Sequence[Machine]) -> list[Clause]:
     tests: list[tuple[str, Callable[[Machine], bool]]] = [
         *((need.text, need.is_met) for need in _needs(job, machines)),
-        ("is not in use by its owner, or draining", lambda each: each.is_lent(job) and not each.draining),
-        ("has room for it now", lambda each: each.has_room(job)),
+        ("is lent by its owner now", lambda each: each.is_lent(job) and not each.draining),
+        ("has room for the job now", lambda each: each.has_room(job)),
     ]
     remaining = set(machines)
     table = [Clause("is in the pool", len(machines), len(machines))]
@@ -70,9 +70,11 @@ def _needs(job: Ad, machines: Sequence[Machine]) -> Iterator[Need]:
             yield _resource_need(job, resource, machines[0].offers[0])
     for clause in _clauses(job):
         yield Need(
-            clipped(clause.text), partial(_meets, job, clause), partial(_clause_shortfall, job, clause)
+            f"meets {clipped(clause.text)}",
+            partial(_meets, job, clause),
+            partial(_clause_shortfall, job, clause),
         )
-    yield Need("has a policy that allows it", lambda each: each.is_willing(job), partial(_refusal, job))
+    yield Need("has a policy that allows the job", lambda each: each.is_willing(job), partial(_refusal, job))
 
 
 def _resource_need(job: Ad, resource: Resource, sample: Ad) -> Need:

@@ -7,7 +7,6 @@ from collections import defaultdict
 from roost.display import counted
 from roost.why.findings import Finding
 from roost.why.machines import Machine, Standing, by_standing, fitting
-from roost.why.needs import nearest_miss
 from roost.why.snapshot import Snapshot, user_of
 from roost.why.words import clipped, listed
 from roostd.ads import text_of
@@ -31,6 +30,8 @@ def why_idle(job: Ad, pool: Snapshot) -> Finding:
         return Finding("no machine is in the pool", ["`roost status` lists machines as they report."])
     groups = by_standing(pool.machines, job)
     if not fitting(groups):
+        from roost.why.needs import nearest_miss  # few queue listings need it, and they must start quickly
+
         advice = "It waits until such a machine joins, or until you ask for less with `roost edit`."
         return Finding(f"no machine fits: {nearest_miss(job, pool.machines)}", [advice])
     finding = _limited(job, pool) or _obstacle(job, pool, groups)
@@ -71,7 +72,7 @@ def _obstacle(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
         return Finding(
             f"owners are present: {_those(len(kept), fitting(groups))} kept for the owner",
             [
-                "A machine takes jobs only while its owner's policy says so, such as after some quiet minutes.",
+                "A machine takes jobs only when its owner's policy allows, such as after some quiet minutes.",
                 f"The policy of {clipped(kept[0].name)} is START = {policy}",
             ],
         )
@@ -103,7 +104,7 @@ def _contended(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
         order = "A user's own jobs start in order of priority, then of age; `roost prio` moves one up."
         return Finding(f"machines are busy: {those} full", ["It starts when enough comes free.", order])
     held = listed(f"{name} {cores[name]:,}" for name in [user, *sorted(ahead), *sorted(holders - ahead)])
-    rule = f"Fair share gives each core that comes free to the waiting user who holds fewest. Cores held: {held}."
+    rule = f"Fair share gives each free core to the waiting user who holds fewest. Cores held: {held}."
     if ahead:
         return Finding(
             f"others are ahead in fair share: {listed(sorted(ahead))} will be served first", [rule]

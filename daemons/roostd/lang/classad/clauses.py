@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from roostd.lang.classad import tree
-from roostd.lang.classad.names import lookup
+from roostd.lang.classad.names import key_in, lookup
 from roostd.lang.classad.operators import ORDERINGS
 from roostd.lang.classad.runtime import PROGRAMS
 from roostd.lang.classad.unparser import unparse_tree
@@ -45,12 +45,7 @@ def comparison(clause: Expr) -> Comparison | None:
 
 def foreign_names(clause: Expr, ad: Ad) -> list[str]:
     """The attributes that the clause itself asks of the other ad, as it spells them."""
-    names: dict[str, str] = {}
-    for level in tree.levels(PROGRAMS[clause.text].tree):
-        for node in level:
-            if isinstance(node, tree.Select) and tree.scope_of(node.base) in tree.OTHER_SCOPES:
-                names[node.name.lower()] = node.name
-            elif isinstance(node, tree.Name) and not tree.scope_of(node) and lookup(ad, node.name) is None:
-                names[node.name.lower()] = node.name
-    names.pop("currenttime", None)
-    return list(names.values())
+    nodes = [node for level in tree.levels(PROGRAMS[clause.text].tree) for node in level]
+    unscoped = [node.name for node in nodes if isinstance(node, tree.Name) and not tree.scope_of(node)]
+    names = [*map(tree.target_name, nodes), *(name for name in unscoped if key_in(ad, name) not in ad)]
+    return list({name.lower(): name for name in names if name.lower() not in ("", "currenttime")}.values())

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from roostd.lang.classad.limits import SUSPECT_STEPS, OverBudget
+from roostd.lang.classad.limits import MAX_STEPS, SUSPECT_STEPS, OverBudget
 from roostd.lang.classad.names import lookup
 from roostd.lang.classad.runtime import PROGRAMS, SCALARS, Datum, Program, Run, Scope, load
+from roostd.lang.classad.suspects import Suspect, accuse, suspect_for
 from roostd.lang.classad.values import ERROR, Ad, Expr, Value
 
 _NO_AD: Ad = {}
-_LONG_TEXT = 64
-_SUSPECTS_KEPT = 8
 
 
 def parse(text: str) -> Value:
@@ -35,20 +34,29 @@ def evaluate(value: Value, my: Ad | None = None, target: Ad | None = None) -> Va
     run = Run()
     try:
         program = PROGRAMS[value.text]
-        suspected = program.suspects and _is_suspect(program, my, target)
-        if suspected:
-            run.steps = SUSPECT_STEPS - program.size
-            if run.steps < 0:
-                return ERROR
         run.active = (value, my, None)
+        if program.suspects and (suspect := suspect_for(program, my, target)):
+            return _evaluate_suspect(suspect, program, my, target, run)
         result: Value = program.code(my, target, run)
         return result if type(result) in SCALARS else _export(result, run)
     except OverBudget:
-        if not suspected:
-            program.suspects = (_bulky_inputs(my, target, run), *program.suspects[: _SUSPECTS_KEPT - 1])
+        accuse(program, my, target)
     except RecursionError:  # the caller had used most of the stack
         pass
     return ERROR
+
+
+def _evaluate_suspect(suspect: Suspect, program: Program, my: Ad, target: Ad, run: Run) -> Value:
+    if suspect.is_on_probation():
+        run.steps = SUSPECT_STEPS
+        try:
+            return _export(program.code(my, target, run), run)
+        except OverBudget:
+            return ERROR
+    result = _export(program.code(my, target, run), run)
+    if MAX_STEPS - run.steps > SUSPECT_STEPS:  # probation would have refused it wrongly
+        suspect.acquit()
+    return result
 
 
 def attribute(ad: Ad, name: str, target: Ad | None = None) -> Value:
@@ -74,32 +82,3 @@ def _export(datum: Datum, run: Run) -> Value:
         result = Expr(datum.expression())
     run.depth -= 2
     return result
-
-
-def _bulky_inputs(my: Ad, target: Ad, run: Run) -> Ad:
-    """What made an evaluation costly, if its own text did not: the expressions, lists and long strings read.
-
-    The same text is often honest with other ads, as a machine's `Start` is with other users' jobs.
-    """
-    names: set[str] = set()
-    link = run.active
-    while link:
-        names |= PROGRAMS[link[0].text].names
-        link = link[2]
-    return {
-        f"{side}{key}": value
-        for side, ad in enumerate((my, target))
-        for key, value in ad.items()
-        if ("*" in names or key.lower() in names) and _is_bulky(value)
-    }
-
-
-def _is_bulky(value: Value) -> bool:
-    return isinstance(value, (Expr, list, dict)) or (isinstance(value, str) and len(value) > _LONG_TEXT)
-
-
-def _is_suspect(program: Program, my: Ad, target: Ad) -> bool:
-    return any(
-        all((my if key[0] == "0" else target).get(key[1:]) == value for key, value in inputs.items())
-        for inputs in program.suspects
-    )

@@ -183,7 +183,8 @@ class _Parser:
             return syntax_error(self._text, token.start, f"{wanted} is missing.")
         found = self._spelt(token)[:30]
         before = self._spelt(self._tokens[self._index - 1]) if self._index else ""
-        problem = f"expected {wanted}, not `{found}`. {_hint(before.lower(), found.lower())}"
+        after = self._tokens[self._index + 1].kind
+        problem = f"expected {wanted}, not `{found}`. {_hint(before.lower(), found.lower(), after)}"
         return syntax_error(self._text, token.start, problem.rstrip())
 
     def _spelt(self, token: Token) -> str:
@@ -200,8 +201,8 @@ def _call(function: str, arguments: tuple[Node, ...]) -> Node:
     return tree.Call(function, arguments)
 
 
-def _hint(before: str, found: str) -> str:
-    if before + found in ("=>", "=<", "<>", "==="):
+def _hint(before: str, found: str, after: str) -> str:
+    if {before + found, found + after} & {"=>", "=<", "<>", "===", "!==", ">=", "<="}:
         return "The comparisons are == != < <= > >=."
     if found == "=":
         return "Write == to compare."

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from roostd.lang.classad.limits import CHARACTERS_PER_STEP, MAX_DEPTH, MAX_STEPS, OverBudget
 from roostd.lang.classad.names import key_in, search
 from roostd.lang.classad.values import ERROR, Ad, Error, Expr
 
 if TYPE_CHECKING:
+    from roostd.lang.classad.suspects import Suspect
     from roostd.lang.classad.tree import Node
 
 # A value during evaluation: never an `Expr`, a `Scope` in place of a dict, and perhaps a time.
@@ -34,7 +35,7 @@ class Program:
         self.size = size  # in steps
         self.depth = depth  # in Python frames
         self.names = names  # in lower case; "*" if it may read any, "()" if it reads the clock or dice
-        self.suspects: tuple[Ad, ...] = ()  # the bulky inputs of evaluations that ran out of steps
+        self.suspects: tuple[Suspect, ...] = ()
 
 
 class _Programs(dict[str, Program]):
@@ -80,12 +81,15 @@ class Run:
             raise OverBudget
 
 
-class Scope(NamedTuple):
+class Scope:
     """An ad as a value, with what its expressions can see."""
 
-    ad: Ad
-    parent: Ad | Scope | None  # None for the two ads that are being matched
-    target: Ad
+    __slots__ = ("ad", "parent", "target")
+
+    def __init__(self, ad: Ad, parent: Ad | Scope | None, target: Ad) -> None:
+        self.ad = ad
+        self.parent = parent  # None for the two ads that are being matched
+        self.target = target
 
     @property
     def inside(self) -> Ad | Scope:

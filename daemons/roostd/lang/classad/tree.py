@@ -132,3 +132,8 @@ def own_name(node: Node) -> str:
     if isinstance(node, Name) or (isinstance(node, Select) and scope_of(node.base) in OWN_SCOPES):
         return node.name
     return ""
+
+
+def target_name(node: Node) -> str:
+    """The attribute, if the node is `TARGET.name`; else ""."""
+    return node.name if isinstance(node, Select) and scope_of(node.base) in OTHER_SCOPES else ""

@@ -50,7 +50,7 @@ class Expr:
 Value: TypeAlias = bool | int | float | str | list[Any] | dict[str, Any] | Expr | Error | None
 Ad: TypeAlias = dict[str, Value]
 
-_TYPE_NAMES = {
+_TYPE_NAMES: dict[type, str] = {
     type(None): "undefined",
     Error: "error",
     bool: "boolean",

@@ -118,11 +118,11 @@ def _add_containment(name: str, *, subset: bool, fold: Callable[[str], str] = st
             return ERROR
         if part is None and whole is None:
             return None
-        marks = fold(SEPARATORS if separators is None else separators)
-        items = string_list(run, fold(whole or ""), marks)
+        marks = SEPARATORS if separators is None else separators
+        items = map(fold, string_list(run, whole or "", marks))
         if not subset:
             return fold(part or "") in items
-        wanted = set(string_list(run, fold(part or ""), marks))
+        wanted = set(map(fold, string_list(run, part or "", marks)))
         return not part or (bool(wanted) and wanted.issubset(items))
 
 

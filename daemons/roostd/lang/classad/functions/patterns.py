@@ -59,14 +59,15 @@ def _add_substitution(name: str, implied_options: str) -> None:
             return ERROR
         keep_the_rest, every_match = "f" in options, "g" in options
         subject, pieces = to_bytes(text), _GROUP_REFERENCE.split(to_bytes(template))
-        result, position = bytearray(), 0
-        while spans := compiled.search(subject, position, run):
+        result, position, start = bytearray(), 0, 0
+        while spans := compiled.search(subject, start, run):
             filled = _fill(run, pieces, subject, spans)
-            if filled is None or (every_match and spans[0] == spans[1]):
+            if filled is None:
                 return ERROR
             result += subject[position : spans[0]] + filled if keep_the_rest else filled
             position = spans[1]
-            if not every_match or position == len(subject):
+            start = position + (spans[0] == position)
+            if not every_match:
                 break
         return from_bytes(bytes(result) + subject[position:] * keep_the_rest)
 

@@ -88,8 +88,8 @@ def _foreign_names(value: Datum, my: Ad | Scope, run: Run) -> list[str]:
     pending = [PROGRAMS[value.text].tree] if isinstance(value, Expr) else []
     while pending:
         node = pending.pop()
-        if isinstance(node, tree.Select) and tree.scope_of(node.base) in tree.OTHER_SCOPES:
-            foreign[node.name.lower()] = node.name
+        if name := tree.target_name(node):
+            foreign[name.lower()] = name
         elif isinstance(node, tree.Select) and tree.scope_of(node.base):
             pending.append(tree.Name(node.name))
         elif not isinstance(node, tree.Name):

@@ -6,7 +6,7 @@ import operator
 import re
 import string
 from collections.abc import Callable
-from itertools import takewhile
+from itertools import dropwhile, takewhile
 
 from roostd.lang.classad.functions.conversions import (
     all_strings,
@@ -62,7 +62,7 @@ def _join(run: Run, *arguments: Datum) -> Datum:
         return None
     joint = "" if separator is None else as_text(separator)
     run.spend_on_text(len(joint) * len(texts))
-    return joint.join(texts)
+    return joint.join(dropwhile(operator.not_, texts))  # HTCondor starts at the first that is not empty
 
 
 @builtin("split")
