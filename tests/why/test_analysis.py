@@ -15,12 +15,10 @@ DESKTOP = Expr("KeyboardIdle > 900 && LoadAvg - CondorLoadAvg <= 0.3")
 
 def machine(name, cpus=2, memory=16 * GB, users=(), limits="", **others):
     """Its partitionable slot, and a one-core dynamic slot for each of `users`."""
-    slot = {
-        **{"Machine": name, "SlotType": "Partitionable", "State": "Unclaimed", "OpSys": "LINUX"},
-        **{"Cpus": cpus - len(users), "TotalCpus": cpus, "Memory": memory, "TotalMemory": memory},
-        **{"KeyboardIdle": 5000, "LoadAvg": 0.0, "CondorLoadAvg": 0.0, "ClockDay": 2, "ClockMin": 600},
-        **{"Start": True, "Requirements": Expr("Start"), **others},
-    }
+    slot = {"Machine": name, "SlotType": "Partitionable", "State": "Unclaimed", "OpSys": "LINUX"}
+    slot |= {"Cpus": cpus - len(users), "TotalCpus": cpus, "Memory": memory, "TotalMemory": memory}
+    slot |= {"KeyboardIdle": 5000, "LoadAvg": 0.0, "CondorLoadAvg": 0.0, "ClockDay": 2, "ClockMin": 600}
+    slot |= {"Start": True, "Requirements": Expr("Start"), **others}
     claim = {"Machine": name, "SlotType": "Dynamic", "Cpus": 1, "ConcurrencyLimits": limits}
     return [slot, *(claim | {"RemoteOwner": user} for user in users)]
 

@@ -20,7 +20,7 @@ Code: TypeAlias = Callable[["Ad | Scope", Ad, "Run"], Datum]  # (my, target, run
 
 SCALARS = frozenset({int, float, str, bool, type(None), Error})
 MISSING: Any = object()
-_CACHE_STEPS = 300_000  # tens of megabytes of closures at most
+_CACHE_STEPS = 200_000  # some tens of megabytes of trees and closures
 _FOLLOW_STEPS = 5
 
 

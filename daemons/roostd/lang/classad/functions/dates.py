@@ -21,7 +21,7 @@ _DATE = re.compile(
 )
 _CLOCK_SPAN = re.compile(r"(?:(\d+)\+)?(?:(?:(\d+):)?(\d+):)?(\d+(?:\.\d*)?)", re.ASCII)
 _UNIT_SPAN = re.compile(r"(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d*)?)s?)?", re.IGNORECASE | re.ASCII)
-_LONGEST_FORMAT = 1024
+_LONGEST_TEXT = 1024
 
 
 def _now(my: Ad | Scope, target: Ad, run: Run) -> int:
@@ -74,8 +74,10 @@ def _rel_time(length: Datum) -> Datum:
     if type(length) is str:
         text = "".join(length.split())
         unsigned = text.removeprefix("-")
+        if not 0 < len(unsigned) <= _LONGEST_TEXT:
+            return ERROR
         found = _CLOCK_SPAN.fullmatch(unsigned) or _UNIT_SPAN.fullmatch(unsigned)
-        if found is None or not unsigned:
+        if found is None:
             return ERROR
         days, hours, minutes, seconds = (float(part or 0) for part in found.groups())
         total = ((days * 24 + hours) * 60 + minutes) * 60 + seconds
@@ -100,7 +102,7 @@ def _moment(when: Datum) -> Datum:
 @builtin("formatTime")
 def _format_time(run: Run, when: Datum, layout: Datum = "%c") -> Datum:
     moment = _moment(when)
-    if type(moment) is not AbsTime or type(layout) is not str or len(layout) > _LONGEST_FORMAT:
+    if type(moment) is not AbsTime or type(layout) is not str or len(layout) > _LONGEST_TEXT:
         return ERROR
     try:
         text = time.strftime(layout, moment.fields() if moment is when else time.localtime(moment.seconds))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 
 from roostd.lang.classad import combinators, tree
@@ -107,14 +108,15 @@ def _foreign_names(value: Datum, my: Ad | Scope, run: Run) -> list[str]:
 @form("evalInEachContext", 2, 2)
 def _eval_in_each_context(nodes: Sequence[Node], arguments: Sequence[Code]) -> Code:
     """An attribute's name stands for its definition, as in `countMatches(RequireGPUs, AvailableGPUs)`."""
-    named, as_written = tree.Name(tree.own_name(nodes[0])), Expr(unparse_tree(nodes[0]))
+    named = tree.Name(tree.own_name(nodes[0]))
+    as_written = functools.cache(lambda: unparse_tree(nodes[0]))  # late, or nested calls each repeat the work
 
     def code(my: Ad | Scope, target: Ad, run: Run) -> Datum:
         contexts = arguments[1](my, target, run)
         if not isinstance(contexts, list):
             return None if contexts is None else ERROR
         definition = _definition(named, my, run)
-        expr = as_written if definition is MISSING else Expr(unparse(definition))
+        expr = Expr(as_written() if definition is MISSING else unparse(definition))
         return paid_for([_evaluate_inside(each, expr, my, target, run) for each in contexts], run)
 
     return code
