@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from roost.display import counted
 from roost.forms.fields import FIELDS, Field, Kind, Problems, Typed
 from roost.forms.form import Form
 from roost.forms.parameters import Parameter
+from roost.forms.recent import Recent
 from roost.forms.sweep import Axis, Sweep, length, parse_table
 from roost.forms.values import Values
 from roost.forms.writer import Plan, working_folder
@@ -49,6 +51,13 @@ class ApplicationForm(Form):
 
     def field_for(self, key: str) -> str:
         return _FOLDER.key if key == "folder" else ""
+
+    def as_recent(self, typed: Typed) -> Recent:
+        changed = [
+            f"{each.label} {typed[each.key]}" for each in self.fields if typed[each.key] != each.default
+        ]
+        label = "; ".join([self.title, *changed])
+        return Recent(time.time(), label, str(self.base), str(self.application.path), dict(typed))
 
     def plan(self, typed: Typed) -> Plan:
         parameters, folder = self.application.parameters, self.folder(typed)

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from roost.files import replacing
 from roost.forms.escapes import HELPERS, as_received
 from roost.forms.fields import FIELDS, Kind, Typed
-from roost.forms.form import RUNS_A_PROGRAM, Form, expanded
+from roost.forms.form import Form, expanded
 from roost.forms.placeholders import PLACEHOLDER, QUOTED, RENAMED, macros_defined
 from roost.forms.shell import join_words
 from roost.forms.values import list_values
@@ -126,10 +126,10 @@ def _fill(lines: list[str], moves: list[_Move]) -> dict[str, str]:
 
 
 def _jobs(text: str, folder: Path, now: float) -> _Jobs | None:
-    if RUNS_A_PROGRAM.search(text):
-        return None
     try:
-        description = submit.parse(text, definitions=[f"SUBMIT_TIME={now:.0f}"], cwd=folder)
+        description = submit.parse(
+            text, definitions=[f"SUBMIT_TIME={now:.0f}"], cwd=folder, run_programs=False
+        )
         first = list(itertools.islice(expanded(description, check_files=False), _COMPARED_JOBS))
     except RoostError:
         return None

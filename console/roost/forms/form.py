@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import re
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from roost.display import counted
 from roost.forms.fields import FIELDS, Field, Problems, Typed
+from roost.forms.recent import Recent
 from roost.forms.sweep import parse_sweep
 from roost.forms.writer import Plan, SubmitFile, working_folder, write
 from roostd.errors import RoostError, SourceError
@@ -18,9 +19,6 @@ from roostd.lang import submit
 from roostd.lang.classad import Ad
 
 PREVIEWED_JOBS = 60
-RUNS_A_PROGRAM = re.compile(
-    r"^\s*(@?include\s+(\w+\s+)?(command|output)|(@?include|queue)\b.*\|)", re.M | re.I
-)
 _SOURCE = "the form"
 
 
@@ -65,16 +63,21 @@ class Form:
         """The field that answers for one of `FIELDS`."""
         return key
 
+    def as_recent(self, typed: Typed) -> Recent:
+        label = "; ".join(filter(None, (typed["command"], typed["sweep"]))) or typed["other"]
+        return Recent(time.time(), label[:200], str(self.base), "", dict(typed))
+
     def review(self, typed: Typed) -> Review:
         """Reads files, but takes no longer for a million jobs than for a hundred."""
         file = None
         try:
             file = self._write(typed, PREVIEWED_JOBS)
-            if RUNS_A_PROGRAM.search(file.text):  # which may be half typed
-                unchecked = {self.field_for("other"): "This runs a program, so it is checked only at submit."}
-                return Review({}, unchecked, file.echoes, file.text)
             with self.blaming(file):
-                description = self.parse(file)
+                try:
+                    description = self.parse(file, run_programs=False)  # one may be half typed
+                except submit.ProgramNeeded:
+                    unchecked = {self.field_for("other"): "This runs a program, so it is checked at submit."}
+                    return Review({}, unchecked, file.echoes, file.text)
                 jobs = list(itertools.islice(expanded(description), PREVIEWED_JOBS))
         except Problems as problems:
             echoes, text = (file.echoes, file.text) if file else ({}, "")
@@ -87,8 +90,8 @@ class Form:
     def submit_file(self, typed: Typed) -> SubmitFile:
         return self._write(typed, None)
 
-    def parse(self, file: SubmitFile) -> submit.Description:
-        return submit.parse(file.text, _SOURCE, cwd=self.base)
+    def parse(self, file: SubmitFile, *, run_programs: bool = True) -> submit.Description:
+        return submit.parse(file.text, _SOURCE, cwd=self.base, run_programs=run_programs)
 
     @contextmanager
     def blaming(self, file: SubmitFile) -> Iterator[None]:

@@ -85,7 +85,8 @@ class Placeholders:
 
     def table(self, most: int | None) -> tuple[list[str], Iterator[str]]:
         """The names and rows for `queue … from`. The last variable changes fastest."""
-        names, parts = [], []
+        names: list[str] = []
+        parts = []
         for axis in self._sweep.axes:
             if length(axis) > 1:
                 macros, columns = zip(*self._columns(axis), strict=True)

@@ -33,7 +33,9 @@ def recall() -> list[Recent]:
         return [
             Recent(
                 float(entry["time"]),
-                *(str(entry[key]) for key in ("label", "folder", "file")),
+                str(entry["label"]),
+                str(entry["folder"]),
+                str(entry["file"]),
                 {key: str(text) for key, text in entry["typed"].items()},
             )
             for entry in stored["recent"]

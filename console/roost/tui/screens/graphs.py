@@ -12,8 +12,8 @@ from textual.containers import Grid
 from textual.events import Click
 
 from roost.display import duration, timestamp
+from roost.tui.drawing import spread
 from roost.tui.view import View
-from roost.tui.widgets.bars import spread
 from roost.tui.widgets.canvas import Canvas, clickable
 from roost.tui.widgets.chart import Chart
 from roost.usage.graphs import GRAPHS, PERIODS
@@ -24,6 +24,7 @@ _PAN = 0.25  # of the time shown
 
 
 class GraphsView(View, can_focus=True):
+    SCOPED_CSS = False
     DEFAULT_CSS = """
     GraphsView {
         #periods { height: 1; }

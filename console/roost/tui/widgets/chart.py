@@ -110,8 +110,9 @@ class Chart(Part):
         background = self.background_colors[1]
         legend = _legend(stack, [_fill(colour, background) for colour in colours], width)[: height - 3]
         rows = height - len(legend) - 2
-        ticks = value_ticks(peak(stack), min(6, max(rows // 2, min(rows, 3))))
-        scale = rows / ticks[-1]
+        ceiling = value_ticks(peak(stack), 12)[-1]
+        ticks = [tick for tick in value_ticks(ceiling, min(8, rows // 2 + 1)) if tick <= ceiling] or [ceiling]
+        scale = rows / ceiling
         margin = max(len(amount(tick)) for tick in ticks) + 1
         count = width - margin
         return _Picture(

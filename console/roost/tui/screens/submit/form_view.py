@@ -1,0 +1,231 @@
+"""What the submit form and the application forms share: fields, checks as you type, and submitting."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from pathlib import Path
+from typing import ClassVar, ParamSpec, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container, VerticalScroll
+from textual.events import DescendantFocus
+from textual.widgets import Static
+
+from roost.display import counted, safe
+from roost.forms.fields import Kind, Problems, Typed
+from roost.forms.form import Form, Review
+from roost.forms.recent import remember
+from roost.tui.reloader import Reloader
+from roost.tui.screens.submit import previews
+from roost.tui.screens.submit.inputs import FieldRow
+from roost.tui.view import View
+from roost.why import MachineCount, count_machines
+from roostd.errors import RoostError
+
+_KEYS_WAIT = 1.0  # seconds, after which slow work goes on in the background
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class Preview(VerticalScroll, can_focus=False):
+    def __init__(self, title: str, id: str) -> None:
+        self._content = Static()
+        super().__init__(self._content, id=id, classes="panel")
+        self.border_title = title
+
+    def show(self, text: Text) -> None:
+        if text != self._content.content:
+            self._content.update(text)
+
+
+class FormView(View):
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    FormView {
+        #intro, #verdict { height: auto; max-height: 3; padding: 0 2; }
+        #fields { height: auto; max-height: 60%; }
+        #previews { height: 1fr; }
+        Preview { height: 1fr; }
+        #jobs Static { text-wrap: nowrap; text-overflow: ellipsis; }
+    }
+    .-wide FormView {
+        #panels { layout: horizontal; }
+        #fields, #previews { width: 1fr; height: 1fr; max-height: 100%; }
+    }
+    """
+    every: ClassVar[float | None] = 3
+
+    def __init__(self, form: Form) -> None:
+        super().__init__()
+        self.form = form
+        self.review = Review({}, {}, {})
+        width = min(max(len(field.label) for field in form.fields), 24) + 2
+        self._rows = {field.key: FieldRow(field, width, self._folder) for field in form.fields}
+        self.fields = VerticalScroll(*self._rows.values(), id="fields", classes="panel", can_focus=False)
+        self.intro, self._verdict = Static(id="intro"), Static(id="verdict")
+        self.jobs = Preview("Jobs", "jobs")
+        self.previews = [self.jobs]
+        self._checker = Reloader(self, self._check, self.load_failed)
+        self._machines: MachineCount | None = None
+        self._refused: tuple[Typed, Problems] | None = None  # by the pool, which checks more than `review`
+        self._submitting = False
+
+    def compose(self) -> ComposeResult:
+        yield self.intro
+        yield Container(self.fields, Container(*self.previews, id="previews"), id="panels")
+        yield self._verdict
+
+    @property
+    def typed(self) -> dict[str, str]:
+        return {key: row.text for key, row in self._rows.items()}
+
+    def fill(self, typed: Typed) -> None:
+        for key, row in self._rows.items():
+            row.text = typed.get(key, row.field.default)
+        self._checker.request()
+
+    def submitted(self) -> None:
+        """What is in the fields has been queued."""
+
+    def enter(self) -> None:
+        super().enter()
+        self._checker.request()
+
+    async def load(self) -> None:
+        if self.review.first_jobs:
+            self._machines = await count_machines(self.pool, self.review.first_jobs[0])
+            self._show_verdict()
+        elif self.typed != self.form.defaults:
+            self._checker.request(urgent=False)  # a missing file may be there by now
+
+    def on_resize(self) -> None:
+        height = self.size.height * (1 if self.screen.has_class("-wide") else 0.6)
+        self.fields.set_class(height >= 3 * len(self._rows) + 7, "roomy")
+        self._follow_focus()
+
+    def on_descendant_focus(self, _: DescendantFocus) -> None:
+        self._follow_focus()
+
+    def on_input_changed(self) -> None:
+        self._checker.request()
+
+    on_text_area_changed = on_input_changed
+
+    def do_up(self) -> None:
+        self.screen.focus_previous()
+
+    def do_down(self) -> None:
+        self.screen.focus_next()
+
+    on_input_submitted = do_down
+
+    def do_page_up(self) -> None:
+        self.previews[-1].scroll_page_up()
+
+    def do_page_down(self) -> None:
+        self.previews[-1].scroll_page_down()
+
+    def do_submit(self) -> None:
+        if not self._submitting:
+            self._submitting = True
+            self._show_verdict()
+            self.app.attempt(self._before_next_key(self._submit(self.typed)))
+
+    async def from_disk(self, read: Callable[P, T], *args: P.args, **options: P.kwargs) -> T:
+        """Runs off the interface's thread."""
+        return await self._before_next_key(asyncio.to_thread(read, *args, **options))
+
+    def _before_next_key(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        """Keys typed ahead are meant for whatever the work leads to."""
+        task = asyncio.create_task(work)
+        self.app.keyboard.wait_for(asyncio.create_task(asyncio.wait([task], timeout=_KEYS_WAIT)))
+        return task
+
+    async def _submit(self, typed: Typed) -> None:
+        form, app = self.form, self.app
+        try:
+            file = await asyncio.to_thread(form.submit_file, typed)
+            with form.blaming(file):
+                done = await app.pool.submit(await asyncio.to_thread(form.parse, file))
+        except RoostError as error:
+            self._refuse(typed, error if isinstance(error, Problems) else Problems({"": str(error)}))
+            return
+        finally:
+            self._submitting = False
+        app.notify(f"Submitted {counted(done.jobs, 'job')} as batch {done.cluster}.")
+        if self.typed == typed:
+            self.submitted()
+        if app.view is self:
+            app.go("queue", f"{done.cluster}.0")
+        await asyncio.to_thread(remember, form.as_recent(typed))
+
+    def _refuse(self, typed: Typed, problems: Problems) -> None:
+        self._refused = (typed, problems)
+        row = next((row for key, row in self._rows.items() if key in problems.by_field), None)
+        if self.app.view is not self:
+            self.app.notify(str(problems), title="Not submitted", severity="error")
+        elif row:
+            self.screen.set_focus(row.input)
+        self._checker.request()
+
+    async def _check(self) -> None:
+        typed = self.typed
+        review = await asyncio.to_thread(self.form.review, typed)
+        if self._refused and self._refused[0] != typed:
+            self._refused = None
+        if self._refused:
+            review = review._replace(problems={**self._refused[1].by_field, **review.problems})
+        elif typed == self.form.defaults:  # an empty field is not a fault before anything is typed
+            review = review._replace(problems={k: v for k, v in review.problems.items() if typed.get(k, "?")})
+        self.review = review
+        self.show_review()
+        if review.first_jobs:
+            self.reload(urgent=False)
+
+    def show_review(self) -> None:
+        for row in self._rows.values():
+            row.say(self._note_for(row))
+        self.jobs.show(previews.job_list(self.review))
+        self._show_verdict()
+
+    def _note_for(self, row: FieldRow) -> Text:
+        review, field = self.review, row.field
+        if field.key in review.problems:
+            return previews.problem(review.problems[field.key])
+        lines = []
+        if field.kind is Kind.COMMAND and review.first_jobs:
+            lines.append(previews.words(previews.argv_of(review.first_jobs[0])))
+        if field.key in review.echoes:
+            lines.append(Text.assemble((safe(review.echoes[field.key]), "good")))
+        elif field.kind is Kind.VALUES and row.text:
+            lines.append(Text.assemble((safe(field.example), "muted")))
+        if field.key in review.warnings:
+            lines.append(previews.warning(review.warnings[field.key]))
+        return Text("\n").join(lines)
+
+    def _show_verdict(self) -> None:
+        problems, warnings = self.review.problems, self.review.warnings
+        if self._submitting:
+            text = Text("Submitting…", "accent")
+        elif problems:
+            faulty = ", ".join(self._rows[key].field.label for key in problems if key)
+            reason = problems.get("") or f"Check {faulty}."
+            text = previews.problem(f"Not submitted. {reason}" if self._refused else reason)
+        else:
+            text = previews.verdict(self.review, self._machines)
+            if "" in warnings:
+                text.append("\n").append_text(previews.warning(warnings[""]))
+        if text != self._verdict.content:
+            self._verdict.update(text)
+
+    def _follow_focus(self) -> None:
+        row = next((row for row in self._rows.values() if row.input is self.screen.focused), None)
+        for each in self._rows.values():
+            each.set_class(each is row, "current")
+        hint = row.field.help if row and not self.fields.has_class("roomy") else ""
+        self.fields.border_subtitle = Text(safe(hint))
+
+    def _folder(self) -> Path:
+        return self.form.folder(self.typed)

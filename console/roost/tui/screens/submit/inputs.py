@@ -1,0 +1,159 @@
+"""One field on the screen: its label, its input, and what there is to say about it."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.containers import Container
+from textual.events import Paste
+from textual.message import Message
+from textual.widgets import Input, Static, TextArea
+
+from roost.display import safe
+from roost.forms.completion import complete
+from roost.forms.fields import FIELDS, Field, Kind
+from roost.forms.shell import one_line
+from roost.tui.dialogs import Dialog
+from roost.tui.view import Part
+
+_OPTIONS_SHOWN = 12
+
+
+class FieldInput(Input, Part):
+    """Tab completes what it can, and otherwise moves on."""
+
+    class Ambiguous(Message):
+        def __init__(self, options: list[str]) -> None:
+            super().__init__()
+            self.text = Text(safe("  ".join(options[:_OPTIONS_SHOWN])), "accent")
+            if len(options) > _OPTIONS_SHOWN:
+                self.text.append(f"  and {len(options) - _OPTIONS_SHOWN:,} more", "muted")
+
+    def __init__(self, field: Field, folder: Callable[[], Path]) -> None:
+        super().__init__(field.default, safe(field.example), compact=True)
+        self.cursor_blink = False
+        self._field = field
+        self._folder = folder
+        self._listed_for: str | None = None
+
+    def do_complete(self) -> None:
+        self.app.keyboard.wait_for(asyncio.create_task(self._complete()))
+
+    async def _complete(self) -> None:
+        value, cursor = self.value, self.cursor_position
+        if self.selection.is_empty and value != self._listed_for:
+            text, options = await asyncio.to_thread(complete, self._field, value[:cursor], self._folder())
+            if text != value[:cursor]:
+                self.replace(text, 0, cursor)
+                return
+            if options:
+                self._listed_for = value
+                self.post_message(self.Ambiguous(options))
+                return
+        self.screen.focus_next()
+
+    def _on_paste(self, event: Paste) -> None:
+        """Input would keep only the first line."""
+        event.stop()
+        event.prevent_default()
+        self.replace(_on_one_line(event.text, self._field), *self.selection)
+
+
+def _on_one_line(pasted: str, field: Field) -> str:
+    lines = pasted.replace("\r\n", "\n").replace("\r", "\n").strip("\n").split("\n")
+    if field.kind is Kind.COMMAND:
+        return one_line("\n".join(lines))
+    return (", " if field.kind in (Kind.SWEEP, Kind.VALUES, Kind.FILES) else " ").join(lines)
+
+
+class FieldRow(Part):
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    FieldRow {
+        layout: horizontal;
+        height: auto;
+        .label { color: $muted; }
+        .body { height: auto; }
+        Input, TextArea { background: $surface; }
+        Input:focus, TextArea:focus { background: $selection; background-tint: transparent; }
+        TextArea { height: auto; min-height: 2; max-height: 12; }
+        .note { width: 1fr; max-height: 4; }
+        .help { display: none; color: $muted; }
+        .entry { height: auto; }
+        &.beside .entry { layout: horizontal; }
+        &.beside Input { width: 14; margin-right: 1; }
+        &.beside.wider Input { width: 40%; }
+        &.current .label { color: $accent; text-style: bold; }
+    }
+    .roomy FieldRow { margin-bottom: 1; }
+    .roomy FieldRow .help { display: block; }
+    """
+
+    def __init__(self, field: Field, label_width: int, folder: Callable[[], Path]) -> None:
+        super().__init__()
+        self.field = field
+        self.input: Input | TextArea = FieldInput(field, folder)
+        if field.kind is Kind.LINES:
+            self.input = TextArea(compact=True, placeholder=field.example, highlight_cursor_line=False)
+            self.input.cursor_blink = False
+        self._label = Static(Text(safe(field.label)), classes="label")
+        self._label.styles.width = label_width
+        self._note = Static(classes="note")
+        self._said: Text | None = None
+        self.set_class(field.kind.short or field.kind is Kind.VALUES, "beside")
+        self.set_class(field.kind is Kind.VALUES, "wider")
+        self.say(Text())
+
+    def compose(self) -> ComposeResult:
+        yield self._label
+        with Container(classes="body"):
+            yield Container(self.input, self._note, classes="entry")
+            yield Static(Text(safe(self.field.help)), classes="help")
+
+    @property
+    def text(self) -> str:
+        return self.input.text if isinstance(self.input, TextArea) else self.input.value
+
+    @text.setter
+    def text(self, text: str) -> None:
+        if isinstance(self.input, TextArea):
+            self.input.text = text
+        else:
+            self.input.value = text
+            self.input.cursor_position = len(text)
+
+    def say(self, note: Text) -> None:
+        if note != self._said:
+            self._said = note
+            self._note.update(note)
+            # The command always has a line to itself, so that the form does not jump at the first key.
+            self._note.display = bool(note) or self.field.kind is Kind.COMMAND
+
+    def on_field_input_ambiguous(self, event: FieldInput.Ambiguous) -> None:
+        self.say(event.text)
+
+
+class AskPath(Dialog[Path]):
+    def __init__(self, title: str, folder: Path, name: str = "") -> None:
+        super().__init__(title, "tab Complete · enter OK · esc Cancel")
+        self._folder = folder
+        self._input = FieldInput(FIELDS["input"]._replace(default=name, example="job.sub"), lambda: folder)
+        self._options = Static()
+
+    def contents(self) -> ComposeResult:
+        yield from (Static(Text(safe(f"In {self._folder}")), classes="note"), self._input, self._options)
+
+    def on_field_input_ambiguous(self, event: FieldInput.Ambiguous) -> None:
+        self._options.update(event.text)
+
+    def on_input_changed(self) -> None:
+        self._options.update("")
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if name := event.value.strip():
+            self.answer(self._folder / os.path.expanduser(name))

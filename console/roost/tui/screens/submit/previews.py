@@ -1,0 +1,90 @@
+"""What a form would do, drawn as text."""
+
+from __future__ import annotations
+
+import itertools
+import os
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from roost.display import counted, safe
+from roost.forms.escapes import as_received
+from roost.forms.form import PREVIEWED_JOBS, Review
+from roost.forms.shell import quote
+from roost.why import MachineCount
+from roostd.lang.arguments import split_arguments
+from roostd.lang.classad import Ad
+
+_LINES_SHOWN = 300
+_WIDEST_ALIGNED = 24
+
+
+def argv_of(job: Ad) -> list[str]:
+    argv = [str(job.get("Cmd", "")), *split_arguments(str(job.get("Arguments", "")))]
+    return list(map(as_received, argv))
+
+
+def words(argv: Sequence[str]) -> Text:
+    """Each in brackets, which show where an argument begins and ends."""
+    return Text(" ").join(
+        Text.assemble(("[", "muted"), (safe(word), "good"), ("]", "muted")) for word in argv
+    )
+
+
+def problem(message: str) -> Text:
+    return Text.assemble((f"✗ {safe(message)}", "bad"))
+
+
+def warning(message: str) -> Text:
+    return Text.assemble((f"! {safe(message)}", "warning"))
+
+
+def submit_file(review: Review) -> Text:
+    if not review.text:
+        return Text.assemble(("The submit file appears here once the form is in order.", "muted"))
+    lines = review.text.splitlines()
+    text = Text("\n".join(map(safe, lines[:_LINES_SHOWN])))
+    if len(lines) > _LINES_SHOWN:
+        text.append(f"\n… and {counted(len(lines) - _LINES_SHOWN, 'more line')}", "muted")
+    elif review.cut_short:
+        text = text[:-1].append(f"  … and the rest of the {review.jobs:,} jobs\n", "muted").append(")")
+    text.highlight_regex(r"(?m)^[\w+.]+(?= *@?=)|^queue\b", "accent")
+    text.highlight_regex(r"\$\w*\(\w+\)", "special")
+    text.highlight_regex(r"(?m)^#.*", "muted")
+    return text
+
+
+def job_list(review: Review) -> Text:
+    """The first jobs' command lines. What differs between them stands out."""
+    if not review.first_jobs:
+        return Text.assemble(("The jobs appear here once the form is in order.", "muted"))
+    commands = [[os.path.basename(program), *rest] for program, *rest in map(argv_of, review.first_jobs)]
+    lines = [Text.assemble((f"{number:>2}", "muted")) for number in range(len(commands))]
+    for column in itertools.zip_longest(
+        *([safe(quote(word)) for word in argv] for argv in commands), fillvalue=""
+    ):
+        width, varies = min(max(map(len, column)), _WIDEST_ALIGNED), len(set(column)) > 1
+        for line, word in zip(lines, column, strict=True):
+            line.append(f" {word:<{width}}", "key" if varies else None)
+    if review.jobs > PREVIEWED_JOBS:
+        lines.append(Text(f"   … and {review.jobs - PREVIEWED_JOBS:,} more", "muted"))
+    return Text("\n").join(lines)
+
+
+def verdict(review: Review, machines: MachineCount | None) -> Text:
+    """How many jobs, and how many machines would take the first of them."""
+    if not review.first_jobs:
+        return Text()
+    text = Text.assemble((counted(review.jobs, "job"), "bold"))
+    if machines is None:
+        return text
+    text.append(" · ", "muted")
+    if machines.now:
+        return text.append(
+            f"{machines.now:,} of {counted(machines.total, 'machine')} can start it now", "good"
+        )
+    if machines.ever:
+        fit = f"{machines.ever:,} of {counted(machines.total, 'machine')}"
+        return text.append(f"0 machines can start it now; it will wait for {fit}", "warning")
+    return text.append_text(warning(f"No machine can run it: {machines.nearest_miss or 'the pool has none'}"))
