@@ -21,7 +21,7 @@ class Period(NamedTuple):
         return {
             "jobs finished": f"{self._sum('finished') / 60:,.0f}",
             "core-hours used": f"{used / 3600:,.{1 if used < 360_000 else 0}f}",
-            "of the cores in use": f"{used / (offered or 1):.0%}",
+            "of the cores in use": f"{min(1, used / offered) if offered else 0:.0%}",
             "jobs in the queue at most": f"{queued:,.0f}",
         }
 

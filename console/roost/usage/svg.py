@@ -65,7 +65,7 @@ def draw(graph: Graph, stack: Sequence[Layer], period: Period) -> str:
     for level, layer in enumerate(stack):
         roof = [below + value for below, value in zip(floor, layer.values, strict=True)]
         outline = "".join(
-            f"M{spans[run[0]][0]} {_BOTTOM}"
+            f"M{spans[run[0]][0]} {y(floor[run[0]])}"
             + "".join(f"V{y(roof[index])}H{spans[index][1]}" for index in run)
             + "".join(f"V{y(floor[index])}H{spans[index][0]}" for index in reversed(run))
             + "z"
