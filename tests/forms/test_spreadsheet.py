@@ -39,6 +39,10 @@ def test_one_column_may_have_decimal_commas(read):
     assert read("load\n0,5\n0,75\n") == {"load": ["0.5", "0.75"]}
 
 
+def test_a_word_among_numbers_does_not_keep_them_from_being_read(read):
+    assert read("a;b\n0,5;x\nnot yet;x\n0,7;x\n")["a"] == ["0.5", "not yet", "0.7"]
+
+
 def test_text_and_padded_numbers_are_kept_as_they_are(read):
     table = read('id;Load (%);note\n007;1,5;1.2.3\n008;2;"two\nlines"\n')
     assert table == {"id": ["007", "008"], "Load": ["1.5", "2"], "note": ["1.2.3", "two\nlines"]}
@@ -55,6 +59,7 @@ def test_an_ambiguous_number_is_read_as_told(read, reading, value):
     ("content", "message"),
     [
         ("a;b\n1;x\n1,234;x\n", r":3: 1,234 under a .*decimal comma"),
+        ("a;b\n0.5;x\n0,7;x\n", r":3: 0,7 under a"),
         ("a;b\n1.234;x\n", r":2: 1.234 under a"),
         ('a,b\n"1,2",x\n', r":2: 1,2 under a .*as text"),
         ("a;b,c\n1;2,3\n", "semicolons or by commas"),
@@ -74,8 +79,3 @@ def test_an_ambiguous_number_is_read_as_told(read, reading, value):
 def test_a_doubtful_table_is_refused_at_its_line(read, content, message):
     with pytest.raises(SourceError, match=message):
         read(content)
-
-
-def test_a_file_is_read_again_once_it_changes(read):
-    assert read("a\n1\n") == {"a": ["1"]}
-    assert read("a\n1\n2\n") == {"a": ["1", "2"]}

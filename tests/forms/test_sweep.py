@@ -74,3 +74,9 @@ def test_what_is_wrong_or_ambiguous_is_explained(text, advice, tmp_path):
     with pytest.raises(RoostError) as refusal:
         parse_sweep(text, tmp_path)
     assert advice in str(refusal.value)
+
+
+def test_a_table_is_read_again_once_it_changes(tmp_path):
+    for rows in (["1"], ["1", "2"]):
+        (tmp_path / "cases.csv").write_text("\n".join(["a", *rows]))
+        assert variables("cases.csv", tmp_path) == {"a": rows}

@@ -8,6 +8,7 @@ from roostd.lang.macros.lines import BLANKS
 from roostd.lang.submit import literal
 
 NOTHING = "$()"
+NEEDS_QUOTES = r"^$|[ \t\n']"  # as a word of `arguments`
 # Macros for the characters that the language has no escape for: what each stands for, and its definition.
 HELPERS = {
     "_space": (" ", f"_space = {NOTHING} {NOTHING}"),
@@ -42,10 +43,6 @@ def item(text: str) -> str:
 def double_quotes(text: str) -> str:
     """For use inside quotes in `arguments` or `environment`."""
     return text.replace("'", "''").replace('"', '""')
-
-
-def needs_quotes(text: str) -> bool:
-    return not text or bool(re.search(r"[ \t\n']", text))
 
 
 def helpers_for(text: str) -> list[str]:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from roost.forms.escapes import double_quotes, escape, item, needs_quotes, whole_value
+from roost.forms.escapes import NEEDS_QUOTES, double_quotes, escape, item, whole_value
 from roost.forms.sweep import NAME, Axis, Sweep, length
 from roost.forms.values import Values
 from roostd.lang.submit import is_reserved
@@ -15,6 +15,7 @@ from roostd.lang.submit import is_reserved
 # `${HOME}` is a shell's, and `{{job}}` is the way to write `{job}` itself.
 PLACEHOLDER = re.compile(rf"\{{\{{({NAME})\}}\}}|(?<!\$)\{{({NAME})\}}")
 RENAMED, QUOTED = "sweep_", "_quoted"  # before and after a variable's name, in the name of a macro
+_SHELL_CODE = r"[$`;&|<>\\'\"()\n]"
 _DEFINED = re.compile(
     r"^\s*(\w+)\s*=|^\s*queue\s+(?:[0-9]+\s+)?([\w ,]+?)\s+(?:in|from|matching)\b", re.M | re.I
 )
@@ -32,9 +33,6 @@ class _Variable:
     values: Values
     optional: bool  # an empty value is no argument at all
     wants_quoted: bool = field(default=False, init=False)
-
-    def any(self, test: Callable[[str], bool]) -> bool:
-        return any(map(test, self.values.telling()))
 
 
 class Placeholders:
@@ -66,8 +64,7 @@ class Placeholders:
 
     def unsafe_in_a_script(self, text: str) -> list[str]:
         """The variables in `text` with a value that a shell would take for code."""
-        code = re.compile(r"[$`;&|<>\\'\"()\n]").search
-        return [name for name, each in self._within(text) if each.any(lambda value: bool(code(value)))]
+        return [name for name, each in self._within(text) if each.values.any_has(_SHELL_CODE)]
 
     def value(self, text: str) -> str:
         return whole_value(self._spell(text, escape, lambda variable: variable.macro))
@@ -111,12 +108,14 @@ class Placeholders:
 
     def _word(self, word: str) -> str:
         def macro(variable: _Variable) -> str:
-            variable.wants_quoted = variable.any(lambda value: "'" in value or '"' in value)
+            variable.wants_quoted = variable.values.any_has("['\"]")
             return variable.macro + QUOTED * variable.wants_quoted
 
         spelt = self._spell(word, lambda text: escape(double_quotes(text)), macro)
-        awkward = any(not each.optional and each.any(needs_quotes) for _, each in self._within(word))
-        return f"'{spelt}'" if awkward or needs_quotes(word) else spelt
+        awkward = any(
+            not each.optional and each.values.any_has(NEEDS_QUOTES) for _, each in self._within(word)
+        )
+        return f"'{spelt}'" if awkward or re.search(NEEDS_QUOTES, word) else spelt
 
     def _spell(self, text: str, literal: Callable[[str], str], macro: Callable[[_Variable], str]) -> str:
         spelt, done = "", 0

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import collections
 import csv
-import functools
 import io
 import itertools
 import re
@@ -20,7 +20,9 @@ _LARGEST_FILE = 64 * MB
 _DELIMITERS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars"}
 _ROWS_TO_JUDGE_BY = 200
 _PREAMBLE = re.compile(r"\A(?:(?:# .*|```.*)?\n)+")  # comments, or the fence of pasted Markdown
-_DIGITS_AND_MARKS = re.compile(r"[-+]?[0-9.,' \u00a0\u202f]*[0-9](?:[eE][-+]?[0-9]+)?")
+_SPACERS = "' \u00a0\u202f"  # between thousands, in some languages
+_GROUPING = f"[,{_SPACERS}]"
+_DIGITS_AND_MARKS = re.compile(rf"[-+]?[0-9.,{_SPACERS}]*[0-9](?:[eE][-+]?[0-9]+)?")
 
 
 class Reading(Enum):
@@ -34,7 +36,7 @@ class Reading(Enum):
 _MARKS = {Reading.COMMA: (",", "."), Reading.POINT: (".", ",")}  # of decimals, and of thousands
 _NUMBERS = {
     reading: re.compile(
-        rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{thousands}' \u00a0\u202f][0-9]{{3}})+)"
+        rf"[-+]?(?:[0-9]*|[1-9][0-9]{{0,2}}(?:[{thousands}{_SPACERS}][0-9]{{3}})+)"
         rf"(?:[{decimal}][0-9]+)?(?:[eE][-+]?[0-9]+)?"
     )
     for reading, (decimal, thousands) in _MARKS.items()
@@ -49,17 +51,6 @@ class _Row(NamedTuple):
 
 def read_columns(path: Path, reading: Reading | None = None) -> dict[str, list[str]]:
     """By the names in the header, made fit to be variables. Numbers come out with a decimal point."""
-    try:
-        status = path.stat()
-    except (OSError, ValueError):
-        raise SourceError("there is no such file to read.", str(path)) from None
-    if not path.is_file():
-        raise SourceError("this is not a file.", str(path))
-    return _read(path, reading, (status.st_mtime_ns, status.st_size))
-
-
-@functools.lru_cache(maxsize=2)  # a form is checked after every key
-def _read(path: Path, reading: Reading | None, _edition: object) -> dict[str, list[str]]:
     text, source = read_text(path, _LARGEST_FILE), path.name
     text = _PREAMBLE.sub(lambda found: "\n" * found[0].count("\n"), text).rstrip("\n").removesuffix("\n```")
     if declared := re.match(r'"?sep=(.)"?\n', text, re.I):
@@ -116,16 +107,14 @@ def _choose_delimiter(text: str, source: str) -> str:
     """The one that splits the header. If several do, the one that splits every row alike."""
     splitting: dict[str, bool] = {}
     for delimiter in _DELIMITERS:
-        rows: list[_Row] = []
         try:
-            rows.extend(itertools.islice(_from_header(_rows(text, delimiter, source)), _ROWS_TO_JUDGE_BY))
+            rows = list(itertools.islice(_from_header(_rows(text, delimiter, source)), _ROWS_TO_JUDGE_BY))
         except SourceError:
-            even = False
-            rows = rows or [_Row(1, first := text.lstrip().partition("\n")[0].split(delimiter), len(first))]
-        else:
-            even = len({row.width for row in rows}) == 1
+            if delimiter in text.lstrip().partition("\n")[0]:
+                splitting[delimiter] = False
+            continue
         if rows and rows[0].width > 1 and not all(map(_DIGITS_AND_MARKS.fullmatch, rows[0].cells)):
-            splitting[delimiter] = even
+            splitting[delimiter] = len({row.width for row in rows}) == 1
     best = [delimiter for delimiter, even in splitting.items() if even] or list(splitting)
     if len(best) > 1:
         both = " or by ".join(_DELIMITERS[delimiter] for delimiter in best)
@@ -168,7 +157,11 @@ def _check_row(row: _Row, header: _Row, source: str) -> None:
 def _refuse_second_header(table: dict[str, list[str]], line: int, source: str) -> None:
     """A first row with words above every column of numbers holds units or names."""
     is_number = _DIGITS_AND_MARKS.fullmatch
-    tops = [cells[0] for cells in table.values() if len(cells) > 2 and all(map(is_number, cells[1:]))]
+    tops = [
+        cells[0]
+        for cells in table.values()
+        if len(cells) > 2 and all(map(is_number, cells[1:_ROWS_TO_JUDGE_BY]))
+    ]
     if any(tops) and not any(map(is_number, tops)):
         advice = f"Keep one row of names, or add `{Reading.TEXT.value}` after the file's name."
         raise SourceError(f"this looks like a second header, not a job. {advice}", source, line)
@@ -177,41 +170,48 @@ def _refuse_second_header(table: dict[str, list[str]], line: int, source: str) -
 def _even_numbers(
     table: dict[str, list[str]], reading: Reading | None, delimiter: str, lines: list[int], source: str
 ) -> None:
-    """Rewrites the columns that hold only numbers, all in the one way that fits the whole file."""
-    fits = {
-        name: ways
-        for name, cells in table.items()
-        if (ways := _ways_to_read(set(cells)))  # else it is text, such as 1.2.3
-    }
-    plain = {name for name in fits if _unchanged(table[name], Reading.POINT)}
-    ways = {reading} if reading else set(_MARKS).intersection(*fits.values())
-    if len(plain) == len(fits) and Reading.POINT in ways and (delimiter != ";" or len(ways) == 1):
+    """Rewrites the columns of numbers, all in the one way that fits the whole file."""
+    numeric = {name: ways for name, cells in table.items() if (ways := _ways_to_read(cells)) is not None}
+    ways = {reading} if reading else set(_MARKS).intersection(*numeric.values())
+    grouped = _first_number(table, numeric, _GROUPING)
+    if not numeric or (not grouped and Reading.POINT in ways and (delimiter != ";" or len(ways) == 1)):
         return
     # Between commas, a quoted "1,2" may as well be a list as a number.
     if len(ways) == 1 and (reading or delimiter != ","):
         (chosen,) = ways
-        for name in fits:
-            table[name] = [_plain_number(cell, chosen) for cell in table[name]]
+        decimal, thousands = _MARKS[chosen]
+        respelling = str.maketrans(decimal, ".", thousands + _SPACERS)
+        is_number = _NUMBERS[chosen].fullmatch
+        for name in numeric:
+            table[name] = [cell.translate(respelling) if is_number(cell) else cell for cell in table[name]]
         return
-    for marks in (r"[,'\s]", r"\."):
-        for name in fits:
-            for line, cell in zip(lines, table[name], strict=True):
-                if re.search(marks, cell):
-                    choices = " or ".join(f"`{each.value}`" for each in Reading)
-                    message = f"{cell} under {name} can be read in two ways. After the file's name, add"
-                    raise SourceError(f"{message} {choices}.", source, line)
+    if doubtful := grouped or _first_number(table, numeric, "[.]"):
+        name, row = doubtful
+        choices = " or ".join(f"`{each.value}`" for each in Reading)
+        message = (
+            f"{table[name][row]} under {name} can be read in two ways. After the file's name, add {choices}."
+        )
+        raise SourceError(message, source, lines[row])
 
 
-def _ways_to_read(cells: Iterable[str]) -> set[Reading]:
-    return {reading for reading, number in _NUMBERS.items() if all(map(number.fullmatch, cells))}
+def _first_number(table: dict[str, list[str]], names: Iterable[str], marks: str) -> tuple[str, int] | None:
+    """The column and row of the first number that has one of these marks."""
+    search = re.compile(marks).search
+    cells = ((name, row, cell) for name in names for row, cell in enumerate(table[name]))
+    return next(
+        ((name, row) for name, row, cell in cells if search(cell) and _DIGITS_AND_MARKS.fullmatch(cell)), None
+    )
 
 
-def _unchanged(cells: list[str], reading: Reading) -> bool:
-    return all(_plain_number(cell, reading) == cell for cell in set(cells))
-
-
-def _plain_number(cell: str, reading: Reading) -> str:
-    if not _NUMBERS[reading].fullmatch(cell):
-        return cell
-    decimal, thousands = _MARKS[reading]
-    return re.sub(rf"[{thousands}'\s]", "", cell).replace(decimal, ".")
+def _ways_to_read(cells: list[str]) -> set[Reading] | None:
+    """Those that fit all of a column's numbers. None for text, and for plain whole numbers."""
+    if "".join(cells).isdigit():
+        return None
+    fitting = collections.Counter(
+        tuple(reading for reading, number in _NUMBERS.items() if number.fullmatch(cell))
+        for cell in cells
+        if cell
+    )
+    if fitting.pop((), 0) > fitting.total():  # a few words, such as n/a, do not make it text
+        return None
+    return set(_MARKS).intersection(*fitting)

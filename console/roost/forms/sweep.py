@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 import math
 import os
 import re
+import stat
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -59,12 +61,23 @@ def parse_sweep(text: str, folder: Path) -> Sweep:
     return Sweep(tuple(_axis(part, folder) for part in map(str.strip, _parts(text)) if part))
 
 
-def parse_table(text: str, folder: Path) -> dict[str, Values]:
+def parse_table(text: str, folder: Path) -> Axis:
     """A spreadsheet's file name, perhaps followed by how to read its numbers."""
     found = _TABLE.fullmatch(text)
     assert found
     path = folder / os.path.expanduser(unquote(found[1]))
     reading = Reading(found[2].lower()) if found[2] else None
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        raise RoostError(f"There is no such file as {path}.") from None
+    if not stat.S_ISREG(status.st_mode):
+        raise RoostError(f"{path} is not a file.")
+    return _table(path, reading, (status.st_mtime_ns, status.st_size))
+
+
+@functools.lru_cache(maxsize=2)  # a form is checked after every key
+def _table(path: Path, reading: Reading | None, _edition: object) -> Axis:
     return {name: Values(cells) for name, cells in read_columns(path, reading).items()}
 
 

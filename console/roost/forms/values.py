@@ -47,12 +47,19 @@ class Values:
 
     def __init__(self, *parts: list[str] | _Range) -> None:
         self._parts = parts
+        self._found: dict[str, bool] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._parts))
 
     def __iter__(self) -> Iterator[str]:
         return itertools.chain.from_iterable(self._parts)
+
+    def any_has(self, pattern: str) -> bool:
+        if pattern not in self._found:
+            search = re.compile(pattern).search
+            self._found[pattern] = any(search(value) for value in self.telling())
+        return self._found[pattern]
 
     def telling(self) -> Iterator[str]:
         """Every value, except that a range is stood for by its first two and its last."""
