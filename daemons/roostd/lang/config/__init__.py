@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from roostd.lang.config.local import LocalFiles
 from roostd.lang.macros.expander import Expander, Scope
+from roostd.lang.macros.lines import trailing_comment
 from roostd.lang.macros.reader import Reader
 from roostd.lang.macros.table import Macro as Definition
 from roostd.lang.macros.table import Macros, Notice
@@ -26,7 +27,7 @@ class Config:
     def __init__(self, macros: Macros, scope: Scope, warnings: Sequence[Notice]) -> None:
         self._macros = macros
         self._scope = scope
-        self.warnings = warnings  # from `warning :` statements
+        self.warnings = warnings  # `warning :` statements, and comments that became part of a value
 
     @classmethod
     def load(
@@ -55,6 +56,9 @@ class Config:
         for file in (path, *filter(os.path.exists, overrides)):
             reader.read(read_text(file), str(file))
             local_files.read_new()
+        for macro in macros:
+            if problem := trailing_comment(macro.text):
+                reader.notices.append(macro.value.notice(f"{macro.name}: {problem}"))
         return cls(macros, scope, reader.notices)
 
     def get(self, name: str, prefixes: Sequence[str] = ()) -> str | None:

@@ -11,12 +11,12 @@ from roostd.lang.macros.evaluation import truth_of
 from roostd.lang.macros.expander import Expander
 from roostd.lang.macros.lines import without_comment
 from roostd.lang.macros.syntax import NAME
-from roostd.lang.macros.table import Line, shorten
+from roostd.lang.macros.table import Line, Notice, shorten
 
 LANGUAGE_VERSION = (25, 7, 2)  # the HTCondor release whose languages Roost reads, for `if version`
 MAX_IF_DEPTH = 64
 
-_KEYWORD = re.compile(r"(if|elif|else\s+if|else|endif)(?![\w.])(?!\s*[=:])\s*(.*)", re.I)
+_KEYWORD = re.compile(r"(if|elif|else|endif)(?![\w.])(?!\s*[=:])\s*(.*)", re.I)
 _DEFINED = r"(?is)defined(?:\s+(.*))?"
 _VERSION = r"(?i)version\s*([<>=!]=|[<>=]|)\s*([0-9]{1,9}(?:\.[0-9]{1,9}){0,2})"
 _COMPARISONS = {
@@ -38,7 +38,10 @@ class _Branch(Enum):
 class Conditionals:
     """Follows the `if` blocks of one file."""
 
-    def __init__(self, expand: Callable[[Line], str], expander: Callable[[], Expander]) -> None:
+    def __init__(
+        self, expand: Callable[[Line], str], expander: Callable[[], Expander], notices: list[Notice]
+    ) -> None:
+        self._notices = notices
         self._expand = expand
         self._expander = expander
         self._open: list[tuple[Line, _Branch, bool]] = []  # the `if`, its state, and whether `else` was seen
@@ -62,12 +65,16 @@ class Conditionals:
         if not self._open:
             raise line.error(f"`{keyword}` has no `if` before it.")
         if keyword in ("else", "endif") and condition.text:
-            raise line.error(f"`{keyword}` must stand alone on its line.")
+            fix = (
+                "Write `elif`." if condition.text.lower().startswith("if ") else "Give it a line of its own."
+            )
+            self._notices.append(line.notice(f"what follows `{keyword}` is ignored. {fix}"))
         start, branch, has_else = self._open.pop()
         if keyword == "endif":
             return True
         if has_else:
-            raise line.error(f"`{keyword}` comes after the `else` of the `if` on line {start.line}.")
+            problem = f"`{keyword}` comes after the `else` of the `if` on line {start.line}."
+            raise line.error(f"{problem} For `else if`, write `elif`.")
         if branch is not _Branch.WAITING:
             branch = _Branch.PASSED
         else:

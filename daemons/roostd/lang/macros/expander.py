@@ -118,12 +118,12 @@ class Expander:
             if value is None and self._scope.on_undefined:
                 self._scope.on_undefined(name, line)
             return value or ""
-        if not value:
-            return self._template(reference.default, line)
-        if isinstance(value, str):
-            return value
+        if name.lower() not in self._scope.variables:
+            # What counts is whether the macro is written empty, not whether it expands to nothing.
+            macro = self.resolve(name)
+            return value or ("" if macro and macro.text else self._template(reference.default, line))
         fallback = self._template(reference.default, line)
-        return self._apply(lambda first, second: first or second, [value, fallback], line)
+        return self._apply(lambda first, second: first or second, [value or "", fallback], line)
 
     def _call(self, call: Call, line: Line) -> Text:
         name, written = call

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from roostd.errors import SourceError
-from roostd.lang.macros.table import Line
+from roostd.lang.macros.table import Line, shorten
 from roostd.lang.macros.varying import MAX_VALUE_LENGTH, too_long
 
 MAX_LINES = 2_100_000  # room for a submit of the most jobs, with a line for each
@@ -45,11 +45,19 @@ def statements(text: str, source: str) -> Iterator[Line]:
 
 def without_comment(text: str) -> str:
     """For the statements in which a trailing `# comment` cannot be part of a value."""
-    start = comment_start(text)
+    start = _comment_start(text)
     return text if start is None else text[:start].rstrip(BLANKS)
 
 
-def comment_start(text: str) -> int | None:
+def trailing_comment(text: str) -> str | None:
+    """Says so if a value ends in what looks like a comment."""
+    start = _comment_start(text)
+    if start is None or (start == 0 and text[1:2].strip()):
+        return None
+    return f"`{shorten(text[start:], 40)}` is part of the value. Put a comment on a line of its own."
+
+
+def _comment_start(text: str) -> int | None:
     """Where the first `#` that begins a word stands, outside double quotes."""
     quotes = position = 0
     while (found := text.find("#", position)) >= 0:

@@ -42,7 +42,7 @@ class Reader:
 
     def read(self, text: str, source: str) -> None:
         lines = statements(text, source)
-        conditionals = Conditionals(self.expand_now, self.expander)
+        conditionals = Conditionals(self.expand_now, self.expander, self.notices)
         for line in lines:
             if conditionals.follow(line):
                 continue

@@ -37,10 +37,14 @@ class Description:
         submission = Submission(reader, check_files=check_files)
         plans = []
         first = 0
-        for block in reader.blocks:
-            if block.queue.jobs:
-                plans.append(Plan(reader, block, submission, cluster, first))
-                first += block.queue.jobs
+        try:
+            for block in reader.blocks:
+                if block.queue.jobs:
+                    plans.append(Plan(reader, block, submission, cluster, first))
+                    first += block.queue.jobs
+        except SourceError:
+            reader.report_unused_macros()  # a misspelt command may be the cause
+            raise
         shared = _alike([plan.constant for plan in plans])
         return Expansion({**shared, "ClusterId": cluster}, self._jobs(plans, shared))
 
@@ -63,7 +67,8 @@ class Description:
         for plan in plans:
             yield from plan.jobs({name: value for name, value in plan.constant.items() if name not in shared})
         if plans:
-            self._reader.report_unused()
+            self._reader.report_unused_macros()
+            self._reader.report_unused_items()
 
 
 def read(

@@ -71,7 +71,7 @@ def check_rows(
     subject = ",".join(header)
     for number, row in enumerate(rows):
         fields = split(row)
-        if number == 0 and words(row.lower().replace(";", ",").replace('"', "")) == header:
+        if number == 0 and _is_header(row, header):
             cause = "looks like a header, and makes a job. Write `from [1:]` to skip it."
         elif row[0] == "#":
             cause = "makes a job: a list in a file of its own has no comments."
@@ -88,6 +88,11 @@ def check_rows(
             )
 
 
+def _is_header(row: str, names: list[str]) -> bool:
+    """Excel's `sep=,` line is one too."""
+    return words(row.lower().replace(";", ",").replace('"', "")) == names or row[:-1] == "sep="
+
+
 def _miscut(row: str, fields: Sequence[str]) -> str:
     last = fields[-1]
     if ";" in fields[0] and row.count(";") == len(fields) - 1:
@@ -99,6 +104,8 @@ def _miscut(row: str, fields: Sequence[str]) -> str:
             return "has too few values."
     if '"' in fields[0] or ('"' in row and '"' in "".join(fields[1:-1])):
         return "has quotes, which stay in the values and do not group words. Remove them."
+    if last.endswith(",") and row.count(",") == len(fields):
+        return "ends in a comma, which stays in the last value. Remove it."
     if "," in last and row.count(",") == len(fields) - 1:
         return "is cut at a space as well as at commas. Write `from table` to cut only at commas."
     return ""

@@ -11,11 +11,12 @@ from roostd.errors import SourceError
 from roostd.lang import classad
 from roostd.lang.classad import Ad, Value
 from roostd.lang.macros.evaluation import integer_of, truth_of
+from roostd.lang.macros.lines import trailing_comment
 from roostd.lang.macros.table import Line, Macro, Notice, shorten
 from roostd.lang.macros.varying import Text, Varying
 from roostd.lang.submit.commands import CUSTOM_PREFIX
 from roostd.lang.submit.reader import SubmitReader
-from roostd.lang.submit.slips import closest, trailing_comment
+from roostd.lang.submit.slips import closest
 
 PROCESS = 0  # where a job's number stands in its row
 

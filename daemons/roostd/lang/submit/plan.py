@@ -53,13 +53,13 @@ class Plan:
             return
         for row in islice(self._rows(), 1, None):
             self._load(row)
-            job.ad = ad = common.copy()
+            job.ad = ad = {}
             for rule in rules:
                 rule(job)
             if forced:
                 for name in forced.intersection(ad):
-                    ad[name] = self.constant[name]
-            yield ad
+                    del ad[name]
+            yield {**common, **ad} if common else ad
 
     def _commands(self) -> dict[str, Macro]:
         """The definition of each command that is set. A name in the `queue` statement can be one."""

@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from roostd.lang.macros.evaluation import integer_of
-from roostd.lang.macros.lines import BLANKS, MAX_LINES, without_comment
+from roostd.lang.macros.lines import BLANKS, MAX_LINES, trailing_comment, without_comment
 from roostd.lang.macros.reader import Reader
 from roostd.lang.macros.table import Line, shorten
 from roostd.lang.submit import items
-from roostd.lang.submit.slips import Warnings, trailing_comment
+from roostd.lang.submit.slips import Warnings
 from roostd.lang.units import KB, format_size
 
 MAX_JOBS = 2_000_000  # in one submit
@@ -107,7 +107,7 @@ def _head(line: Line, text: str) -> tuple[int, list[str]]:
         end = word.start()
     if len(names) > MAX_NAMES:
         raise line.error(f"a `queue` statement takes at most {MAX_NAMES} names.")
-    return _copies(line, text[:end]), names[::-1]
+    return _copies(line, text[:end].rstrip(", ")), names[::-1]
 
 
 def _options(line: Line, mode: str, rest: str) -> tuple[str, slice, str]:

@@ -130,8 +130,7 @@ class SubmitReader(Reader):
                 "undefined", name.lower(), slips.undefined_macro(name, line, known, self.scope.environ)
             )
 
-    def report_unused(self) -> None:
-        """Call it once the jobs have been made, since only then is it known which macros they use."""
+    def report_unused_macros(self) -> None:
         for macro in slips.unused_macros(self.macros, self.used, self._texts):
             key = macro.name.lower()
             if not self.warnings.is_new("unused", key):
@@ -141,6 +140,9 @@ class SubmitReader(Reader):
                 self.warnings.add("unused", key, macro.value.notice(f"{problem} Did you mean {command}?"))
             elif macro.source in (self.source, COMMAND_LINE):  # an included file serves other jobs too
                 self.warnings.add("unused", key, macro.value.notice(f"{problem} It has no effect."))
+
+    def report_unused_items(self) -> None:
+        """Call it once the jobs have been made, since only then is it known which names they use."""
         for queue in (block.queue for block in self.blocks if block.queue.names):
             # A list may well have columns that this file does not need.
             if not any(name.lower() in self.used or command_for(name.lower()) for name in queue.names):

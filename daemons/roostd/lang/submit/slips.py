@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from roostd.lang.macros.lines import comment_start
+from roostd.lang.macros.lines import trailing_comment
 from roostd.lang.macros.table import Line, Macro, Notice, shorten
 from roostd.lang.submit.commands import CONSEQUENCES, SPELLINGS, command_for
 
@@ -66,14 +66,6 @@ def closest(word: str, candidates: Iterable[str], cutoff: float = 0.75) -> str |
 
 def intended_command(name: str) -> str | None:
     return _GUESSES.get(name.lower()) or closest(name, [*SPELLINGS, *CONSEQUENCES], cutoff=0.8)
-
-
-def trailing_comment(text: str) -> str | None:
-    """Says so if a value ends in what looks like a comment."""
-    start = comment_start(text)
-    if start is None or (start == 0 and text[1:2].strip()):
-        return None
-    return f"`{shorten(text[start:], 40)}` is part of the value. Put a comment on a line of its own."
 
 
 def check_definition(macro: Macro, warnings: Warnings) -> None:

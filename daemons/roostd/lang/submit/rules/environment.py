@@ -34,7 +34,7 @@ def environment(job: Job) -> None:
             if (
                 not job.submission.imported[key]
                 and closest(wanted, ["true"], cutoff=0.6)
-                and wanted != "true"
+                and "true" not in wanted
             ):
                 job.warn("getenv", "misspelt", "names none of your variables. Did you mean true?")
         joined = " ".join(filter(None, (job.submission.imported[key], joined)))
@@ -67,6 +67,8 @@ def _variables(job: Job, entries: list[str], fix: str) -> dict[str, str]:
     for entry in entries:
         name, equals, value = entry.partition("=")
         if not (name and equals):
+            if job.macros["environment"].name.lower() == "env":
+                fix = "`env` is short for `environment`: give a macro of your own another name."
             raise job.error("environment", f"has `{shorten(entry, 40)}` where NAME=value should be. {fix}")
         variables[name] = value
     return variables

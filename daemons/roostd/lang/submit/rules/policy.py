@@ -120,7 +120,7 @@ _ONE_ATTRIBUTE: tuple[tuple[str, str, Callable[[Job, str], Value]], ...] = (
     ("requirements", "Requirements", _condition),
     ("rank", "Rank", Job.expression),
     ("batch_name", "JobBatchName", Job.unquoted),
-    ("description", "JobDescription", Job.unquoted),
+    ("description", "JobDescription", Job.word),
     ("on_exit_hold", "OnExitHold", _condition),
     ("on_exit_hold_reason", "OnExitHoldReason", _reason),
     ("on_exit_hold_subcode", "OnExitHoldSubCode", Job.expression),

@@ -6,6 +6,7 @@ import re
 from functools import partial
 
 from roostd.lang.classad import Value
+from roostd.lang.macros.evaluation import integer_of
 from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules.extras import check_bare_word
 from roostd.lang.units import KB, MB, format_size, size_hint, size_or_none
@@ -22,7 +23,10 @@ def cpus(job: Job) -> None:
 
 def _count(command: str, attribute: str, job: Job) -> None:
     if job.word(command):
-        _put_request(job, command, attribute, job.expression(command, "is not a number."), "Write 1, 2, …")
+        value = job.expression(command, "is not a number.")
+        if isinstance(value, str) and (number := integer_of(value)) is not None:
+            value = number
+        _put_request(job, command, attribute, value, "Write a whole number.")
 
 
 def _size(command: str, attribute: str, unit: int, implausible: int, job: Job) -> None:
@@ -30,7 +34,7 @@ def _size(command: str, attribute: str, unit: int, implausible: int, job: Job) -
     text = job.word(command)
     if not text:
         return
-    size = size_or_none(text.strip('"'), unit)
+    size = size_or_none(job.unquoted(command), unit)
     if size is None:
         hint = size_hint(unit)
         if re.search(_OPERATOR, text):

@@ -10,7 +10,7 @@ from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules import paths
 
 _SHOULD = {"YES": "YES", "NO": "NO", "IF_NEEDED": "IF_NEEDED", "true": "YES", "false": "NO"}
-_WHEN = {"ON_EXIT": "ON_EXIT", "ON_EXIT_OR_EVICT": "ON_EXIT_OR_EVICT", "ON_SUCCESS": "ON_SUCCESS"}
+_WHEN = {word: word for word in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")}
 _CONDOR_6 = {"ONEXIT": "ON_EXIT", "ON_EXIT": "ON_EXIT", "ALWAYS": "ON_EXIT_OR_EVICT", "NEVER": None}
 _TURNED_OFF = "cannot be, since should_transfer_files is NO. Remove one of the two."
 _REMAP = r"(?s)((?:\\.|[^\\=;])*)(?:=((?:\\.?|[^\\;])*))?;?"
@@ -19,10 +19,15 @@ _REMAP = r"(?s)((?:\\.|[^\\=;])*)(?:=((?:\\.?|[^\\;])*))?;?"
 def mode(job: Job) -> None:
     should = _should_transfer(job)
     when = None
-    if job.word("when_to_transfer_output").lower() == "never":
-        job.warn("when_to_transfer_output", "never", 'has no effect. Write transfer_output_files = "".')
-    elif job.word("when_to_transfer_output"):
-        when = job.choice("when_to_transfer_output", _WHEN)
+    if word := job.word("when_to_transfer_output"):
+        if word.upper() == "NEVER":
+            job.warn(
+                "when_to_transfer_output", "never", 'is taken as ON_EXIT. Write transfer_output_files = "".'
+            )
+        if word.upper() in _CONDOR_6:
+            when = _CONDOR_6[word.upper()] or "ON_EXIT"
+        else:
+            when = job.choice("when_to_transfer_output", _WHEN)
     elif should is None and job.word("transfer_files"):
         when = job.choice("transfer_files", _CONDOR_6)
         should = "YES" if when else "NO"
