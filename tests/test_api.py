@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from tests.support.pools import wait_until
 
 import roost
+from tests.support.pools import wait_until
 
 MANUAL = (Path(__file__).parents[1] / "docs" / "python-api.md").read_text()
 slow = pytest.mark.slow
@@ -15,7 +15,6 @@ slow = pytest.mark.slow
 
 @pytest.fixture
 def client(lab, monkeypatch):
-    lab.configure(NUM_CPUS=2)
     monkeypatch.chdir(lab.folder)
     with roost.connect() as client:
         yield client

@@ -15,13 +15,13 @@ from roost.operations.logs import Reader, one_job
 from roost.operations.selection import parse_id, select
 from roost.operations.settings import read_setting, write_setting
 from roost.operations.submitting import describe_command, submit_jobs
-from roost.operations.waiting import settle
+from roost.operations.waiting import settle, try_fetch
 from roost.pools.catalog import open_pool
 from roost.pools.personal import personal_pool
 from roostd.errors import RoostError
 from roostd.jobs import Action, JobId
-from roostd.lang import submit
 from roostd.lang.classad import ERROR, to_json
+from roostd.lang.submit import Description, read
 from roostd.query import Query, Table
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def connect(pool: str | None = None, *, ssh_config: StrPath | None = None) -> Cl
 
 
 def up(cpus: int | None = None) -> None:
-    """Start the personal pool, unless it is up. Returns when a slot is usable."""
+    """Start the personal pool, if it is down. Returns when a slot is usable."""
     background.run(personal_pool().up(cpus))
 
 
@@ -78,7 +78,7 @@ class Client:
     def submit(self, file: StrPath, /, **definitions: object) -> int:
         """Queue the jobs of a submit file, with `definitions` as if at its top. Returns their cluster."""
         lines = [f"{name}={value}" for name, value in definitions.items()]
-        return self._submit(submit.read(Path(file), lines))
+        return self._submit(read(Path(file), lines))
 
     def run(
         self,
@@ -123,8 +123,7 @@ class Client:
         tally = background.run(settle(self._pool, jobs, timeout))
         if not tally.settled:
             raise TimeoutError(f"{tally.waiting + tally.running} of {tally.total} jobs have not ended.")
-        for each in jobs:
-            background.run(self._pool.fetch(each))
+        background.run(try_fetch(self._pool, jobs, warnings.warn))
         return tally.succeeded == tally.total
 
     def logs(self, job: Id, /, *, stderr: bool = False) -> bytes:
@@ -187,7 +186,7 @@ class Client:
         """Change a setting and reconfigure the pool. None takes back an earlier change."""
         background.run(write_setting(self._pool, name, None if value is None else str(value)))
 
-    def _submit(self, description: submit.Description) -> int:
+    def _submit(self, description: Description) -> int:
         notices: list[str] = []
         try:
             return background.run(submit_jobs(self._pool, description, notices.append)).cluster
@@ -201,11 +200,11 @@ class Client:
         wanted = attrs.replace(",", " ").split() if isinstance(attrs, str) else attrs
         query = Query(_names(names), constraint, attrs=tuple(wanted), limit=limit)
 
-        async def read() -> list[Row]:
+        async def gather() -> list[Row]:
             async with aclosing(self._pool.scan(table, query)) as batches:
                 return [to_json(ad) async for ads in batches for ad in ads]
 
-        return background.run(read())
+        return background.run(gather())
 
     def _act(self, action: Action, jobs: Sequence[Id], constraint: str | None) -> int:
         return _done(background.run(self._pool.act(action, _selection(jobs, constraint))))

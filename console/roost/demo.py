@@ -19,7 +19,7 @@ from roost.folders import bundled, state_folder
 from roost.operations.waiting import settle
 from roost.pools.base import Pool
 from roost.pools.builtin import BuiltinPool
-from roost.pools.personal import PersonalPool
+from roost.pools.personal import PersonalPool, on_local_disk
 from roostd.errors import RoostError
 from roostd.jobs import JobId
 from roostd.lang import submit
@@ -69,10 +69,11 @@ async def run(session: Callable[[SamplePool], Awaitable[int]]) -> int:
 @asynccontextmanager
 async def _sample_pool() -> AsyncIterator[SamplePool]:
     with _free_folder() as folder:
-        daemons = PersonalPool(folder, folder / "state", name="demo")
+        state = on_local_disk(folder / "state")
+        daemons = PersonalPool(folder, state, name="demo")
         await daemons.down(fast=True)  # those of a demo that was just killed may still be stopping
-        if folder.exists():
-            shutil.rmtree(folder)
+        for old in filter(Path.exists, (state, folder)):
+            shutil.rmtree(old)
         _copy_writable(bundled("sample_pool"), folder)
         try:
             await daemons.up(tied=True)

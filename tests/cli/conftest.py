@@ -41,7 +41,7 @@ def cli(capsysbinary, tmp_path, monkeypatch):
 @pytest.fixture
 def roost(cli, lab, monkeypatch):
     """`cli`, in the folder of a real pool of two cores."""
-    lab.configure(NUM_CPUS=2, MEMORY=4096)
+    lab.configure(MEMORY=4096)
     monkeypatch.chdir(lab.folder)
     return cli
 

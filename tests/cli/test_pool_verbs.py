@@ -5,6 +5,7 @@ import socket
 from pathlib import Path
 
 import pytest
+
 from roost.pools.personal import personal_pool
 from tests.support.pools import wait_until
 
@@ -19,9 +20,10 @@ def cores(roost):
 def test_up_and_down_can_be_repeated(roost):
     assert roost("down") == (0, "The personal pool is down already.\n", "")
     assert roost("up", "--cpus", "3").status == 0
-    again = roost("up", "--cpus", "5")
-    assert again[:2] == (0, "The personal pool is up already.\n") and "roost down" in again.err
+    assert roost("up") == (0, "The personal pool is up already.\n", "")
     assert cores(roost) == [3]
+    assert "now offers 5 cores" in roost("up", "--cpus", "5").out
+    wait_until(lambda: cores(roost) == [5])
     assert roost("down", "--fast") == (0, "The personal pool is down.\n", "")
     assert not personal_pool().is_up()
 

@@ -6,7 +6,6 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from roost.cli.output import tell
 from roost.cli.parser import Parser, UsageError, at_least, connect
 from roost.display import counted, safe
 from roost.pools.catalog import PERSONAL
@@ -93,13 +92,9 @@ def _personal(args: Namespace) -> PersonalPool:
 
 
 async def _up(args: Namespace) -> None:
-    if await _personal(args).up(args.cpus):
-        cores = f", with {counted(args.cpus, 'core')}" if args.cpus else ""
-        print(f"The personal pool is up{cores}.")
-        return
-    print("The personal pool is up already.")
-    if args.cpus:
-        tell(f"It keeps the cores that it has. To change them: roost down; roost up --cpus {args.cpus}")
+    started = await _personal(args).up(args.cpus)
+    cores = f", {'with' if started else 'and now offers'} {counted(args.cpus, 'core')}" if args.cpus else ""
+    print(f"The personal pool is up{'' if started else ' already'}{cores}.")
 
 
 async def _down(args: Namespace) -> None:

@@ -170,6 +170,7 @@ async def _wait_for(pool: Pool, cluster: int, show_output: bool) -> int:
         tally = await follow(pool, job, readers_for(pool, job, await pool.job(job)))
     else:
         tally = await wait_with_bar(pool, [JobId(cluster)])
+    await pool.fetch(JobId(cluster))
     return await conclude(pool, [JobId(cluster)], tally)
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from roost.cli.output import print_json, tell, terminal_width
 from roost.cli.parser import FAILED, TIMED_OUT, Parser, connect, job_operand
 from roost.display import counted, exit_text, job_id, status_label
-from roost.operations.waiting import settle
+from roost.operations.waiting import settle, try_fetch
 from roostd.query import Query, Table
 
 if TYPE_CHECKING:
@@ -54,6 +54,8 @@ def _seconds(text: str) -> float:
 async def _wait(args: Namespace) -> int:
     async with connect(args) as pool:
         tally = await wait_with_bar(pool, args.jobs, args.timeout)
+        if tally.settled:
+            await try_fetch(pool, args.jobs, tell)
         status = await conclude(pool, args.jobs, tally)
     if args.json:
         print_json(tally._asdict())
@@ -84,12 +86,10 @@ def _in_words(tally: Tally) -> str:
 
 
 async def conclude(pool: Pool, jobs: Sequence[JobId], tally: Tally) -> int:
-    """Bring back the results, say what went wrong, and give the exit status."""
+    """Say what went wrong, and give the exit status."""
     if not tally.settled:
         tell(f"Timed out, with {_in_words(tally)}. The jobs go on.")
         return TIMED_OUT
-    for job in jobs:
-        await pool.fetch(job)
     if tally.succeeded == tally.total:
         return 0
     await _name_troubles(pool, jobs, tally)

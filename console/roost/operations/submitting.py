@@ -41,14 +41,15 @@ def describe_command(
     """Jobs that run `argv` as a shell would here. `commands` are submit commands, which come last."""
     cwd = Path(os.path.abspath(cwd or "."))
     environ = os.environ if environ is None else environ
-    on_path = os.sep not in argv[0]
+    program = argv[0] if os.sep in argv[0] else _find_on_path(argv[0], cwd, environ)
+    is_installed = os.path.dirname(program) in os.get_exec_path(environ)
     stem = f"{_output_prefix(cwd)}roost-$(Cluster).$(Process)"
     lines = {
-        "executable": submit.literal(_find_on_path(argv[0], cwd, environ) if on_path else argv[0]),
+        "executable": submit.literal(program),
         "arguments": submit.arguments_value(argv[1:]),
-        "transfer_executable": str(not on_path),  # installed programs do not work once copied away
+        "transfer_executable": str(not is_installed),  # an installed program may not work once copied
         "getenv": "true",
-        "environment": '"ROOST_INDEX=$(Process)"',
+        "environment": '"ROOST_INDEX=$$([ProcId])"',  # filled in late, so all copies share one environment
         "output": f"{stem}.out",
         "error": f"{stem}.err",
     }

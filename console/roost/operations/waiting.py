@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
+from roostd.errors import RoostError
+
 if TYPE_CHECKING:
     from roost.pools.base import Pool, Tally
     from roostd.jobs import JobId
@@ -35,6 +37,15 @@ async def settle(
                 break
             report(tally)
     return tally
+
+
+async def try_fetch(pool: Pool, jobs: Sequence[JobId], warn: Callable[[str], None]) -> None:
+    """Whoever only waits may not be at the computer that submitted, so this cannot fail the wait."""
+    for job in jobs:
+        try:
+            await pool.fetch(job)
+        except RoostError as error:
+            warn(f"The results of {job} were not fetched. {error}")
 
 
 async def _first(tallies: AsyncIterator[Tally], timeout: float | None) -> Tally:
