@@ -53,7 +53,8 @@ class Plan:
             return
         for row in islice(self._rows(), 1, None):
             self._load(row)
-            job.ad = ad = {}
+            ad: Ad = {}
+            job.ad = ad
             for rule in rules:
                 rule(job)
             if forced:

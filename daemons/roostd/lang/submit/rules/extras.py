@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
+from roostd.errors import RoostError
 from roostd.lang import classad
+from roostd.lang.arguments import split_arguments, split_environment
 from roostd.lang.classad import Expr, Value
 from roostd.lang.classad.names import WELL_KNOWN
 from roostd.lang.macros.evaluation import integer_of, truth_of
@@ -14,6 +16,11 @@ from roostd.lang.submit.job import Job
 from roostd.lang.submit.slips import intended_command
 
 _SET_BY_THE_POOL = frozenset({"ClusterId", "ProcId", "GlobalJobId", "Owner", "QDate"})
+_OLD_NAMES = {"Args": "arguments", "Env": "environment"}
+_WORD_LISTS: dict[str, Callable[[str], object]] = {
+    "Arguments": split_arguments,
+    "Environment": split_environment,
+}
 _CONTAINER_ATTRIBUTES = ("my.singularityimage", "my.apptainerimage")
 # Saying no to these asks for what Roost does anyway.
 _OFF_ANYWAY = """
@@ -52,6 +59,13 @@ def custom_attribute(command: str, job: Job) -> None:
     fix = f'Put text in double quotes: "{shorten(text)}".' if is_prose else ""
     job.ad[name] = value = job.expression(command, fix and f"is not an expression. {fix}") if text else None
     check_bare_word(job, command, value, fix)
+    if name in _OLD_NAMES:
+        job.warn(command, "old name", f"has no effect. Set `{_OLD_NAMES[name]}`.")
+    elif name in _WORD_LISTS and isinstance(value, str):
+        try:
+            _WORD_LISTS[name](value)
+        except RoostError as error:
+            raise job.error(command, f"cannot be read: {error}") from None
 
 
 def check_bare_word(job: Job, command: str, value: Value, fix: str) -> None:
