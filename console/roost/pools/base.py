@@ -213,7 +213,7 @@ class Pool(ABC):
     async def restart_daemon(self, daemon: str) -> None: ...
 
     async def job(self, job: JobId) -> Ad:
-        """The whole ad of one job, queued or finished; of a cluster, its first queued or last finished job."""
+        """One job's whole ad, queued or finished. Of a cluster: its first queued or last finished job."""
         one = Query(names=(str(job),), limit=1)
         for table in (Table.JOBS, Table.HISTORY):
             if rows := (await self.query(table, one)).rows:

@@ -17,7 +17,7 @@ class Transport(ABC):
 
     @abstractmethod
     async def run_in_terminal(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> int:
-        """Run a program on the pool's host with this process's terminal. Returns its exit status."""
+        """Run a program (with no `argv`, a shell) on the pool's host. Returns its exit status."""
 
     @abstractmethod
     async def close(self) -> None: ...

@@ -1,0 +1,14 @@
+"""`python -m roostd DAEMON SETTINGS STATE`, as the master, or whoever starts the master, runs it."""
+
+import sys
+from importlib import import_module
+
+
+def main() -> None:
+    name, *arguments = sys.argv[1:]
+    module = "startd.starter" if name == "starter" else f"{name.partition('.')[0]}.shell"
+    import_module(f"roostd.{module}").main(name, *arguments)
+
+
+if __name__ == "__main__":
+    main()

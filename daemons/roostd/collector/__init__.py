@@ -1,0 +1,1 @@
+"""The collector: hears from every machine and queue, and remembers how the pool was used."""

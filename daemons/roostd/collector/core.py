@@ -1,0 +1,167 @@
+"""The pool as its daemons last reported it. All of it is soft state: they say it again after a restart."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from roostd.ads import integer_of
+from roostd.lang.classad import Ad
+from roostd.tables import natural
+
+SILENT = "Silent"
+MISSED_REPORTS = 3  # before a machine counts as silent
+
+_BUSIEST_FIRST = (
+    ("Claimed", "Busy"),
+    ("Claimed", "Retiring"),
+    ("Claimed", "Suspended"),
+    ("Preempting", "Vacating"),
+    ("Preempting", "Killing"),
+    ("Claimed", "Idle"),
+    ("Matched", "Idle"),
+)
+_BUSYNESS = {pair: index for index, pair in enumerate(_BUSIEST_FIRST)}
+
+
+class Transition(NamedTuple):
+    machine: str
+    time: float
+    state: str
+    activity: str
+
+
+@dataclass
+class Machine:
+    ad: Ad  # the partitionable slot
+    claims: list[Ad]  # what each dynamic slot has that differs from it
+    heard_at: float
+    interval: float
+    state: str = ""
+    activity: str = ""
+    entered_state: float = 0
+    entered_activity: float = 0
+
+    def slots(self) -> list[Ad]:
+        shared = {name: value for name, value in self.ad.items() if name != "PartitionableSlot"}
+        return [self.ad, *({**shared, **claim} for claim in self.claims)]
+
+    def row(self) -> Ad:
+        jobs = [claim["JobId"] for claim in self.claims if "JobId" in claim]
+        return {
+            **self.ad,
+            "Name": self.ad["Machine"],
+            "State": self.state,
+            "Activity": self.activity,
+            "EnteredCurrentState": int(self.entered_state),
+            "EnteredCurrentActivity": int(self.entered_activity),
+            "RunningJobs": len(jobs),
+            "JobIds": jobs,
+            "Users": list(dict.fromkeys(claim["RemoteOwner"] for claim in self.claims)),
+        }
+
+
+class Directory:
+    def __init__(self) -> None:
+        self.machines: dict[str, Machine] = {}
+        self.groups: dict[str, dict[str, Any]] = {}  # of idle jobs; see `roostd.schedd.groups`
+        self.users: dict[str, dict[str, int]] = {}
+        self.jobs_finished = 0
+        self.transitions: list[Transition] = []  # for the shell to store and clear
+        self._job_attributes: dict[str, list[str]] = {}
+
+    def machine_reported(self, report: dict[str, Any], now: float) -> bool:
+        """True if more has changed than the machine's readings."""
+        ad, claims = report["ad"], report["claims"]
+        ad["LastHeardFrom"] = int(now)
+        name = ad["Machine"]
+        machine = self.machines.setdefault(name, Machine({}, [], now, 0))
+        before = (machine.state, machine.activity, machine.ad.get("Cpus"), machine.claims)
+        machine.ad, machine.claims, machine.heard_at, machine.interval = ad, claims, now, report["interval"]
+        self._job_attributes[name] = report["job_attributes"]
+        busiest = min(claims, key=lambda claim: _BUSYNESS[claim["State"], claim["Activity"]], default=ad)
+        shown = ad if ad["State"] == "Drained" else busiest
+        self._move(name, shown["State"], shown["Activity"], now)
+        return before != (machine.state, machine.activity, ad["Cpus"], claims)
+
+    def machine_lost(self, name: str, now: float) -> None:
+        if name in self.machines:
+            self._move(name, SILENT, "Idle", now)
+
+    def machine_withdrew(self, name: str, now: float) -> None:
+        self.machine_lost(name, now)
+        self.machines.pop(name, None)
+        self._job_attributes.pop(name, None)
+
+    def queue_reported(self, groups: dict[str, Any], users: dict[str, dict[str, int]], finished: int) -> None:
+        for name, change in groups.items():
+            if change is None:
+                self.groups.pop(name, None)
+            else:
+                self.groups.setdefault(name, {}).update(change)
+        self.users = users
+        self.jobs_finished += finished
+
+    def queue_lost(self) -> None:
+        self.groups.clear()
+
+    def expire(self, lifetime: float, now: float) -> list[str]:
+        """The machines that have just fallen silent or been forgotten."""
+        changed = []
+        for name, machine in list(self.machines.items()):
+            silence = now - machine.heard_at
+            if silence > lifetime:
+                self.machine_withdrew(name, now)
+            elif machine.state != SILENT and silence > MISSED_REPORTS * max(machine.interval, 1):
+                self.machine_lost(name, now)
+            else:
+                continue
+            changed.append(name)
+        return changed
+
+    def job_attributes(self) -> list[str]:
+        """What machines' policies read from jobs. Jobs that differ in these are not alike."""
+        return sorted({name for names in self._job_attributes.values() for name in names})
+
+    def in_order(self) -> list[Machine]:
+        return [self.machines[name] for name in sorted(self.machines, key=natural)]
+
+    def slots(self) -> list[Ad]:
+        return [slot for machine in self.in_order() if machine.state != SILENT for slot in machine.slots()]
+
+    def totals(self) -> dict[str, Counter[str]]:
+        totals: dict[str, Counter[str]] = {
+            name: Counter() for name in ("machines", "activity", "slots", "cores")
+        }
+        for machine in self.machines.values():
+            totals["machines"][machine.state] += 1
+            if machine.state == SILENT:
+                continue
+            totals["activity"][machine.activity] += 1
+            for slot in (machine.ad, *machine.claims):
+                if cores := integer_of(
+                    slot, "Cpus"
+                ):  # a partitionable slot with none left is not a free slot
+                    totals["slots"][str(slot["State"])] += 1
+                    totals["cores"][str(slot["State"])] += cores
+        return totals
+
+    def series(self) -> dict[str, float]:
+        """This moment's values for the graphs."""
+        totals = self.totals()
+        series: Counter[str] = Counter()
+        for kind in ("machines", "activity", "cores"):
+            series.update({f"{kind}.{name}": count for name, count in totals[kind].items()})
+        for user, counts in self.users.items():
+            series.update({f"user.{user}" if k == "Cpus" else f"jobs.{k}": n for k, n in counts.items() if n})
+        return dict(series)
+
+    def _move(self, name: str, state: str, activity: str, now: float) -> None:
+        machine = self.machines[name]
+        if (state, activity) == (machine.state, machine.activity):
+            return
+        if state != machine.state:
+            machine.entered_state = now
+        machine.state, machine.activity, machine.entered_activity = state, activity, now
+        self.transitions.append(Transition(name, now, state, activity))

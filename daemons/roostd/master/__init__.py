@@ -1,0 +1,1 @@
+"""The master: runs the other daemons, and holds the settings."""

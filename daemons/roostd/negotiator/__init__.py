@@ -1,0 +1,1 @@
+"""The negotiator: decides which idle jobs get which free cores."""

@@ -1,0 +1,101 @@
+"""Every setting that the daemons read: its kind, its default, and a line of help."""
+
+from __future__ import annotations
+
+from enum import Enum
+from typing import NamedTuple
+
+
+class Kind(Enum):
+    TEXT = "text"
+    FLAG = "true or false"
+    EXPRESSION = "a ClassAd expression"
+    AMOUNT = "a number, 0 or more"
+    POSITIVE = "a number above 0"
+    COUNT = "a whole number, 1 or more"
+    MEGABYTES = "a size, such as 2GB or 2048 (MB)"
+    DAEMONS = "a list of COLLECTOR, NEGOTIATOR, SCHEDD, STARTD and STARTD.NAME"
+
+
+class Option(NamedTuple):
+    kind: Kind
+    default: str
+    help: str
+
+
+def _options(*rows: tuple[str, Kind, str, str]) -> dict[str, Option]:
+    return {name: Option(kind, default, help) for name, kind, default, help in rows}
+
+
+# fmt: off
+OPTIONS = _options(
+    # The master
+    ("DAEMON_LIST", Kind.DAEMONS, "COLLECTOR, NEGOTIATOR, SCHEDD, STARTD",
+     "The daemons that the master runs. Each STARTD.NAME is one more machine."),
+    ("MASTER_BACKOFF_CONSTANT", Kind.POSITIVE, "0.1", "Seconds before a daemon that died is started again."),
+    ("MASTER_BACKOFF_FACTOR", Kind.POSITIVE, "2", "Each further death multiplies that pause by this."),
+    ("MASTER_BACKOFF_CEILING", Kind.POSITIVE, "3600", "The longest pause, in seconds."),
+    ("MASTER_RECOVER_FACTOR", Kind.AMOUNT, "300", "Seconds of running after which deaths are forgiven."),
+    ("SHUTDOWN_GRACEFUL_TIMEOUT", Kind.AMOUNT, "30", "Seconds before a graceful stop turns into a fast one."),
+    ("SHUTDOWN_FAST_TIMEOUT", Kind.POSITIVE, "10", "Seconds before a daemon that will not stop is killed."),
+    ("MAX_DEFAULT_LOG", Kind.COUNT, "10000000", "Bytes at which a daemon's log is renamed to NAME.log.old."),
+    # Mail
+    ("CONDOR_ADMIN", Kind.TEXT, "", "Who is mailed the end of a daemon's log when it dies."),
+    ("SMTP_SERVER", Kind.TEXT, "", "HOST or HOST:PORT that takes mail. Without it, sendmail is used."),
+    ("MAIL_FROM", Kind.TEXT, "roost@$(FULL_HOSTNAME)", "The sender of the pool's mail."),
+    ("EMAIL_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Added to a recipient that has no domain."),
+    # The collector
+    ("CLASSAD_LIFETIME", Kind.POSITIVE, "900", "Seconds that a silent machine stays listed."),
+    ("POOL_HISTORY_SAMPLING_INTERVAL", Kind.POSITIVE, "60", "Seconds between stored samples of the pool."),
+    # The negotiator
+    ("NEGOTIATOR_INTERVAL", Kind.POSITIVE, "60", "Seconds before failed matches are tried again unprompted."),
+    ("CONCURRENCY_LIMIT_DEFAULT", Kind.AMOUNT, "2308032", "The limit for a name that has no NAME_LIMIT."),
+    # The schedd
+    ("MAX_JOBS_RUNNING", Kind.AMOUNT, "10000", "The most jobs that this queue runs at once."),
+    ("MAX_HISTORY_JOBS", Kind.COUNT, "1000000", "Finished jobs kept; the oldest go first."),
+    ("BATCH_LINGER", Kind.AMOUNT, "3600", "Seconds that a finished batch stays in the console's queue."),
+    ("CLAIM_WORKLIFE", Kind.AMOUNT, "1200", "Seconds in which a claim may take its owner's next job."),
+    ("JOB_DEFAULT_REQUESTMEMORY", Kind.MEGABYTES, "128", "Memory set aside for a job that asks for none."),
+    ("JOB_DEFAULT_REQUESTDISK", Kind.AMOUNT, "1024", "KB of scratch set aside for a job that asks for none."),
+    ("JOB_DEFAULT_LEASE_DURATION", Kind.POSITIVE, "300", "Seconds that a job runs on without its schedd."),
+    ("PERIODIC_EXPR_INTERVAL", Kind.POSITIVE, "1", "Seconds between checks of jobs' periodic_* rules."),
+    ("FILESYSTEM_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Hosts with the same value see the same files."),
+    # The startd: what it offers
+    ("NUM_CPUS", Kind.COUNT, "$(DETECTED_CPUS)", "Cores offered to jobs."),
+    ("MEMORY", Kind.MEGABYTES, "$(DETECTED_MEMORY)", "Memory offered to jobs."),
+    ("RESERVED_MEMORY", Kind.MEGABYTES, "0", "Memory kept back from that."),
+    ("RESERVED_DISK", Kind.MEGABYTES, "0", "Scratch space kept back from jobs."),
+    ("LOW_MEMORY", Kind.MEGABYTES, "128", "With less memory free than this, the machine is running short."),
+    ("MACHINE_RESOURCE_GPUS", Kind.TEXT, "", "A count of GPUs, or their IDs. Without it, they are detected."),
+    ("STARTD_ATTRS", Kind.TEXT, "", "Settings to advertise as attributes of the machine."),
+    ("POLLING_INTERVAL", Kind.POSITIVE, "5", "Seconds between readings of the machine, and its reports."),
+    # The startd: its owner's policy
+    ("START", Kind.EXPRESSION, "true", "When a job may start here."),
+    ("IS_OWNER", Kind.EXPRESSION, "Start =?= false", "When the machine is in the Owner state."),
+    ("RANK", Kind.EXPRESSION, "0", "How much the machine likes a job."),
+    ("WANT_SUSPEND", Kind.EXPRESSION, "true", "Whether a job may be suspended."),
+    ("SUSPEND", Kind.EXPRESSION, "false", "When a job is suspended."),
+    ("CONTINUE", Kind.EXPRESSION, "true", "When a suspended job goes on."),
+    ("PREEMPT", Kind.EXPRESSION, "false", "When a job is evicted."),
+    ("MAXJOBRETIREMENTTIME", Kind.EXPRESSION, "0", "Seconds of running in which a job is not evicted."),
+    ("WANT_VACATE", Kind.EXPRESSION, "true", "Whether an evicted job gets its kill_sig before it is killed."),
+    ("KILL", Kind.EXPRESSION, "false", "When a vacating job is killed."),
+    ("MACHINEMAXVACATETIME", Kind.EXPRESSION, "600", "The most seconds that a job may take to vacate."),
+    ("RUNBENCHMARKS", Kind.EXPRESSION, "false", "When an unclaimed machine measures Mips and KFlops."),
+    ("DRAIN", Kind.FLAG, "false", "Let running jobs end, and take no more."),
+    ("MATCH_TIMEOUT", Kind.POSITIVE, "300", "Seconds that a slot waits to be claimed."),
+    ("KILLING_TIMEOUT", Kind.POSITIVE, "30", "Seconds from killing a job to killing its starter."),
+    # The startd: how jobs run
+    ("JOB_STOP_GRACE", Kind.AMOUNT, "5", "Seconds from kill_sig to kill, when a person stops a job."),
+    ("JOB_RENICE_INCREMENT", Kind.AMOUNT, "10", "How much nicer than the daemons jobs run."),
+    ("JOB_DEFAULT_PATH", Kind.TEXT, "/usr/local/bin:/usr/bin:/bin", "The PATH of a job that sets none."),
+)
+# fmt: on
+
+CONCURRENCY_LIMIT = Option(Kind.AMOUNT, "", "How much of this concurrency limit running jobs may use.")
+
+
+def option_for(name: str) -> Option | None:
+    """`name` may carry a prefix, as in `maquina2.NUM_CPUS`."""
+    bare = name.rpartition(".")[2].upper()
+    return OPTIONS.get(bare) or (CONCURRENCY_LIMIT if bare.endswith("_LIMIT") else None)

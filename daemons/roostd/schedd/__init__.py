@@ -1,0 +1,1 @@
+"""The schedd: owns one queue of jobs, from submit to history."""

@@ -1,0 +1,150 @@
+"""What a submit or an edit may put in the queue."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from typing import NamedTuple
+
+from roostd.ads import text_of
+from roostd.errors import RoostError
+from roostd.lang.classad import Ad, Expr, Value, is_name, parse, spelling, unparse
+from roostd.lang.eventlog import submit_record
+from roostd.schedd.jobs import HELD, IDLE, MATCH_PREFIX, UNEXPANDED, Cluster, Job
+
+VANILLA, STANDARD = 5, 1
+_UNIVERSES = {7: "scheduler", 9: "grid", 10: "java", 11: "parallel", 12: "local", 13: "vm"}
+
+# Only the pool sets these. In a submit they are dropped, and so a resubmitted job starts afresh.
+POOLS_OWN = frozenset(
+    """
+    Owner ClusterId ProcId GlobalJobId ScheddName QDate JobStatus EnteredCurrentStatus TotalSubmitProcs
+    FileSystemDomain RemoteHost LastRemoteHost JobStartDate JobCurrentStartDate JobCurrentStartExecutingDate
+    CompletionDate LastVacateTime NumShadowStarts NumJobStarts NumJobCompletions NumHolds NumPids
+    RemoteWallClockTime RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu
+    BytesSent BytesRecvd CumulativeBytesSent CumulativeBytesRecvd MemoryUsage ResidentSetSize DiskUsage
+    CpusProvisioned MemoryProvisioned DiskProvisioned AssignedGPUs ExitCode ExitSignal ExitBySignal
+    MissingOutput HoldReason HoldReasonCode HoldReasonSubCode LastHoldReason LastHoldReasonCode
+    ReleaseReason RemoveReason VacateReason TerminatedAndRequeued
+    """.lower().split()
+)
+_TEXTS = ("Cmd", "Arguments", "Environment", "Iwd", "In", "Out", "Err", "UserLog", "JobBatchName")
+_AMOUNTS = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs")
+_THROTTLES = ("JobMaterializeMaxIdle", "JobMaterializeLimit")
+
+
+class Site(NamedTuple):
+    """What this queue adds to every job."""
+
+    name: str
+    filesystem_domain: str
+    default_memory: int
+    default_disk: int
+
+
+class Batch(NamedTuple):
+    jobs: list[Job]
+    records: dict[str, list[str]]  # their submit events, by event log
+
+
+class Submission:
+    """A cluster that is still arriving. Nobody sees it until it is committed."""
+
+    def __init__(self, number: int, shared: Ad, owner: str, site: Site, now: float) -> None:
+        self._status = _status(shared, IDLE)
+        shared = _users_part(shared)
+        self._memory_is_default = "RequestMemory" not in shared
+        self.cluster = Cluster(
+            number,
+            {
+                "RequestCpus": 1,
+                "RequestMemory": site.default_memory,
+                "RequestDisk": site.default_disk,
+                "JobPrio": 0,
+                **({"RequestMemoryIsDefault": True} if self._memory_is_default else {}),
+                **shared,
+                "ClusterId": number,
+                "Owner": owner,
+                "ScheddName": site.name,
+                "FileSystemDomain": site.filesystem_domain,
+                "QDate": int(now),
+                "EnteredCurrentStatus": int(now),
+                "NumJobStarts": 0,
+                "NumJobCompletions": 0,
+                "NumHolds": 0,
+                "RemoteWallClockTime": 0.0,
+            },
+        )
+        self._host, self._now = site.name, now
+        self._shared_log = _log_path(shared)
+        self._throttled = any(name in shared for name in _THROTTLES)
+        self._plain: set[str] = set()  # names that have been seen, and need no attention
+
+    def take(self, ads: list[Ad]) -> Batch:
+        cluster, batch = self.cluster, Batch([], defaultdict(list))
+        for own in ads:
+            status, log = self._status, self._shared_log
+            if not self._plain.issuperset(own):
+                status, own = self._look_closer(own)
+                log = _log_path(cluster.shared | own)
+            job = Job(
+                cluster, len(cluster.jobs), UNEXPANDED if self._throttled and status == IDLE else status, own
+            )
+            cluster.jobs[job.proc] = job
+            batch.jobs.append(job)
+            if log:
+                batch.records[log].append(submit_record(cluster.id, job.proc, self._host, self._now))
+        cluster.shared["TotalSubmitProcs"] = len(cluster.jobs)
+        return batch
+
+    def _look_closer(self, own: Ad) -> tuple[int, Ad]:
+        status, own = _status(own, self._status), _users_part(own)
+        if self._memory_is_default and "RequestMemory" in own:
+            own.setdefault("RequestMemoryIsDefault", False)
+        self._throttled = self._throttled or any(name in own for name in _THROTTLES)
+        self._plain.update(own.keys() - {"UserLog", "Iwd", "JobUniverse", "RequestMemory"})
+        return status, own
+
+
+def checked_edit(name: str, text: str) -> tuple[str, Value]:
+    if not is_name(name):
+        raise RoostError(f"{name!r} is not an attribute's name. Use letters, digits and _.")
+    name = spelling(name)
+    if not _is_users(name) or name == "JobUniverse":
+        raise RoostError(f"{name} is set by the pool, and cannot be edited.")
+    value = parse(text)
+    if name in _TEXTS and not isinstance(value, str):
+        raise RoostError(f"{name} is a text, so it needs double quotes: {unparse(text)}.")
+    if (
+        name in _AMOUNTS
+        and not isinstance(value, Expr)
+        and not (type(value) in (int, float) and _at_least_0(value))
+    ):
+        raise RoostError(f"{name} must be a number, 0 or more, and {text} is not.")
+    if name == "JobPrio" and type(value) is not int:
+        raise RoostError(f"A priority is a whole number, and {text} is not.")
+    return name, value
+
+
+def _at_least_0(value: Value) -> bool:
+    return isinstance(value, (int, float)) and value >= 0
+
+
+def _is_users(name: str) -> bool:
+    return name.lower() not in POOLS_OWN and not name.startswith(MATCH_PREFIX)
+
+
+def _users_part(ad: Ad) -> Ad:
+    universe = ad.get("JobUniverse", VANILLA)
+    if universe not in (VANILLA, STANDARD):
+        name = _UNIVERSES.get(universe, universe) if isinstance(universe, int) else universe
+        raise RoostError(f"This pool cannot run universe = {name}. It runs the vanilla universe.")
+    return {name: value for name, value in ad.items() if _is_users(name)}
+
+
+def _status(ad: Ad, otherwise: int) -> int:
+    return HELD if ad.get("JobStatus", otherwise) == HELD else IDLE
+
+
+def _log_path(ad: Ad) -> str:
+    return os.path.join(text_of(ad, "Iwd"), path) if (path := text_of(ad, "UserLog")) else ""

@@ -1,0 +1,130 @@
+"""The core and its store, kept in step: nothing is told to anyone until it has been committed."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+
+from roostd.errors import RoostError
+from roostd.jobs import JobId
+from roostd.layout import Layout
+from roostd.query import Table
+from roostd.schedd.admission import Site
+from roostd.schedd.core import Rules, Scheduler
+from roostd.schedd.history import History
+from roostd.schedd.jobs import Job
+from roostd.schedd.queue import Journal, Queue
+from roostd.schedd.selection import local_id
+from roostd.schedd.store import Store
+from roostd.settings import Settings
+from roostd.shell.changes import Changes
+from roostd.shell.pacing import Pacer
+from roostd.wire.link import Link
+
+OUTBOX_SECONDS = 1.0  # until written records leave the outbox, if no other commit takes them
+
+
+class Desk:
+    def __init__(
+        self,
+        layout: Layout,
+        settings: Settings,
+        on_commit: Callable[[Journal], None],
+        on_failure: Callable[[RoostError], None],
+    ) -> None:
+        now = time.time()
+        self._path = layout.spool / "queue.db"
+        self._on_commit, self._on_failure = on_commit, on_failure
+        self.store = Store(self._path)
+        self.queue = Queue(life=os.urandom(4).hex())
+        try:
+            self.store.recover()
+            self.store.load(self.queue, settings.number("BATCH_LINGER"), now)
+        except sqlite3.Error as error:
+            raise RoostError(f"Cannot read {self._path}: {error}. The file was left as it is.") from None
+        self.history = History(self.store)
+        self.site = _site(settings)
+        self.scheduler = Scheduler(self.queue, _rules(settings), now)
+        self.changes = Changes(Table.JOBS, Table.BATCHES, Table.HISTORY)
+        self.startds: dict[str, Link] = {}
+        self._committer = Pacer(self._commit)
+        self._outbox_emptier = Pacer(lambda: self._commit(empty_outbox=True))
+        self._failed = False
+
+    def configure(self, settings: Settings) -> None:
+        self.site, self.scheduler.rules = _site(settings), _rules(settings)
+        self.queue.groups.say_again()
+        self.commit_soon()
+
+    def commit_soon(self) -> None:
+        """At the end of this turn of the loop, together with whatever else happens in it."""
+        self._committer.soon()
+
+    def commit(self) -> None:
+        self._committer.now()
+        if self._failed:
+            raise RoostError(f"The queue could not be written to {self._path}. The schedd's log says why.")
+
+    def close(self) -> None:
+        self._commit(empty_outbox=True)
+        self._failed = True
+        self.store.close()
+
+    def job(self, name: str) -> Job:
+        """One job, queued or finished. Of a cluster: its first queued job, or else its last to finish."""
+        wanted = self.job_id(name)
+        cluster = self.queue.clusters.get(wanted.cluster)
+        queued = cluster and cluster.jobs.get(
+            next(iter(cluster.jobs)) if wanted.proc is None else wanted.proc
+        )
+        if job := queued or self.history.find(wanted.cluster, wanted.proc):
+            return job
+        raise no_such_job(name)
+
+    def job_id(self, name: str) -> JobId:
+        if (wanted := local_id(name, self.site.name)) is None:
+            raise RoostError(f"{name!r} is not a job's ID. Write 12 for a cluster, or 12.3 for one job.")
+        return wanted
+
+    def _commit(self, empty_outbox: bool = False) -> None:
+        if self._failed:
+            return
+        journal, self.queue.journal = self.queue.journal, Journal()
+        if journal.changed or journal.finished or (empty_outbox and self.store.outbox_is_stale):
+            try:
+                self.store.commit(journal, time.time())
+            except sqlite3.Error as error:  # memory is ahead of the disk now, so only a restart is safe
+                self._failed = True
+                self._on_failure(RoostError(f"Cannot write {self._path}: {error}."))
+                return
+        for machine, op, arguments in journal.orders:
+            if link := self.startds.get(machine):
+                link.notify(op, **arguments)
+        if journal.changed or journal.finished or journal.visible:
+            self.changes.touch(Table.JOBS, Table.BATCHES, *([Table.HISTORY] if journal.finished else []))
+        if self.store.outbox_is_stale:
+            self._outbox_emptier.within(OUTBOX_SECONDS)
+        self._on_commit(journal)
+
+
+def no_such_job(name: str) -> RoostError:
+    return RoostError(f"There is no job {name}. `roost q` and `roost history` list the jobs.")
+
+
+def _site(settings: Settings) -> Site:
+    return Site(
+        name=settings.config.get("FULL_HOSTNAME") or "localhost",
+        filesystem_domain=settings.text("FILESYSTEM_DOMAIN"),
+        default_memory=settings.integer("JOB_DEFAULT_REQUESTMEMORY"),
+        default_disk=settings.integer("JOB_DEFAULT_REQUESTDISK"),
+    )
+
+
+def _rules(settings: Settings) -> Rules:
+    return Rules(
+        lease=settings.number("JOB_DEFAULT_LEASE_DURATION"),
+        claim_worklife=settings.number("CLAIM_WORKLIFE"),
+        max_running=settings.integer("MAX_JOBS_RUNNING"),
+    )

@@ -1,0 +1,127 @@
+"""Jobs and clusters as the schedd holds them. What a cluster's jobs share is kept once."""
+
+from __future__ import annotations
+
+from collections import deque
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import TYPE_CHECKING
+
+from roostd.jobs import HoldCode, JobStatus
+from roostd.lang.classad import Ad
+
+if TYPE_CHECKING:
+    from roostd.schedd.groups import Group
+
+UNEXPANDED, IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = map(int, JobStatus)
+ON_A_MACHINE = (RUNNING, TRANSFERRING, SUSPENDED)
+MATCH_PREFIX = "MATCH_EXP_"  # before the name of an attribute whose $$(…) were filled in
+
+_SUBMITTED_ON_HOLD: Ad = {
+    "HoldReason": "submitted on hold at user's request",
+    "HoldReasonCode": int(HoldCode.SUBMITTED_ON_HOLD),
+    "HoldReasonSubCode": 0,
+}
+
+
+class Fate(IntEnum):
+    """How a job left the queue. Stored, so the numbers stay."""
+
+    SUCCEEDED = 0
+    FAILED = 1
+    REMOVED = 2
+
+
+@dataclass
+class Run:
+    """One attempt at a job. News of any other attempt is refused, so a job completes once."""
+
+    id: str
+    machine: str
+    claim: str
+    cpus: int
+    sandbox: bool
+    started: float = 0
+    stop: tuple[str, str] | None = None  # the reason and signal, once it has been told to
+    eviction_logged: bool = False
+
+
+class Cluster:
+    __slots__ = (
+        "counts",
+        "fates",
+        "finished_at",
+        "id",
+        "jobs",
+        "own_names",
+        "owner",
+        "pending",
+        "seconds",
+        "shared",
+    )
+
+    def __init__(self, number: int, shared: Ad) -> None:
+        self.id = number
+        self.shared = shared
+        self.owner = str(shared["Owner"])
+        self.jobs: dict[int, Job] = {}  # those in the queue, in order
+        self.own_names: set[str] = set()  # attributes that some job has for itself
+        self.counts = [0] * len(JobStatus)
+        self.fates = [0] * len(Fate)
+        self.seconds = 0.0  # run by the jobs that succeeded or failed
+        self.finished_at = 0.0
+        self.pending: deque[Job] | None = None  # the unexpanded
+
+
+class Job:
+    __slots__ = ("cluster", "events", "group", "own", "proc", "run", "status")
+
+    def __init__(self, cluster: Cluster, proc: int, status: int, own: Ad) -> None:
+        self.cluster = cluster
+        self.proc = proc
+        self.status = status
+        self.own = own
+        self.events: list[tuple[float, int, str]] | None = None  # those after submit
+        self.group: Group | None = None  # while it waits for a match
+        self.run: Run | None = None
+        cluster.own_names.update(own)
+
+    def __str__(self) -> str:
+        return f"{self.cluster.id}.{self.proc}"
+
+    def ad(self) -> Ad:
+        cluster = self.cluster
+        shared = cluster.shared
+        ad = shared | self.own
+        ad["ProcId"] = self.proc
+        ad["JobStatus"] = self.status
+        ad["GlobalJobId"] = f"{shared['ScheddName']}#{cluster.id}.{self.proc}#{shared['QDate']}"
+        if self.status == HELD and "HoldReason" not in ad:
+            ad |= _SUBMITTED_ON_HOLD
+        return ad
+
+    def matched_ad(self) -> Ad:
+        """The ad as its latest run saw it."""
+        ad = self.ad()
+        ad.update(
+            (n.removeprefix(MATCH_PREFIX), v) for n, v in self.own.items() if n.startswith(MATCH_PREFIX)
+        )
+        return ad
+
+    def set(self, attributes: Ad) -> None:
+        self.own |= attributes
+        self.cluster.own_names.update(attributes)
+
+    def unset(self, *names: str) -> None:
+        for name in names:
+            self.own.pop(name, None)
+
+    def count(self, name: str) -> float:
+        """A number that only the schedd sets."""
+        value = self.own.get(name, 0)
+        return value if isinstance(value, (int, float)) else 0
+
+    def fate(self) -> Fate:
+        if self.status == REMOVED:
+            return Fate.REMOVED
+        return Fate.SUCCEEDED if self.own.get("ExitCode") == 0 else Fate.FAILED

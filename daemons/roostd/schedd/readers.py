@@ -1,0 +1,196 @@
+"""Clients' requests that change nothing."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter, OrderedDict
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from roostd.ads import text_of
+from roostd.errors import RoostError
+from roostd.jobs import JobStatus
+from roostd.lang.classad import Ad
+from roostd.lang.eventlog import Event, summary
+from roostd.query import Query, Table
+from roostd.schedd.desk import Desk, no_such_job
+from roostd.schedd.jobs import HELD, IDLE, UNEXPANDED, Job
+from roostd.schedd.listing import batch_row, selected_batches, selected_jobs
+from roostd.schedd.selection import Selection
+from roostd.shell.files import read_chunk
+from roostd.shell.pacing import Pacer, in_slices
+from roostd.tables import projection, window
+from roostd.wire.framing import Message
+from roostd.wire.link import Link
+
+SCAN_ROWS = 1000
+SCAN_BYTES = 4 << 20
+VIEWS_KEPT = 8
+COSTLY_SECONDS = 0.02  # a view that took longer to order is reused while the queue churns...
+REUSE_FACTOR = 8  # ...for this many times as long as it took
+PROGRESS_SECONDS = 0.1
+STARTER_PATIENCE = 10.0
+
+
+class View(NamedTuple):
+    rows: Sequence[Any]
+    revision: int
+    good_until: float
+
+
+class Readers:
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+        self._views: OrderedDict[tuple[Table, str], View] = OrderedDict()
+        self._reminder = Pacer(lambda: desk.changes.touch(Table.JOBS, Table.BATCHES))
+        self._view_dropper = Pacer(self._views.clear)
+
+    async def query(self, _: Link, table: str, query: dict[str, Any]) -> Message:
+        kind, asked = Table(table), Query(**query)
+        rows = await self._view(kind, asked)
+        return {"rows": self._ads(kind, window(rows, asked), asked), "total": len(rows)}
+
+    async def scan(self, _: Link, table: str, query: dict[str, Any]) -> AsyncGenerator[Message]:
+        kind, asked = Table(table), Query(**query)
+        rows = window(await self._select(kind, asked), asked)
+        start = 0
+        while start < len(rows):
+            # Ads with a whole environment in them are a hundred times the size of others.
+            size = len(str(self._ads(kind, rows[start : start + 1], asked)))
+            end = start + max(min(SCAN_ROWS, SCAN_BYTES // size), 1)
+            yield {"rows": self._ads(kind, rows[start:end], asked)}
+            start = end
+
+    def summary(self, _: Link) -> Message:
+        self._desk.commit()
+        minute, finished = int(time.time() // 60), self._desk.queue.finished_by_minute
+        return {"users": users(self._desk), "finished": [finished[minute - ago] for ago in range(59, -1, -1)]}
+
+    async def progress(self, _: Link, ids: list[str], seen: list[int] | None) -> Message:
+        """Answers at once when the jobs have settled, and otherwise when there is news worth a redraw."""
+        loop = asyncio.get_running_loop()
+        quiet_until = loop.time() + (PROGRESS_SECONDS if seen else 0)
+        while True:
+            tally = self._tally(ids)
+            rest = quiet_until - loop.time()
+            if not any(tally[:2]) or (tally != seen and rest <= 0):
+                return {"tally": tally}
+            await self._desk.changes.next(rest if tally != seen else None)
+            if len(ids) > 100:
+                await asyncio.sleep(len(ids) * 1e-4)  # so many are slow to count
+
+    async def output(self, _: Link, job: str, attribute: str, offset: int, limit: int) -> Message:
+        found = self._desk.job(job)
+        if found.run and found.run.sandbox:
+            with suppress(RoostError):  # it has just ended, or its machine is silent
+                return await self._ask_starter(found, "peek", attribute=attribute, offset=offset, limit=limit)
+        if not found.count("NumJobStarts"):  # a file of that name would be some earlier job's
+            return {"data": b"", "offset": 0, "size": 0}
+        ad = found.matched_ad()
+        path = text_of(ad, "Err" if attribute == "Err" else "Out")
+        path = path if path.startswith("/") else f"{text_of(ad, 'Iwd')}/{path}"
+        return await asyncio.to_thread(read_chunk, path, offset, limit)
+
+    def events(self, _: Link, job: str) -> Message:
+        self._desk.commit()
+        found = self._desk.job(job)
+        ad = found.ad()
+        return {"events": [(ad["QDate"], Event.SUBMIT, summary(Event.SUBMIT, ad)), *(found.events or ())]}
+
+    async def whereabouts(self, link: Link, job: str) -> Message:
+        found = self._desk.job(job)
+        if found.cluster.owner != link.peer:
+            raise RoostError(f"Job {found} is {found.cluster.owner}'s.")
+        return await self._ask_starter(found, "whereabouts")
+
+    async def _ask_starter(self, job: Job, question: str, **arguments: object) -> Message:
+        if job.run is None:
+            raise RoostError(f"Job {job} is not running. `roost why {job}` says why.")
+        if startd := self._desk.startds.get(job.run.machine):
+            call = startd.call("ask_starter", claim=job.run.claim, question=question, **arguments)
+            with suppress(asyncio.TimeoutError):
+                return await asyncio.wait_for(call, STARTER_PATIENCE)
+        raise RoostError(f"The machine that runs job {job} is not answering.")
+
+    async def _view(self, table: Table, query: Query) -> Sequence[Any]:
+        if table is Table.HISTORY:
+            return await self._select(table, query)
+        self._desk.commit()
+        key = (table, repr(replace(query, attrs=(), offset=0, limit=None)))
+        revision, began = self._desk.changes.revisions[table], time.monotonic()
+        if view := self._views.get(key):
+            if view.revision == revision and "time" not in query.constraint.lower():
+                return view.rows
+            if began < view.good_until:
+                self._reminder.within(view.good_until - began)
+                return view.rows
+        rows = await self._select(table, query)
+        cost = time.monotonic() - began
+        self._views.pop(key, None)
+        if cost > COSTLY_SECONDS:
+            self._views[key] = View(rows, revision, began + cost * REUSE_FACTOR)
+            self._view_dropper.within(60)  # views keep finished jobs in memory
+            if len(self._views) > VIEWS_KEPT:
+                self._views.popitem(last=False)
+        return rows
+
+    async def _select(self, table: Table, query: Query) -> Sequence[Any]:
+        desk = self._desk
+        desk.commit()
+        selection = Selection(query, desk.site.name)
+        if table is Table.HISTORY:
+            return await in_slices(desk.history.select(query, selection))
+        if table is Table.BATCHES:
+            return await in_slices(selected_batches(desk.queue, selection, query.sort))
+        return await in_slices(selected_jobs(desk.queue, selection, query.sort))
+
+    def _ads(self, table: Table, rows: Sequence[Any], query: Query) -> list[Ad]:
+        self._desk.commit()
+        project = projection(query.attrs)
+        if table is Table.BATCHES:
+            return [project(batch_row(*row)) for row in rows]
+        return [
+            project(job.ad()) for job in (self._desk.history.jobs(rows) if table is Table.HISTORY else rows)
+        ]
+
+    def _tally(self, ids: list[str]) -> list[int]:
+        """The fields of a `Tally`."""
+        desk = self._desk
+        desk.commit()
+        statuses: Counter[int] = Counter()
+        fates: Counter[int] = Counter()
+        wanted = {desk.job_id(name)[:2] for name in ids}
+        for number, proc in wanted:
+            if proc is None:
+                cluster = desk.queue.clusters.get(number) or desk.queue.lingering.get(number)
+                if cluster is None and (stored := desk.store.cluster(number)):
+                    cluster = desk.store.with_totals(stored)
+                if cluster is None:
+                    raise no_such_job(str(number))
+                statuses.update(dict(enumerate(cluster.counts)))
+                fates.update(dict(enumerate(cluster.fates)))
+            elif job := desk.queue.find(number, proc):
+                statuses[job.status] += (number, None) not in wanted
+            elif (fate := desk.history.fate(number, proc)) is not None:
+                fates[fate] += (number, None) not in wanted
+            else:
+                raise no_such_job(f"{number}.{proc}")
+        waiting = statuses[IDLE] + statuses[UNEXPANDED]
+        running = statuses.total() - waiting - statuses[HELD]
+        return [waiting, running, statuses[HELD], fates[0], fates[1], fates[2]]
+
+
+def users(desk: Desk) -> dict[str, dict[str, int]]:
+    """Each owner's jobs by status, and cores."""
+    cores = desk.scheduler.cores_by_owner()
+    return {
+        owner: {
+            **{status.label: counts[status] for status in JobStatus if counts[status]},
+            "Cpus": cores.get(owner, 0),
+        }
+        for owner, counts in desk.queue.counts.items()
+        if any(counts)
+    }

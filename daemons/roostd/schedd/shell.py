@@ -1,0 +1,171 @@
+"""The schedd as a process."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import time
+from contextlib import suppress
+from typing import Any
+
+from roostd.ads import text_of
+from roostd.lang.classad import Ad
+from roostd.layout import Layout
+from roostd.query import Table
+from roostd.schedd.desk import Desk
+from roostd.schedd.jobs import REMOVED
+from roostd.schedd.queue import Journal
+from roostd.schedd.readers import Readers, users
+from roostd.schedd.transfer import Transfers
+from roostd.schedd.writers import Writers
+from roostd.shell.daemon import Daemon, run_supervised
+from roostd.shell.mail import Postbox
+from roostd.shell.pacing import Pacer, in_slices
+from roostd.shell.uplink import Uplink
+from roostd.wire.framing import Message
+from roostd.wire.link import Link, by_name
+from roostd.wire.runs import Result, Usage
+
+REPORT_SPACING = 0.1
+GROUPS_A_REPORT = 2000
+HOUSEKEEPING_SECONDS = 10.0
+POLICING_SHARE = 0.02  # of our time, at most, goes to the periodic rules of jobs that are not running
+MAIL_PATIENCE = 5.0
+
+
+class Schedd(Daemon):
+    def __init__(self, name: str, layout: Layout) -> None:
+        super().__init__(name, layout)
+        gc.set_threshold(50_000, 20, 100)  # or loading a big queue would walk over it again and again
+        self._desk = desk = Desk(layout, self.settings, self._committed, self.crash)
+        self._core = desk.scheduler
+        self._readers, self._writers = Readers(desk), Writers(desk)
+        self._transfers = Transfers(layout.spool, self._core.runs.get)
+        self._postbox = Postbox()
+        self._machines: dict[Link, str] = {}
+        self._reporter = Pacer(self._report)
+        self._finished_unreported = 0
+        self._collector = Uplink(layout.socket("collector"), by_name(self.job_attributes), self._introduce)
+
+    async def start(self) -> None:
+        read, write, move = self._readers, self._writers, self._transfers
+        handlers = by_name(
+            *(read.query, read.scan, read.summary, read.progress, read.output, read.events, read.whereabouts),
+            *(write.begin_submit, write.submit, write.abort_submit, write.act, write.edit),
+            *(self.attach, self.renew, self.offer, self.usage, self.suspended, self.ended),
+            *(move.list_inputs, move.read_input, move.stream_output, move.stage_output, move.commit_outputs),
+        )
+        await self.serve({**handlers, "changes": self._desk.changes.since}, self._link_closed)
+        self.background(self._collector.maintain())
+        self.background(self._postbox.deliver())
+        self.background(self._police())
+        self.every(HOUSEKEEPING_SECONDS, self._keep_house)
+        self._desk.commit_soon()
+
+    def apply_settings(self) -> None:
+        self._desk.configure(self.settings)
+        self._keep_house()
+
+    def stop(self, fast: bool) -> None:
+        async def wind_up() -> None:
+            with suppress(asyncio.TimeoutError):
+                await asyncio.wait_for(self._postbox.emptied(), 0 if fast else MAIL_PATIENCE)
+            self._desk.close()
+            self.finish()
+
+        self.background(wind_up())
+
+    # From startds
+
+    def attach(self, link: Link, ad: Ad, running: list[dict[str, Any]], results: dict[str, Result]) -> None:
+        machine = self._machines[link] = text_of(ad, "Machine")
+        self._desk.startds[machine] = link
+        self._core.attach(ad, running, results, time.time())
+        self._desk.commit_soon()
+
+    def renew(self, link: Link) -> Message:
+        self._core.renew(self._machines[link], time.time())
+        return {"lease": self._core.rules.lease}
+
+    def offer(self, _: Link, claim: str, group: str, slot: Ad, ad: Ad) -> None:
+        self._core.offer(claim, group, slot, ad, time.time())
+        self._desk.commit_soon()
+
+    def usage(self, _: Link, run: str, usage: Usage, transferring: bool) -> None:
+        self._core.used(run, usage, transferring, time.time())
+        self._desk.commit_soon()
+
+    def suspended(self, _: Link, run: str, suspended: bool) -> None:
+        self._core.suspended(run, suspended, time.time())
+        self._desk.commit_soon()
+
+    def ended(self, link: Link, claim: str, run: str, result: Result, claim_lives: bool) -> None:
+        self._core.ended(self._machines[link], claim, run, result, claim_lives, time.time())
+        self._desk.commit_soon()
+
+    def _link_closed(self, link: Link) -> None:
+        self._writers.link_closed(link)
+        machine = self._machines.pop(link, "")
+        if self._desk.startds.get(machine) is link:
+            del self._desk.startds[machine]
+            self._core.detach(machine)
+            self._desk.commit_soon()
+
+    # The collector
+
+    def job_attributes(self, _: Link, names: list[str]) -> None:
+        self._desk.queue.groups.machines_read(names)
+        self._desk.commit_soon()
+
+    def _introduce(self) -> None:
+        self._desk.queue.groups.say_again(from_scratch=True)
+        self._reporter.soon()
+
+    def _report(self) -> None:
+        if not self._collector.connected:
+            return
+        groups = self._desk.queue.groups
+        finished, self._finished_unreported = self._finished_unreported, 0
+        changes = groups.take_changes(self._core.room, GROUPS_A_REPORT)
+        self._collector.notify("report_queue", groups=changes, users=users(self._desk), finished=finished)
+        if groups.urgent:
+            self._reporter.soon()
+
+    # After each commit, and by the clock
+
+    def _committed(self, journal: Journal) -> None:
+        queue = self._desk.queue
+        for job in journal.sandboxes_closed:
+            self._transfers.close(job, for_good=not queue.holds(job))
+        for job in journal.finished:
+            self._finished_unreported += job.status != REMOVED
+            if job.status == REMOVED and job.count("NumJobStarts"):
+                self._transfers.close(job, for_good=True)
+        for letter in journal.letters:
+            self._postbox.post(letter, self.settings)
+        if queue.groups.urgent or journal.changed or journal.finished or journal.visible:
+            self._reporter.spaced(0 if queue.groups.urgent else REPORT_SPACING)
+
+    async def _police(self) -> None:
+        next_full_round = 0.0
+        while True:
+            await asyncio.sleep(min(self.settings.number("PERIODIC_EXPR_INTERVAL"), HOUSEKEEPING_SECONDS))
+            self._core.expire_leases(time.time())
+            await in_slices(self._core.police_running(time.time()))
+            if (began := self.loop.time()) >= next_full_round:
+                await in_slices(self._core.police_waiting(time.time()))
+                pause = (self.loop.time() - began) / POLICING_SHARE
+                next_full_round = began + max(pause, self.settings.number("PERIODIC_EXPR_INTERVAL"))
+            self._desk.commit_soon()
+
+    def _keep_house(self) -> None:
+        desk = self._desk
+        desk.queue.forget_old(self.settings.number("BATCH_LINGER"), time.time())
+        desk.commit()
+        if desk.store.trim_history(self.settings.integer("MAX_HISTORY_JOBS"), desk.queue):
+            desk.history.forget_searches()
+            desk.changes.touch(Table.HISTORY)
+
+
+def main(name: str, settings: str, state: str) -> None:
+    run_supervised(Schedd, name, settings, state)

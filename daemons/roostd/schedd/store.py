@@ -1,0 +1,190 @@
+"""The queue and its history on disk."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from roostd.schedd.admission import Batch
+from roostd.schedd.jobs import Cluster, Fate, Job, Run
+from roostd.schedd.queue import LINGERING_KEPT, Journal, Queue
+from roostd.schedd.userlog import Append
+from roostd.shell.database import open_database, transaction
+from roostd.wire.codec import dumps, loads
+
+FORMAT = 1
+SCHEMA = """
+-- A submit's jobs are written as they arrive. Its row here is what commits them.
+CREATE TABLE clusters (id INTEGER PRIMARY KEY AUTOINCREMENT, shared TEXT NOT NULL);
+CREATE TABLE jobs (
+    cluster INTEGER, proc INTEGER, status INTEGER NOT NULL, own TEXT NOT NULL, events TEXT, run TEXT,
+    PRIMARY KEY (cluster, proc)
+) WITHOUT ROWID;
+CREATE TABLE history (
+    seq INTEGER PRIMARY KEY, cluster INTEGER, proc INTEGER, status INTEGER, own TEXT, events TEXT,
+    fate INTEGER, seconds REAL, ended REAL
+);
+CREATE UNIQUE INDEX history_by_job ON history (cluster, proc);
+-- Event log records not known to be written. Those of a submit carry its cluster until it is committed.
+CREATE TABLE outbox (path BLOB, size_before INTEGER, text BLOB, cluster INTEGER)
+"""
+ROWS_AT_ONCE = 2000
+
+
+class Store:
+    def __init__(self, path: Path) -> None:
+        self.database = open_database(path, SCHEMA, FORMAT, durable=True)
+        self.outbox_is_stale = False  # it holds records that have been written
+
+    def close(self) -> None:
+        self.database.close()
+
+    def last_cluster(self) -> int:
+        return int(self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'clusters'"))
+
+    def recover(self) -> None:
+        """Drop submits that were never committed, and finish writing the event logs."""
+        database = self.database
+        with transaction(database):
+            for (cluster,) in database.execute(
+                "SELECT DISTINCT cluster FROM jobs EXCEPT SELECT id FROM clusters"
+            ).fetchall():
+                self._discard(cluster)
+            for row in database.execute("SELECT path, size_before, text FROM outbox ORDER BY rowid"):
+                Append(*row).write(unless_there=True)
+            database.execute("DELETE FROM outbox")
+
+    def load(self, queue: Queue, linger_seconds: float, now: float) -> None:
+        clusters: dict[int, Cluster] = {}
+        cursor = self.database.execute("SELECT cluster, proc, status, own, events, run FROM jobs")
+        while rows := cursor.fetchmany(ROWS_AT_ONCE):
+            for job, row in zip(self.jobs_from(rows, clusters), rows, strict=True):
+                job.run = Run(**loads(row[5])) if row[5] else None
+                job.cluster.jobs[job.proc] = job
+        for cluster in clusters.values():
+            queue.add(self.with_totals(cluster), now)
+        since = "seq > (SELECT coalesce(max(seq), 0) FROM history WHERE ended < ?)"
+        lately = self.database.execute(
+            f"SELECT cluster, max(ended) FROM history WHERE {since} GROUP BY +cluster ORDER BY 2",
+            (now - linger_seconds,),
+        )
+        for number, ended in [row for row in lately if row[0] not in clusters][-LINGERING_KEPT:]:
+            if cluster_found := self.cluster(number):
+                queue.linger(self.with_totals(cluster_found), ended)
+        minutes = (
+            f"SELECT CAST(ended / 60 AS INT), count(*) FROM history WHERE {since} AND fate != ? GROUP BY 1"
+        )
+        queue.finished_by_minute.update(dict(self.database.execute(minutes, (now - 3600, Fate.REMOVED))))
+
+    def cluster(self, number: int) -> Cluster | None:
+        shared = self._one("SELECT shared FROM clusters WHERE id = ?", number)
+        return Cluster(number, loads(shared)) if shared else None
+
+    def with_totals(self, cluster: Cluster) -> Cluster:
+        totals = "SELECT fate, count(*), sum(seconds) FROM history WHERE cluster = ? GROUP BY fate"
+        for fate, count, seconds in self.database.execute(totals, (cluster.id,)):
+            cluster.fates[fate] = count
+            cluster.seconds += 0 if fate == Fate.REMOVED else seconds
+        return cluster
+
+    def jobs_from(self, rows: list[Any], clusters: dict[int, Cluster]) -> Iterator[Job]:
+        """From rows that begin with cluster, proc, status, own and events. `clusters` is filled as needed."""
+        owns = loads(f"[{','.join(row[3] for row in rows)}]")  # decoded together, they share their keys
+        for row, own in zip(rows, owns, strict=True):
+            if (cluster := clusters.get(row[0])) is None:
+                cluster = self.cluster(row[0])
+                assert cluster is not None
+                clusters[row[0]] = cluster
+            job = Job(cluster, row[1], row[2], own)
+            job.events = loads(row[4]) if row[4] else None
+            yield job
+
+    def stage(self, cluster: Cluster, batch: Batch, commit: bool) -> None:
+        """With `commit` the cluster is whole, and its submit events are written."""
+        database = self.database
+        with transaction(database):
+            rows = (
+                (cluster.id, job.proc, job.status, dumps(job.own) if job.own else "{}") for job in batch.jobs
+            )
+            database.executemany("INSERT INTO jobs VALUES (?, ?, ?, ?, NULL, NULL)", rows)
+            self._post(batch.records, cluster.id)
+            if commit:
+                database.execute("INSERT INTO clusters VALUES (?, ?)", (cluster.id, dumps(cluster.shared)))
+                database.execute("UPDATE outbox SET cluster = NULL WHERE cluster = ?", (cluster.id,))
+        self.outbox_is_stale = False
+        if commit:
+            self._deliver()
+
+    def discard(self, cluster: int) -> None:
+        with transaction(self.database):
+            self._discard(cluster)
+
+    def commit(self, journal: Journal, now: float) -> None:
+        database = self.database
+        with transaction(database):
+            database.executemany(
+                "UPDATE jobs SET status = ?, own = ?, events = ?, run = ? WHERE cluster = ? AND proc = ?",
+                [(*_contents(job), _run(job), job.cluster.id, job.proc) for job in journal.changed],
+            )
+            if journal.finished:
+                ids = [(job.cluster.id, job.proc) for job in journal.finished]
+                database.executemany("DELETE FROM jobs WHERE cluster = ? AND proc = ?", ids)
+                database.executemany(
+                    "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)",
+                    [
+                        (*key, *_contents(job), job.fate(), job.count("RemoteWallClockTime"), now)
+                        for key, job in zip(ids, journal.finished, strict=True)
+                    ],
+                )
+            appends = self._post(journal.records, None)
+        for append in appends:
+            append.write()
+        self.outbox_is_stale = bool(appends)
+
+    def trim_history(self, kept: int, queue: Queue) -> bool:
+        """Drops a bounded number of the oldest, so that `seq` has no gaps."""
+        database = self.database
+        old = database.execute(
+            """SELECT seq, cluster FROM history WHERE seq <= (SELECT max(seq) FROM history) - ?
+               ORDER BY seq LIMIT 50000""",
+            (kept,),
+        ).fetchall()
+        if not old:
+            return False
+        with transaction(database):
+            database.execute("DELETE FROM history WHERE seq <= ?", old[-1][:1])
+            database.executemany(
+                "DELETE FROM clusters WHERE id = ?1 AND NOT EXISTS (SELECT 1 FROM history WHERE cluster=?1)",
+                {(cluster,) for _, cluster in old if cluster not in queue.clusters},
+            )
+        return True
+
+    def _post(self, records: Mapping[str, list[str]], cluster: int | None) -> list[Append]:
+        if self.outbox_is_stale:
+            self.database.execute("DELETE FROM outbox WHERE cluster IS NULL")
+        appends = [Append.of(path, texts) for path, texts in records.items()]
+        self.database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", [(*a, cluster) for a in appends])
+        return appends
+
+    def _deliver(self) -> None:
+        waiting = "SELECT path, size_before, text FROM outbox WHERE cluster IS NULL ORDER BY rowid"
+        for row in self.database.execute(waiting):
+            Append(*row).write()
+            self.outbox_is_stale = True
+
+    def _discard(self, cluster: int) -> None:
+        self.database.execute("DELETE FROM jobs WHERE cluster = ?", (cluster,))
+        self.database.execute("DELETE FROM outbox WHERE cluster = ?", (cluster,))
+
+    def _one(self, query: str, *parameters: object) -> Any:
+        row = self.database.execute(query, parameters).fetchone()
+        return row[0] if row else None
+
+
+def _contents(job: Job) -> tuple[int, str, str | None]:
+    return job.status, dumps(job.own), dumps(job.events) if job.events else None
+
+
+def _run(job: Job) -> str | None:
+    return dumps(vars(job.run)) if job.run else None

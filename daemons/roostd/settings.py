@@ -1,0 +1,179 @@
+"""A host's configuration, checked and typed."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from math import isfinite
+from pathlib import Path
+
+import psutil
+
+from roostd.errors import RoostError, SourceError
+from roostd.lang.classad import Value, evaluate, parse
+from roostd.lang.config import Config, Definition
+from roostd.lang.units import MB, parse_size
+from roostd.layout import Layout
+from roostd.options import OPTIONS, Kind, option_for
+
+FORMAT = 1  # of the files that Roost writes; a newer release marks its own with ROOST_SETTINGS_FORMAT
+_DAEMON = re.compile(r"collector|negotiator|schedd|startd(\.[\w.-]+)?", re.IGNORECASE | re.ASCII)
+_FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def defaults() -> dict[str, str]:
+    host = os.uname().nodename
+    return {
+        "FULL_HOSTNAME": host,
+        "HOSTNAME": host.partition(".")[0],
+        "DETECTED_CPUS": str(psutil.cpu_count() or 1),
+        "DETECTED_MEMORY": str(psutil.virtual_memory().total // MB),
+        **{name: option.default for name, option in OPTIONS.items()},
+    }
+
+
+def load_config(layout: Layout, stand_ins: Mapping[Path, Path] | None = None) -> Config:
+    """`stand_ins` are read in place of the layout's files, to try a change before it is stored."""
+    root = layout.config_file if layout.config_file.exists() else Path(os.devnull)
+    stored = [(stand_ins or {}).get(path, path) for path in (layout.set_file, layout.up_file)]
+    config = Config.load(root, defaults=defaults(), overrides=stored)
+    if (found := config.get("ROOST_SETTINGS_FORMAT") or str(FORMAT)) != str(FORMAT):
+        raise RoostError(
+            f"The settings in {layout.settings} are in format {found}, and this Roost reads "
+            f"format {FORMAT}. Upgrade Roost."
+        )
+    return config
+
+
+def describe_setting(config: Config, name: str) -> dict[str, str] | None:
+    """The fields of a `Setting`, or None if it is not defined."""
+    written = config.definition(name)
+    return written and _fields(written, config.get(name) or "")
+
+
+def describe_settings(config: Config) -> list[dict[str, str]]:
+    rows = []
+    for written in filter(None, map(config.definition, sorted(config.names(), key=str.upper))):
+        try:
+            rows.append(_fields(written, config.get(written.name) or ""))
+        except RoostError as error:  # a macro of the admin's own, which no daemon reads
+            rows.append(_fields(written, str(error)))
+    return rows
+
+
+def _fields(written: Definition, value: str) -> dict[str, str]:
+    source = f"{written.source}:{written.line}" if written.line else written.source
+    help = option.help if (option := option_for(written.name)) else ""
+    return {"name": written.name, "value": value, "raw": written.text, "source": source, "help": help}
+
+
+def prefixes_of(daemon: str) -> list[str]:
+    """`startd.maquina2` reads `maquina2.NAME`, else `STARTD.NAME`, else `NAME`."""
+    kind, _, local_name = daemon.partition(".")
+    return [prefix for prefix in (local_name, kind) if prefix]
+
+
+class Settings:
+    """Making one checks every known setting, so that reading them later cannot fail."""
+
+    def __init__(self, config: Config, daemon: str = "") -> None:
+        self.config = config
+        self._prefixes = prefixes_of(daemon)
+        self._values = {name: self._checked(name, option.kind) for name, option in OPTIONS.items()}
+
+    @classmethod
+    def load(cls, layout: Layout, daemon: str = "") -> Settings:
+        return cls(load_config(layout), daemon)
+
+    def check_every_daemon(self) -> Settings:
+        for daemon in self.daemons():
+            Settings(self.config, daemon).machine_attributes()
+        self.concurrency_limits()
+        return self
+
+    def value(self, name: str) -> Value:
+        return self._values[name]
+
+    def text(self, name: str) -> str:
+        return str(self._values[name])
+
+    def number(self, name: str) -> float:
+        value = self._values[name]
+        assert isinstance(value, (int, float))
+        return value
+
+    def integer(self, name: str) -> int:
+        return int(self.number(name))
+
+    def words(self, name: str) -> list[str]:
+        return _words(self.text(name))
+
+    def daemons(self) -> list[str]:
+        """In starting order, the collector first."""
+        order = ("collector", "schedd", "negotiator", "startd")
+        listed = (word.partition(".") for word in self.words("DAEMON_LIST"))
+        names = {kind.lower() + dot + local for kind, dot, local in listed if kind.lower() != "master"}
+        return sorted(names, key=lambda name: (order.index(name.partition(".")[0]), name))
+
+    def machine_attributes(self) -> dict[str, Value]:
+        names = [name for name in self.words("STARTD_ATTRS") if self.config.get(name, self._prefixes)]
+        return {name: self._checked(name, Kind.EXPRESSION) for name in names}
+
+    def concurrency_limits(self) -> dict[str, float]:
+        """By lower-case name, from each NAME_LIMIT."""
+        names = [name for name in self.config.names() if name.upper().endswith("_LIMIT")]
+        limits = {name[: -len("_LIMIT")].lower(): self._checked(name, Kind.AMOUNT) for name in names}
+        return {name: limit for name, limit in limits.items() if isinstance(limit, (int, float))}
+
+    def _checked(self, name: str, kind: Kind) -> Value:
+        text = (self.config.get(name, self._prefixes) or "").strip()
+        if not text and kind is not Kind.TEXT:
+            # As in HTCondor, a setting that is emptied goes back to its default.
+            if name not in OPTIONS:
+                return None
+            text = Config.load(Path(os.devnull), defaults=defaults()).get(name) or ""
+        try:
+            value, hint = _convert(text, kind), ""
+        except RoostError as error:
+            value, hint = None, f" {error}" if kind is Kind.EXPRESSION else ""
+        else:
+            if value is not None or kind is Kind.EXPRESSION:
+                return value
+        written = self.config.definition(name, self._prefixes)
+        assert written is not None
+        if " #" in text:
+            hint = " A comment needs a line of its own."
+        raise SourceError(
+            f'{written.name} = "{text}" is not {kind.value}.{hint}', written.source, written.line
+        )
+
+
+def _words(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def _convert(text: str, kind: Kind) -> Value:
+    """None if the text is not of this kind."""
+    if kind is Kind.TEXT:
+        return text
+    if kind is Kind.EXPRESSION:
+        return parse(text)
+    if kind is Kind.DAEMONS:
+        return text if _are_daemons(_words(text)) else None
+    if kind is Kind.FLAG and text.lower() in _FLAGS:
+        return _FLAGS[text.lower()]
+    if kind is Kind.MEGABYTES and text[-1].isalpha():
+        return parse_size(text, MB)
+    value = int(text) if text.isascii() and text.isdigit() and len(text) < 19 else evaluate(parse(text))
+    if not isinstance(value, (int, float)) or not isfinite(value):
+        return None
+    if kind is Kind.FLAG:
+        return bool(value)
+    if kind is Kind.COUNT:
+        return int(value) if value >= 1 and value == int(value) else None
+    return value if value > 0 or (value == 0 and kind is not Kind.POSITIVE) else None
+
+
+def _are_daemons(names: Sequence[str]) -> bool:
+    return all(name.lower() == "master" or _DAEMON.fullmatch(name) for name in names)

@@ -1,0 +1,1 @@
+"""What the I/O shells of all daemons share."""

@@ -1,0 +1,125 @@
+"""Starting processes, and finding and signalling whole trees of them. Linux only."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+_PR_SET_CHILD_SUBREAPER = 36
+_TICKS = os.sysconf("SC_CLK_TCK")
+_PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
+_KERNEL_LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
+
+
+class Status(NamedTuple):
+    parent: int
+    zombie: bool
+    born: int  # tells this process from a later one with the same number
+    user_cpu: float  # with that of the children it has waited for
+    system_cpu: float
+    resident_kb: int
+
+
+def spawn_roostd(arguments: Iterable[str], descriptors: Mapping[int, int]) -> int:
+    """Start `python -m roostd`, with `descriptors[n]` as its file descriptor n."""
+    actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()]
+    argv = [sys.executable, "-m", "roostd", *arguments]
+    return os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions)
+
+
+def adopt_orphans() -> None:
+    """From now on, a descendant whose parent dies becomes our child, and so stays in our tree."""
+    import ctypes
+
+    if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
+        raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def describe_exit(wait_status: int) -> str:
+    code = os.waitstatus_to_exitcode(wait_status)
+    return f"killed by signal {-code}" if code < 0 else f"exited with status {code}"
+
+
+def all_pids() -> list[int]:
+    return [int(name) for name in os.listdir("/proc") if name.isdigit()]
+
+
+def read_proc(pid: int, name: str) -> bytes:
+    """Empty if the process is gone, or is not ours to read."""
+    try:
+        with open(f"/proc/{pid}/{name}", "rb", buffering=0) as file:
+            return file.readall()
+    except OSError:
+        return b""
+
+
+def status(pid: int) -> Status | None:
+    fields = read_proc(pid, "stat").rpartition(b")")[2].split()
+    if not fields:
+        return None
+    user, system, children_user, children_system = map(int, fields[11:15])
+    return Status(
+        parent=int(fields[1]),
+        zombie=fields[0] == b"Z" and fields[17] == b"1",  # else only its first thread has ended
+        born=int(fields[19]),
+        user_cpu=(user + children_user) / _TICKS,
+        system_cpu=(system + children_system) / _TICKS,
+        resident_kb=int(fields[21]) * _PAGE_KB,
+    )
+
+
+def kilobytes(pid: int, file: str, field: bytes) -> int:
+    """A figure such as `Pss` from a file such as `smaps_rollup`, or 0."""
+    rest = read_proc(pid, file).partition(b"\n" + field + b":")[2]
+    return int(rest.split(maxsplit=1)[0]) if rest else 0
+
+
+def child_finder() -> Callable[[int], list[int]]:
+    if _KERNEL_LISTS_CHILDREN:
+        return _listed_children
+    children = defaultdict(list)
+    for pid in all_pids():
+        if found := status(pid):
+            children[found.parent].append(pid)
+    return children.__getitem__
+
+
+def _listed_children(pid: int) -> list[int]:
+    try:
+        threads = os.listdir(f"/proc/{pid}/task")
+    except OSError:
+        return []
+    return [int(child) for thread in threads for child in read_proc(pid, f"task/{thread}/children").split()]
+
+
+def descendants(*roots: int) -> list[int]:
+    """Parents before their children."""
+    children_of = child_finder()
+    found = list(roots)
+    for pid in found:
+        found += children_of(pid)
+    return found[len(roots) :]
+
+
+def send(pids: Iterable[int], number: int) -> None:
+    for pid in pids:
+        with suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, number)
+
+
+def freeze(members: Callable[[], Iterable[int]]) -> set[int]:
+    """Stop a set of processes that may be forking. Stopped ones cannot, so this comes to an end."""
+    frozen: set[int] = set()
+    while fresh := [pid for pid in members() if pid not in frozen]:
+        send(fresh, signal.SIGSTOP)
+        frozen.update(fresh)
+    return frozen
+
+
+def kill_trees(roots: list[int]) -> None:
+    send(freeze(lambda: roots + descendants(*roots)), signal.SIGKILL)

@@ -1,0 +1,404 @@
+"""One machine's slots, and the states and activities that its owner's policy moves them through."""
+
+from __future__ import annotations
+
+import math
+from itertools import count
+from typing import Any, NamedTuple
+
+from roostd.ads import flag_of, integer_of, number_of, text_of
+from roostd.jobs import HoldCode
+from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true
+from roostd.matching import accepts, amount, matches, requested
+from roostd.startd.slot import Phase, Run, Slot, Status
+from roostd.startd.terms import Terms
+from roostd.wire.runs import Result, Usage, evicted, held
+
+LOAD_SECONDS = 60  # the kernel's shortest load average, which ours is compared with
+
+
+class TellSchedd(NamedTuple):
+    op: str
+    arguments: dict[str, Any]
+
+
+class TellStarter(NamedTuple):
+    claim: str
+    op: str
+    arguments: dict[str, Any]
+
+
+class DismissStarter(NamedTuple):
+    claim: str
+
+
+class KillStarter(NamedTuple):
+    claim: str
+
+
+class Benchmark(NamedTuple):
+    pass
+
+
+class Advertise(NamedTuple):
+    urgent: bool  # the negotiator may be able to use the news
+
+
+Effect = TellSchedd | TellStarter | DismissStarter | KillStarter | Benchmark | Advertise
+
+
+class Machine:
+    def __init__(self, terms: Terms, readings: Ad, now: float) -> None:
+        self.terms = terms
+        self.slots: dict[str, Slot] = {}  # by claim
+        self.results: dict[str, Result] = {}  # by run, until the schedd has stored them
+        self.effects: list[Effect] = []
+        self.stopping = False
+        self._status = Status(Phase.OWNER, now, now)
+        self._readings = readings
+        self._benchmarks: Ad = {}
+        self._benchmarking = False
+        self._answered: list[str] = []
+        self._attached = False
+        self._job_load, self._job_cpu_seconds, self._sensed_at = 0.0, 0.0, now
+        self.tick(now)
+
+    # What the pool is told
+
+    def ad(self, now: float, without: Slot | None = None) -> Ad:
+        """The partitionable slot: the machine, less what its claims hold."""
+        terms = self.terms
+        taken = [slot.request for slot in self.slots.values() if slot is not without]
+        disk = max(integer_of(self._readings, "TotalDisk") - terms.reserved_disk, 0)
+        return {
+            **terms.attributes,
+            **self._readings,
+            **self._benchmarks,
+            **self._status.ad(),
+            "Name": f"slot1@{terms.name}",
+            "Machine": terms.name,
+            "SlotType": "Partitionable",
+            "PartitionableSlot": True,
+            "Requirements": Expr("Start"),
+            "CondorLoadAvg": round(min(self._job_load, number_of(self._readings, "LoadAvg")), 2),
+            "TotalCpus": terms.cpus,
+            "TotalMemory": terms.memory,
+            "TotalDisk": disk,
+            "TotalGPUs": len(terms.gpus),
+            "Cpus": max(terms.cpus - sum(request.cpus for request in taken), 0),
+            "Memory": max(terms.memory - sum(request.memory for request in taken), 0),
+            "Disk": max(disk - sum(request.disk for request in taken), 0),
+            "GPUs": len(self._free_gpus(without)),
+            "MyCurrentTime": int(now),
+        }
+
+    def report(self, now: float) -> dict[str, Any]:
+        answered, self._answered = self._answered, []
+        claims = [slot.ad() for slot in sorted(self.slots.values(), key=lambda s: (len(s.name), s.name))]
+        return {"ad": self.ad(now), "claims": claims, "answered": answered}
+
+    # News from the negotiator and the schedd
+
+    def match(self, claim: str, group: str, job: Ad, now: float) -> None:
+        self._answered.append(claim)
+        self.effects.append(Advertise(urgent=False))
+        ad = self._my(now)
+        if self._status.phase is not Phase.UNCLAIMED or self.stopping or not integer_of(ad, "Cpus"):
+            return
+        if not matches(job, ad) or (request := requested(job, ad)) is None:
+            return
+        taken = {slot.name for slot in self.slots.values()}
+        names = (f"slot1_{number}@{self.terms.name}" for number in count(1))
+        slot = self.slots[claim] = Slot(
+            name=next(name for name in names if name not in taken),
+            claim=claim,
+            group=group,
+            owner=text_of(job, "Owner"),
+            limits=text_of(job, "ConcurrencyLimits"),
+            request=request._replace(cpus=max(request.cpus, 1)),
+            gpus=self._free_gpus()[: request.gpus],
+            status=Status(Phase.MATCHED, now, now),
+        )
+        if self._attached:
+            self._offer(slot, now)
+
+    def attach(self, now: float) -> None:
+        """The link to the schedd is up, for the first time or again: say where everything stands."""
+        self._attached = True
+        running = [
+            {"claim": claim, "slot": slot.ad(), "run": slot.run.id, "suspended": bool(slot.run.suspended_by)}
+            for claim, slot in self.slots.items()
+            if slot.run
+        ]
+        self._tell_schedd("attach", ad=self.ad(now), running=running, results=dict(self.results))
+        for slot in self.slots.values():
+            if slot.phase is Phase.MATCHED:
+                self._offer(slot, now)
+
+    def detach(self, now: float) -> None:
+        self._attached = False
+        for slot in [slot for slot in self.slots.values() if not slot.run]:
+            self._drop(slot, now)
+
+    def activate(self, claim: str, run: str, job: Ad, orders: dict[str, Any], now: float) -> None:
+        slot = self.slots.get(claim)
+        if slot is None or slot.run or not self._would_start(slot, job, now):
+            self._report_end(claim, run, evicted("the machine no longer took the job"), claim_lives=False)
+            if slot and not slot.run:
+                self._drop(slot, now, urgent=False)
+            return
+        slot.run = Run(run, job, now)
+        self._enter(slot, Phase.BUSY, now)
+        share = {"name": slot.name, "cpus": slot.request.cpus, "memory": slot.request.memory}
+        gpus = slot.gpus if self.terms.gpus else None
+        self._tell_starter(slot, "run", run=run, job=job, slot={**share, "gpus": gpus}, **orders)
+
+    def release(self, claim: str, now: float) -> None:
+        if slot := self.slots.get(claim):
+            if slot.run:
+                self._vacate(slot, evicted("its claim was given up"), "SIGKILL", 0, now)
+            else:
+                self._drop(slot, now)
+
+    def settled(self, run: str) -> None:
+        self.results.pop(run, None)
+
+    def stop_run(self, claim: str, reason: str, signal: str, now: float) -> None:
+        if (slot := self.slots.get(claim)) and slot.run:
+            self._vacate(slot, evicted(reason), signal, self._grace(slot, self.terms.stop_grace, now), now)
+
+    def suspend_run(self, claim: str, suspend: bool, now: float) -> None:
+        if (slot := self.slots.get(claim)) and slot.run and not slot.run.verdict:
+            self._suspend(slot, "user", suspend, now)
+
+    # News from starters
+
+    def used(self, claim: str, usage: Usage, transferring: bool, now: float) -> None:
+        if (slot := self.slots.get(claim)) and slot.run:
+            self._charge(slot.run, usage)
+            self._tell_schedd("usage", run=slot.run.id, usage=usage, transferring=transferring)
+            self._relieve_memory(now)
+
+    def ended(self, claim: str, result: Result, now: float, starter_lives: bool = True) -> None:
+        slot = self.slots.get(claim)
+        if slot is None or (run := slot.run) is None:
+            return
+        if result["started"]:
+            self._charge(run, result)
+        if run.verdict and result["outcome"] == "evicted":
+            result = run.verdict
+        result = {**result, "started": run.usage["started"], "attributes": run.usage["attributes"]}
+        slot.run = None
+        lives = starter_lives and self._attached and not (run.verdict or run.retiring or self._closed)
+        self._report_end(claim, run.id, result, lives)
+        if lives:
+            self._enter(slot, Phase.CLAIMED, now)
+        else:
+            self._drop(slot, now)
+
+    # News from the machine itself
+
+    def sense(self, readings: Ad, now: float) -> None:
+        if (elapsed := now - self._sensed_at) > 0:
+            kept = math.exp(-elapsed / LOAD_SECONDS)
+            self._job_load = self._job_load * kept + self._job_cpu_seconds / elapsed * (1 - kept)
+        self._readings, self._job_cpu_seconds, self._sensed_at = readings, 0, now
+        self.effects.append(Advertise(urgent=False))
+        self._relieve_memory(now)
+        self.tick(now)
+
+    def configure(self, terms: Terms, now: float) -> None:
+        self.terms = terms
+        self.effects.append(Advertise(urgent=True))
+        for slot in self.slots.values():
+            if slot.run:
+                slot.run.retiring = slot.run.retiring and is_true(self._ask(terms.policy.preempt, slot, now))
+        self.tick(now)
+
+    def benchmarked(self, figures: Ad, now: float) -> None:
+        self._benchmarks, self._benchmarking = {**figures, "LastBenchmark": int(now)}, False
+        self._review_machine(now, may_benchmark=False)
+
+    def stop(self, fast: bool, now: float) -> None:
+        self.stopping = True
+        for slot in list(self.slots.values()):
+            if slot.run is None:
+                self._drop(slot, now)
+            else:
+                grace = 0 if fast else self._grace(slot, self.terms.stop_grace, now)
+                self._vacate(slot, evicted("the machine's daemons were stopped"), "", grace, now)
+
+    def tick(self, now: float) -> None:
+        self._review_machine(now)
+        for slot in list(self.slots.values()):
+            self._review_slot(slot, now)
+
+    def next_deadline(self) -> float | None:
+        runs = (slot.run for slot in self.slots.values())
+        return min((run.deadline for run in runs if run and run.deadline is not None), default=None)
+
+    # The state table
+
+    @property
+    def _closed(self) -> bool:
+        """No further job may start. Settings can shrink the machine below what its claims hold."""
+        cores = sum(slot.request.cpus for slot in self.slots.values())
+        return self.stopping or self.terms.drain or cores > self.terms.cpus
+
+    def _review_machine(self, now: float, may_benchmark: bool = True) -> None:
+        policy, ad = self.terms.policy, self._my(now)
+        if self.terms.drain:
+            phase = Phase.DRAINING if self.slots else Phase.DRAINED
+        elif is_true(evaluate(policy.is_owner, ad)):
+            phase = Phase.OWNER
+        else:
+            idle = may_benchmark and not self.slots and not self._benchmarking
+            if idle and is_true(evaluate(policy.run_benchmarks, {"LastBenchmark": 0, **ad})):
+                self._benchmarking = True
+                self.effects.append(Benchmark())
+            phase = Phase.BENCHMARKING if self._benchmarking else Phase.UNCLAIMED
+        if phase is not self._status.phase:
+            self._status = self._status.then(phase, now)
+            self.effects.append(Advertise(urgent=True))
+
+    def _review_slot(self, slot: Slot, now: float) -> None:
+        policy, run = self.terms.policy, slot.run
+
+        def holds(expression: Value) -> bool:
+            return is_true(self._ask(expression, slot, now))
+
+        if run is None:
+            unwanted = self._status.phase is Phase.OWNER or self.terms.drain
+            if unwanted or now - slot.status.entered_activity > self.terms.match_timeout:
+                self._drop(slot, now)
+        elif slot.phase is Phase.KILLING:
+            if run.deadline is not None and now >= run.deadline:
+                run.deadline = None
+                self.effects.append(KillStarter(slot.claim))
+        elif slot.phase is Phase.VACATING:
+            if now >= (run.deadline or 0) or (run.by_policy and holds(policy.kill)):
+                self._kill(slot, run, now)
+        else:
+            run.retiring = run.retiring or holds(policy.preempt)
+            if run.retiring and now - run.began >= self._retirement(slot, run, now):
+                run.by_policy = True
+                grace = self._grace(slot, math.inf, now) if holds(policy.want_vacate) else 0
+                self._vacate(
+                    slot, evicted("the machine's owner policy (PREEMPT) took it back"), "", grace, now
+                )
+            elif "policy" in run.suspended_by:
+                self._suspend(slot, "policy", not holds(policy.resume), now)
+            else:
+                self._suspend(slot, "policy", holds(policy.want_suspend) and holds(policy.suspend), now)
+
+    def _suspend(self, slot: Slot, who: str, suspend: bool, now: float) -> None:
+        run = slot.run
+        assert run is not None
+        before = bool(run.suspended_by)
+        run.suspended_by = run.suspended_by | {who} if suspend else run.suspended_by - {who}
+        if (after := bool(run.suspended_by)) != before:
+            self._tell_starter(slot, "suspend" if after else "resume")
+            self._tell_schedd("suspended", run=run.id, suspended=after)
+        working = Phase.RETIRING if run.retiring or self.terms.drain else Phase.BUSY
+        self._enter(slot, Phase.SUSPENDED if after else working, now)
+
+    def _vacate(self, slot: Slot, verdict: Result, signal: str, grace: float, now: float) -> None:
+        run = slot.run
+        assert run is not None
+        run.verdict = run.verdict or verdict
+        if slot.phase is Phase.KILLING:
+            return
+        if grace <= 0:
+            self._kill(slot, run, now)
+            return
+        run.deadline = min(run.deadline or math.inf, now + grace)
+        if slot.phase is not Phase.VACATING:
+            self._enter(slot, Phase.VACATING, now)
+            self._tell_starter(slot, "vacate", signal=signal or text_of(run.job, "KillSig", "SIGTERM"))
+
+    def _kill(self, slot: Slot, run: Run, now: float) -> None:
+        run.deadline = now + self.terms.killing_timeout
+        self._enter(slot, Phase.KILLING, now)
+        self._tell_starter(slot, "kill")
+
+    def _relieve_memory(self, now: float) -> None:
+        """When memory runs short, stop the job that is furthest over a request that it never made."""
+        runs = [(slot, slot.run) for slot in self.slots.values() if slot.run]
+        used = {slot.claim: integer_of(run.usage["attributes"], "MemoryUsage") for slot, run in runs}
+        available = integer_of(self._readings, "MemoryAvailable")
+        if sum(used.values()) <= self.terms.memory and available >= self.terms.low_memory:
+            return
+        excess = {
+            s.claim: used[s.claim] - s.request.memory
+            for s, r in runs
+            if flag_of(r.job, "RequestMemoryIsDefault")
+        }
+        if any(run.verdict for _, run in runs) or max(excess.values(), default=0) <= 0:
+            return
+        slot = self.slots[max(excess, key=excess.__getitem__)]
+        reason = (
+            f"{self.terms.name} ran short of memory. The job asked for none, so it was given the default of "
+            f"{slot.request.memory} MB, and it used {used[slot.claim]} MB."
+        )
+        self._vacate(slot, held(reason, HoldCode.OUT_OF_MEMORY), "", 0, now)
+
+    def _drop(self, slot: Slot, now: float, urgent: bool = True) -> None:
+        del self.slots[slot.claim]
+        self.effects += [DismissStarter(slot.claim), Advertise(urgent)]
+        if self.terms.drain:
+            self._review_machine(now)
+
+    def _enter(self, slot: Slot, phase: Phase, now: float) -> None:
+        if phase is not slot.phase:
+            slot.status = slot.status.then(phase, now)
+            self.effects.append(Advertise(urgent=False))
+
+    # Helpers
+
+    def _my(self, now: float, without: Slot | None = None) -> Ad:
+        return {**self.ad(now, without), "CurrentTime": int(now)}
+
+    def _ask(self, expression: Value, slot: Slot, now: float) -> Value:
+        if not isinstance(expression, Expr):
+            return expression
+        return evaluate(expression, self._my(now) | slot.ad(), slot.run.ad() if slot.run else None)
+
+    def _would_start(self, slot: Slot, job: Ad, now: float) -> bool:
+        if self._closed or self._status.phase is Phase.OWNER:
+            return False
+        return self.terms.attributes["Start"] is True or accepts(self._my(now, without=slot), job)
+
+    def _retirement(self, slot: Slot, run: Run, now: float) -> float:
+        offered = amount(self._ask(self.terms.policy.retirement_time, slot, now), {}, {}) or 0
+        return min(offered, number_of(run.job, "MaxJobRetirementTime", offered))
+
+    def _grace(self, slot: Slot, usual: float, now: float) -> float:
+        assert slot.run is not None
+        most = amount(self._ask(self.terms.policy.vacate_time, slot, now), {}, {}) or 0
+        return min(number_of(slot.run.job, "JobMaxVacateTime", usual), most)
+
+    def _free_gpus(self, without: Slot | None = None) -> list[str]:
+        taken = {gpu for slot in self.slots.values() if slot is not without for gpu in slot.gpus}
+        return [gpu for gpu in self.terms.gpus if gpu not in taken]
+
+    def _charge(self, run: Run, usage: Usage) -> None:
+        self._job_cpu_seconds += max(_cpu_seconds(usage) - _cpu_seconds(run.usage), 0)
+        run.usage = usage
+
+    def _offer(self, slot: Slot, now: float) -> None:
+        self._tell_schedd("offer", claim=slot.claim, group=slot.group, slot=slot.ad(), ad=self.ad(now))
+
+    def _report_end(self, claim: str, run: str, result: Result, claim_lives: bool) -> None:
+        self.results[run] = result
+        self._tell_schedd("ended", claim=claim, run=run, result=result, claim_lives=claim_lives)
+
+    def _tell_schedd(self, op: str, **arguments: Any) -> None:
+        self.effects.append(TellSchedd(op, arguments))
+
+    def _tell_starter(self, claimed: Slot, op: str, /, **arguments: Any) -> None:
+        self.effects.append(TellStarter(claimed.claim, op, arguments))
+
+
+def _cpu_seconds(usage: Usage) -> float:
+    attributes = usage["attributes"]
+    return number_of(attributes, "RemoteUserCpu") + number_of(attributes, "RemoteSysCpu")

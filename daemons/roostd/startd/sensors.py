@@ -1,0 +1,80 @@
+"""Readings of the real machine."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from roostd import __version__
+from roostd.lang.classad import Ad
+from roostd.lang.units import KB, MB
+
+_ARCHITECTURES = {"x86_64": "X86_64", "i686": "INTEL", "i386": "INTEL"}
+_SYSTEMS = {"rhel": "RedHat", "centos": "CentOS", "almalinux": "AlmaLinux"}
+
+
+def facts() -> Ad:
+    """What does not change while the machine is up."""
+    release = _os_release()
+    system = release.get("ID", "linux")
+    system = _SYSTEMS.get(system, system.capitalize())
+    major = release.get("VERSION_ID", "").partition(".")[0]
+    architecture = os.uname().machine
+    return {
+        "Arch": _ARCHITECTURES.get(architecture, architecture),
+        "OpSys": "LINUX",
+        "OpSysName": system,
+        "OpSysAndVer": system + major,
+        "OpSysMajorVer": int(major) if major.isdecimal() else 0,
+        "DetectedCpus": psutil.cpu_count() or 1,
+        "DetectedMemory": psutil.virtual_memory().total // MB,
+        "HasFileTransfer": True,
+        "RoostVersion": __version__,
+    }
+
+
+def readings(scratch: Path) -> Ad:
+    now = time.time()
+    clock = time.localtime(now)
+    console = max(_key_times("/dev", r"tty[0-9]+|console"), default=psutil.boot_time())
+    keyboard = max(console, max(_key_times("/dev/pts", r"[0-9]+"), default=console))
+    free_disk = 0
+    with suppress(OSError):
+        free_disk = psutil.disk_usage(str(scratch)).free // KB
+    return {
+        "LoadAvg": round(psutil.getloadavg()[0], 2),
+        "MemoryAvailable": psutil.virtual_memory().available // MB,
+        "TotalDisk": free_disk,
+        "KeyboardIdle": max(int(now - keyboard), 0),
+        "ConsoleIdle": max(int(now - console), 0),
+        "ClockMin": clock.tm_hour * 60 + clock.tm_min,
+        "ClockDay": (clock.tm_wday + 1) % 7,
+    }
+
+
+def gpus(devices: str = "/dev") -> list[str]:
+    """NVIDIA devices, numbered as CUDA numbers them: from 0, whichever device files this host was given."""
+    count = sum(1 for name in os.listdir(devices) if re.fullmatch(r"nvidia[0-9]+", name))
+    return [str(index) for index in range(count)]
+
+
+def _key_times(folder: str, pattern: str) -> Iterator[float]:
+    """A terminal's access time is when a key was last read from it."""
+    with suppress(OSError):
+        for name in filter(re.compile(pattern).fullmatch, os.listdir(folder)):
+            with suppress(OSError):
+                yield os.stat(f"{folder}/{name}").st_atime
+
+
+def _os_release() -> dict[str, str]:
+    try:
+        lines = Path("/etc/os-release").read_text(errors="replace").splitlines()
+    except OSError:
+        return {}
+    return {name: value.strip("\"'") for name, _, value in (line.partition("=") for line in lines)}

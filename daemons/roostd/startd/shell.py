@@ -1,0 +1,233 @@
+"""The startd as a process. It listens on nothing: it dials the collector and the schedd."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from roostd.errors import PoolUnavailable, RoostError
+from roostd.lang.classad import Ad
+from roostd.layout import Layout
+from roostd.shell.daemon import Daemon, run_supervised
+from roostd.shell.pacing import Pacer
+from roostd.shell.uplink import Uplink
+from roostd.startd import sensors
+from roostd.startd.core import (
+    Advertise,
+    Benchmark,
+    DismissStarter,
+    KillStarter,
+    Machine,
+    TellSchedd,
+    TellStarter,
+)
+from roostd.startd.starters import Starters
+from roostd.startd.sweep import sweep
+from roostd.startd.terms import Terms, read_terms
+from roostd.wire.framing import Message
+from roostd.wire.link import Link, by_name
+from roostd.wire.runs import Result, Usage, evicted
+
+REPORT_SPACING = 0.1  # a stream of short jobs changes a slot far more often than anyone needs to hear
+PARTING_SECONDS = 2.0  # to wait, when stopping, for the schedd to store the last results
+
+log = logging.getLogger(__name__)
+
+
+class Startd(Daemon):
+    def __init__(self, name: str, layout: Layout) -> None:
+        super().__init__(name, layout)
+        self._execute = layout.execute(name)
+        self._execute.mkdir(parents=True, exist_ok=True)
+        sweep(
+            list(self._execute.iterdir())
+        )  # first, since attaching tells the schedd that those runs are gone
+        self._machine_name = (
+            name.partition(".")[2] or self.settings.config.get("FULL_HOSTNAME") or "localhost"
+        )
+        self._starters = Starters(
+            self._execute, by_name(self.usage, self.ended, self.transfer), self._bereaved
+        )
+        self._core = Machine(self._terms(), sensors.readings(self._execute), time.time())
+        self._job_attributes = self._core.terms.job_attributes()
+        self._reporter = Pacer(self._report)
+        self._poller = Pacer(self._poll)
+        self._ticker = Pacer(self._tick)
+        self._renewer = Pacer(self._ask_for_lease)
+        self._parting = Pacer(self._part)
+        self._collector = Uplink(layout.socket("collector"), by_name(self.match), self._reporter.soon)
+        orders = (
+            self.activate,
+            self.release,
+            self.settled,
+            self.stop_run,
+            self.suspend_run,
+            self.ask_starter,
+        )
+        self._schedd = Uplink(layout.socket("schedd"), by_name(*orders), self._attach, self._detach)
+        self._lease = self.settings.number("JOB_DEFAULT_LEASE_DURATION")
+
+    async def start(self) -> None:
+        self.background(self._collector.maintain())
+        self.background(self._schedd.maintain())
+        self._poller.within(self.settings.number("POLLING_INTERVAL"))
+        self._carry_out()
+
+    def apply_settings(self) -> None:
+        self._core.configure(self._terms(), time.time())
+        self._job_attributes = self._core.terms.job_attributes()
+        if not self._core.stopping:
+            self._starters.renew_spare()  # one that has run a job cannot become less nice
+        self._poller.now()
+        self._reporter.now()
+
+    def stop(self, fast: bool) -> None:
+        self._core.stop(fast, time.time())
+        self._carry_out()
+
+    def _terms(self) -> Terms:
+        return read_terms(self._machine_name, self.settings, sensors.facts(), sensors.gpus())
+
+    # From the negotiator and the schedd
+
+    def match(self, _: Link, claim: str, group: str, job: Ad) -> None:
+        self._core.match(claim, group, job, time.time())
+        self._carry_out()
+
+    def activate(self, _: Link, claim: str, run: str, job: Ad, sandbox: bool, lease: float) -> None:
+        nice, path = self.settings.integer("JOB_RENICE_INCREMENT"), self.settings.text("JOB_DEFAULT_PATH")
+        orders = {"sandbox": sandbox, "lease": lease, "nice": nice, "path": path}
+        self._core.activate(claim, run, job, orders, time.time())
+        self._lease = lease
+        self._renewer.within(lease / 4)
+        self._carry_out()
+
+    def release(self, _: Link, claim: str) -> None:
+        self._core.release(claim, time.time())
+        self._carry_out()
+
+    def settled(self, _: Link, run: str) -> None:
+        self._core.settled(run)
+        self._carry_out()
+
+    def stop_run(self, _: Link, claim: str, reason: str, signal: str) -> None:
+        self._core.stop_run(claim, reason, signal, time.time())
+        self._carry_out()
+
+    def suspend_run(self, _: Link, claim: str, suspend: bool) -> None:
+        self._core.suspend_run(claim, suspend, time.time())
+        self._carry_out()
+
+    async def ask_starter(self, _: Link, claim: str, question: str, **arguments: Any) -> Message:
+        if (starter := self._starters.by_claim.get(claim)) is None:
+            raise RoostError("The job is not running.")
+        return await (await starter.link).call(question, **arguments)
+
+    def _attach(self) -> None:
+        self._core.attach(time.time())
+        self._carry_out()
+        self._renewer.soon()
+
+    def _detach(self) -> None:
+        self._core.detach(time.time())
+        self._carry_out()
+
+    def _ask_for_lease(self) -> None:
+        if self._starters.by_claim:
+            self._renewer.within(self._lease / 4)
+            if self._schedd.connected:
+                self.background(self._renew_lease())
+
+    async def _renew_lease(self) -> None:
+        asked = self.loop.time()
+        try:
+            self._lease = (await (await self._schedd.link()).call("renew"))["lease"]
+        except RoostError:
+            return
+        for starter in self._starters.by_claim.values():
+            # Counted from the asking, so that it ends here before it ends at the schedd.
+            starter.notify("renew", seconds=self._lease - (self.loop.time() - asked))
+        self._renewer.within(self._lease / 4)
+
+    # From starters
+
+    def usage(self, link: Link, usage: Usage, transferring: bool) -> None:
+        self._core.used(self._starters.claim_of(link), usage, transferring, time.time())
+        self._carry_out()
+
+    def ended(self, link: Link, result: Result) -> None:
+        self._core.ended(self._starters.claim_of(link), result, time.time())
+        self._carry_out()
+
+    async def transfer(self, _: Link, step: str, **arguments: Any) -> Message:
+        """Every step can be repeated, so a transfer outlasts a restart of the schedd."""
+        while True:
+            try:
+                return await (await self._schedd.link()).call(step, **arguments)
+            except PoolUnavailable:
+                continue
+
+    def _bereaved(self, claim: str, how: str) -> None:
+        now = time.time()
+        self._core.ended(claim, evicted(f"its starter died ({how})"), now, starter_lives=False)
+        self._core.release(claim, now)
+        self._carry_out()
+
+    # The clock, and the core's effects
+
+    def _poll(self) -> None:
+        self._poller.within(self.settings.number("POLLING_INTERVAL"))
+        self._core.sense(sensors.readings(self._execute), time.time())
+        self._carry_out()
+
+    def _tick(self) -> None:
+        self._core.tick(time.time())
+        self._carry_out()
+
+    def _report(self) -> None:
+        interval = self.settings.number("POLLING_INTERVAL")
+        report = self._core.report(time.time())
+        self._collector.notify(
+            "report_machine", **report, interval=interval, job_attributes=self._job_attributes
+        )
+
+    async def _benchmark(self) -> None:
+        from roostd.startd.benchmark import measure
+
+        figures = await asyncio.to_thread(measure)
+        self._core.benchmarked(figures, time.time())
+        self._carry_out()
+
+    def _carry_out(self) -> None:
+        core = self._core
+        effects, core.effects = core.effects, []
+        for effect in effects:
+            match effect:
+                case Advertise(urgent):
+                    self._reporter.spaced(0 if urgent else REPORT_SPACING)
+                case TellSchedd(op, arguments):
+                    self._schedd.notify(op, **arguments)
+                case TellStarter(claim, op, arguments) if claim in core.slots:
+                    self._starters.assign(claim, core.slots[claim].owner).notify(op, **arguments)
+                case DismissStarter(claim):
+                    self._starters.dismiss(claim)
+                case KillStarter(claim):
+                    self._starters.kill(claim)
+                case Benchmark():
+                    self.background(self._benchmark())
+        if (deadline := core.next_deadline()) is not None:
+            self._ticker.within(deadline - time.time())
+        if core.stopping and not core.slots:
+            self._starters.dismiss_spare()
+            if self._starters.all_gone:
+                self._parting.within(PARTING_SECONDS if core.results and self._schedd.connected else 0)
+
+    def _part(self) -> None:
+        self._collector.notify("withdraw", machine=self._machine_name)
+        self.loop.call_soon(self.finish)
+
+
+def main(name: str, settings: str, state: str) -> None:
+    run_supervised(Startd, name, settings, state)

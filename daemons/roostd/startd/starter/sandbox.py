@@ -1,0 +1,174 @@
+"""A job's private folder, and the transfers into and out of it. One chunk is in memory at a time."""
+
+from __future__ import annotations
+
+import os
+import stat
+import time
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
+
+from roostd.ads import flag_of, items_of
+from roostd.errors import RoostError
+from roostd.jobs import HoldCode
+from roostd.lang.classad import Ad
+from roostd.shell.files import CHUNK_BYTES, open_regular, read_chunk
+from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, walk
+from roostd.startd.starter.launch import Paths, Trouble, in_place
+from roostd.wire.framing import Message
+from roostd.wire.runs import STREAM_FILES
+
+Stamp = tuple[int, int, int]
+
+
+class Sandbox:
+    def __init__(self, job: Ad, folder: str, call_schedd: Callable[..., Message]) -> None:
+        self._job, self._folder, self._call = job, folder, call_schedd
+        self.traffic = {"BytesRecvd": 0, "BytesSent": 0}
+        self._as_received: dict[str, Stamp] = {}
+        home = in_place(job)
+        self._streams = {  # by attribute; one that is thrown away, or shares the other's file, has no entry
+            attribute: os.path.join(folder, STREAM_FILES[attribute])
+            for attribute, path in (("Out", home.stdout), ("Err", home.stderr))
+            if path != os.devnull and (attribute == "Out" or path != home.stdout)
+        }
+        stdout = self._streams.get("Out", os.devnull)
+        stderr = stdout if home.stderr == home.stdout else self._streams.get("Err", os.devnull)
+        self.paths = Paths(folder, home.program, os.devnull, stdout, stderr)
+        self._streamed = {name: -1 for name in self._streams if flag_of(job, f"Stream{name}")}  # bytes sent
+
+    def receive(self) -> None:
+        with _holding("Cannot transfer the job's input", HoldCode.INPUT_TRANSFER):
+            listing = self._call("list_inputs")
+            for index, (name, mode, size) in enumerate(listing["entries"]):
+                self._receive(index, name, mode, size)
+            for name in set(os.listdir(self._folder)) - set(listing["saved"]):
+                self._as_received[name] = _stamp(os.stat(self._inside(name)))
+        if listing["program"]:
+            self.paths = self.paths._replace(program=self._inside(listing["program"]))
+        if listing["stdin"]:
+            self.paths = self.paths._replace(stdin=self._inside(listing["stdin"]))
+
+    def _receive(self, index: int, name: str, mode: int, size: int) -> None:
+        path = self._inside(name)
+        os.makedirs(path if size == FOLDER else os.path.dirname(path), exist_ok=True)
+        if size == FOLDER:
+            return
+        with open(path, "wb") as file:
+            while file.tell() < size:
+                data = self._call("read_input", index=index, offset=file.tell())["data"]
+                if not data:
+                    raise RoostError(f"{name} shrank while it was being sent.")
+                self.traffic["BytesRecvd"] += file.write(data)
+        os.chmod(path, mode | 0o400)
+        # File times tick coarsely, so a job that rewrites an input at once could otherwise leave no trace.
+        os.utime(path, (a_second_ago := time.time() - 1, a_second_ago))
+
+    def stream(self) -> None:
+        """Send what has been added to the streams that the job wants to see live."""
+        with _holding("Cannot stream the job's output", HoldCode.OUTPUT_TRANSFER):
+            for attribute, sent in self._streamed.items():
+                size = read_chunk(self._streams[attribute], 0, 0)["size"]
+                while sent < size:
+                    offset = max(sent, 0)
+                    data = read_chunk(self._streams[attribute], offset)["data"]
+                    self._call("stream_output", attribute=attribute, offset=offset, data=data)
+                    sent = self._streamed[attribute] = offset + len(data) if data else size
+
+    def send_results(self, with_files: bool) -> list[str]:
+        """Returns those that the job promised and did not make."""
+        self.stream()
+        with _holding("Cannot transfer the job's output", HoldCode.OUTPUT_TRANSFER):
+            entries = self._stream_entries(leave_out=self._streamed)
+            missing = missing_outputs(self._job, self._folder) if with_files else []
+            if with_files:
+                entries += self._listed_files(missing) if "TransferOutput" in self._job else self._new_files()
+            self._send(entries, final=True)
+        return missing
+
+    def save_progress(self) -> None:
+        """For ON_EXIT_OR_EVICT: what the job has made so far is given to its next run."""
+        with _holding("Cannot save the job's files", HoldCode.OUTPUT_TRANSFER):
+            made = [name for name in os.listdir(self._folder) if self._is_new(name, folders=True)]
+            entries = [entry for name in made for entry in walk(self._inside(name), name)]
+            self._send(self._stream_entries(leave_out=()) + entries, final=False)
+
+    def _stream_entries(self, leave_out: Container[str]) -> list[Entry]:
+        paths = [
+            path for name, path in self._streams.items() if name not in leave_out and os.path.isfile(path)
+        ]
+        return [entry for path in paths for entry in walk(path, os.path.basename(path))]
+
+    def _listed_files(self, missing: list[str]) -> list[Entry]:
+        keep_folders = flag_of(self._job, "PreserveRelativePaths")
+        return [
+            entry
+            for listed in items_of(self._job, "TransferOutput")
+            if listed not in missing
+            for entry in walk(os.path.join(self._folder, listed), arrival_name(listed, keep_folders))
+            if entry.name not in STREAM_FILES.values()
+        ]
+
+    def _new_files(self) -> list[Entry]:
+        """As in HTCondor: new and changed files at the top of the sandbox, and no folders."""
+        names = [name for name in sorted(os.listdir(self._folder)) if self._is_new(name, folders=False)]
+        return [entry for name in names for entry in walk(self._inside(name), name)]
+
+    def _is_new(self, name: str, folders: bool) -> bool:
+        with suppress(OSError):
+            found = os.stat(self._inside(name))
+            wanted = stat.S_ISREG(found.st_mode) or (folders and stat.S_ISDIR(found.st_mode))
+            return (
+                wanted and name not in STREAM_FILES.values() and _stamp(found) != self._as_received.get(name)
+            )
+        return False
+
+    def _send(self, entries: list[Entry], final: bool) -> None:
+        entries = list({entry.name: entry for entry in entries}.values())
+        for index, entry in enumerate(entries):
+            if entry.size == FOLDER:
+                continue
+            with open(open_regular(entry.path, os.O_RDONLY), "rb") as file:
+                for offset in range(0, max(entry.size, 1), CHUNK_BYTES):
+                    data = file.read(min(CHUNK_BYTES, entry.size - offset))
+                    self._call("stage_output", index=index, offset=offset, final=final, data=data)
+                    self.traffic["BytesSent"] += len(data)
+        if entries:
+            self._call("commit_outputs", entries=[(e.name, e.mode, e.size) for e in entries], final=final)
+
+    def _inside(self, name: str) -> str:
+        if not stays_inside(name):
+            raise RoostError(f"{name} would be outside the sandbox.")
+        return os.path.join(self._folder, name)
+
+
+def missing_outputs(job: Ad, folder: str) -> list[str]:
+    return [
+        name for name in items_of(job, "TransferOutput") if not os.path.exists(os.path.join(folder, name))
+    ]
+
+
+def disk_usage_kb(folder: str) -> int:
+    total, pending = 0, [folder]
+    while pending:
+        with suppress(OSError), os.scandir(pending.pop()) as entries:
+            for entry in entries:
+                total += entry.stat(follow_symlinks=False).st_size
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+    return -(-total // 1024)
+
+
+def _stamp(found: os.stat_result) -> Stamp:
+    return found.st_ino, found.st_size, found.st_mtime_ns
+
+
+@contextmanager
+def _holding(what: str, code: HoldCode) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        name = f"{os.path.basename(error.filename)}: " if error.filename else ""
+        raise Trouble(f"{what}. {name}{error.strerror}.", code, error.errno or 0) from None
+    except RoostError as error:
+        raise Trouble(f"{what}. {error}", code) from None

@@ -1,0 +1,65 @@
+"""The files that hold the settings made by command rather than with an editor."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from roostd.errors import RoostError, SourceError
+from roostd.lang.text import read_text
+from roostd.layout import Layout
+from roostd.settings import FORMAT, Settings, load_config
+
+_HEADER = f"# Written by Roost, and read after roost.conf.\nROOST_SETTINGS_FORMAT = {FORMAT}\n"
+_NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
+
+
+def store(layout: Layout, name: str, value: str | None, *, until_down: bool = False) -> Settings:
+    """Set a name, or with None forget it, if the whole configuration is sound with that change."""
+    _check_form(name, value)
+    target = layout.up_file if until_down else layout.set_file
+    lines = _without(target, name)
+    if value is not None:
+        # A value that builds on itself needs the earlier lines to stay.
+        lines = _without(target, "") if f"$({name.lower()}" in value.lower() else lines
+        lines.append(f"{name} = {value.strip()}")
+    contents = {target: lines}
+    if not until_down and layout.up_file.exists():
+        contents[layout.up_file] = _without(layout.up_file, name)
+    drafts = {path: path.with_name(f".{path.name}.new") for path in contents}
+    try:
+        for path, draft in drafts.items():
+            _write(draft, contents[path])
+        Settings(load_config(layout, drafts)).check_every_daemon().config.get(name)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except SourceError as error:
+        drafted = error.source in map(str, drafts.values())
+        raise RoostError(f"{error.message if drafted else error} Nothing was changed.") from None
+    except OSError as error:
+        raise RoostError(f"Cannot write {target}: {error.strerror}.") from None
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+    return Settings.load(layout)
+
+
+def _check_form(name: str, value: str | None) -> None:
+    if not _NAME.fullmatch(name) or name.upper() == "ROOST_SETTINGS_FORMAT":
+        raise RoostError(f"{name!r} is not a setting's name. Use letters, digits, _ and dots.")
+    if value is not None and (len(value.strip().splitlines()) > 1 or value.rstrip().endswith("\\")):
+        raise RoostError(f"The value of {name} must be one line, and must not end with a backslash.")
+
+
+def _without(path: Path, name: str) -> list[str]:
+    lines = read_text(path).splitlines() if path.exists() else _HEADER.splitlines()
+    return [line for line in lines if not name or line.partition("=")[0].strip().lower() != name.lower()]
+
+
+def _write(path: Path, lines: list[str]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", errors="surrogateescape") as file:
+        file.writelines(f"{line}\n" for line in lines)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,1 @@
+"""Messages, their framing, and who is at the other end."""

@@ -1,0 +1,38 @@
+"""What the schedd, the startd and the starter say to each other about one run of a job."""
+
+from __future__ import annotations
+
+from typing import Literal, TypedDict
+
+from roostd.lang.classad import Ad
+
+# A sandbox's own names for the job's streams, as in HTCondor.
+STREAM_FILES = {"Out": "_condor_stdout", "Err": "_condor_stderr"}
+
+
+class Usage(TypedDict):
+    started: float  # when the program began; 0 until it has
+    attributes: Ad  # for the job's ad: `MemoryUsage`, `RemoteUserCpu`, `ExitCode` and the like
+
+
+class Result(Usage):
+    outcome: Literal["exited", "evicted", "held"]
+    reason: str
+    code: int  # a `HoldCode`
+    subcode: int
+
+
+def evicted(reason: str, usage: Usage | None = None) -> Result:
+    return {**(usage or unused()), "outcome": "evicted", "reason": reason, "code": 0, "subcode": 0}
+
+
+def held(reason: str, code: int, subcode: int = 0, usage: Usage | None = None) -> Result:
+    return {**(usage or unused()), "outcome": "held", "reason": reason, "code": code, "subcode": subcode}
+
+
+def exited(usage: Usage) -> Result:
+    return {**usage, "outcome": "exited", "reason": "", "code": 0, "subcode": 0}
+
+
+def unused() -> Usage:
+    return {"started": 0, "attributes": {}}

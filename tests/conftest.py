@@ -1,0 +1,26 @@
+import pytest
+
+from tests.support.pools import Lab
+
+pytest_plugins = ["tests.support.strict"]
+
+
+@pytest.fixture(autouse=True)
+def roost_home(tmp_path, monkeypatch):
+    """No test touches the pool or the settings of whoever runs it."""
+    monkeypatch.setenv("ROOST_HOME", str(tmp_path / "roost"))
+    for name in ("ROOST_POOL", "ROOST_SSH_CONFIG"):
+        monkeypatch.delenv(name, raising=False)
+    return tmp_path / "roost"
+
+
+@pytest.fixture
+def lab(tmp_path, roost_home):
+    with Lab(roost_home, tmp_path / "work") as lab:
+        yield lab
+
+
+@pytest.fixture
+async def pool(lab):
+    async with lab.pool() as pool:
+        yield pool
