@@ -2,8 +2,6 @@
 
 import asyncio
 import re
-import shutil
-import subprocess
 import time
 from contextlib import asynccontextmanager
 
@@ -11,7 +9,11 @@ import pytest
 from textual.events import Key
 from textual.keys import _character_to_key
 
+from roost import display
 from roost.tui.app import ConsoleApp
+from roostd.lang import submit as submit_files
+from roostd.query import Query, Table
+from tests.support.picture import write_png
 
 PATIENCE = 30
 _KEY_NAMES = {"\n": "enter", "\t": "tab", "\x1b": "escape"}
@@ -76,14 +78,8 @@ class Console:
         """Waits until the row under the cursor has `text` in it."""
         await self.shows(re.compile(f"▌[^│\n]*{re.escape(text)}"))
 
-    def svg(self, title="roost"):
-        return self.app.export_screenshot(title=title, simplify=True)
-
-    def png(self, path):
-        if not shutil.which("rsvg-convert"):
-            pytest.skip("needs rsvg-convert (librsvg2-bin)")
-        svg = self.svg().replace("Fira Code", "DejaVu Sans Mono")
-        subprocess.run(["rsvg-convert", "-o", str(path)], input=svg.encode(), check=True)
+    def png(self, path, zoom=1):
+        write_png(self.strips(), path, zoom)
 
 
 @asynccontextmanager
@@ -91,3 +87,17 @@ async def open_console(pool, size=(120, 36), **options):
     app = ConsoleApp(pool, **options)
     async with app.run_test(size=size, notifications=True) as pilot:
         yield Console(app, pilot)
+
+
+async def submit(pool, folder, command="sleep 600", *lines, count=1):
+    """Queues a shell command, with any further lines of a submit file, and returns its cluster."""
+    arguments = submit_files.arguments_value(["-c", command])
+    files = "output = $(Cluster).$(Process).out\nerror = $(Cluster).$(Process).err"
+    text = "\n".join(["executable = /bin/sh", f"arguments = {arguments}", files, *lines, f"queue {count}"])
+    return (await pool.submit(submit_files.parse(text, cwd=folder))).cluster
+
+
+async def statuses(pool):
+    """The label of each queued job's status, by its ID."""
+    jobs = (await pool.query(Table.JOBS, Query())).rows
+    return {display.job_id(job): display.status_label(job) for job in jobs}

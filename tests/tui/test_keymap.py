@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from roost.tui.actions import COMMANDS, EVERYWHERE, GROUP_OF
+from roost.tui.actions import COMMANDS, EVERYWHERE, GROUP_OF, LISTS, MOVING
 from roost.tui.keymap import Keymap
 from roostd.errors import RoostError
 
@@ -21,6 +21,9 @@ def test_no_two_default_keys_can_apply_at_once():
     for name, keys in Keymap().keys.items():
         for key in keys:
             holders.setdefault(key, []).append(GROUP_OF[name])
+    for groups in holders.values():
+        if "Graphs" in groups:  # it has no list, and pans with the keys that move in one
+            groups[:] = [group for group in groups if group not in (MOVING, LISTS)]
     shared = {key: groups for key, groups in holders.items() if len(groups) > 1}
     assert {key: g for key, g in shared.items() if len(set(g)) < len(g) or EVERYWHERE & set(g)} == {}
 

@@ -33,7 +33,7 @@ class Standing(Enum):
 class Machine:
     def __init__(self, name: str, slots: list[Ad]) -> None:
         self.name = name
-        self.claims = [slot for slot in slots if "RemoteOwner" in slot]
+        self.claims = [slot for slot in slots if slot.get("RemoteOwner")]
         self.slots = [slot for slot in slots if slot.get("SlotType") != "Dynamic"]
         self._states = {text_of(slot, "State") for slot in self.slots}
         self._open = [s for s in self.slots if s.get("State") == "Unclaimed" and integer_of(s, "Cpus") > 0]
@@ -69,7 +69,7 @@ class Machine:
         return any(offer.get("State") != "Owner" and _starts(offer, job) for offer in self.offers)
 
     def has_room(self, job: Ad) -> bool:
-        return any(has_room(slot, job) for slot in self.slots if "RemoteOwner" not in slot)
+        return any(has_room(slot, job) for slot in self.slots if not slot.get("RemoteOwner"))
 
     def standing(self, job: Ad) -> Standing:
         for slot in self._open:

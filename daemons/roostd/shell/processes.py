@@ -27,7 +27,11 @@ class Status(NamedTuple):
 
 def spawn_roostd(arguments: Iterable[str], descriptors: Mapping[int, int]) -> int:
     """Start `python -m roostd`, with `descriptors[n]` as its file descriptor n."""
-    actions = [(os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()]
+    actions: list[tuple[object, ...]] = [
+        (os.POSIX_SPAWN_DUP2, ours, theirs) for theirs, ours in descriptors.items()
+    ]
+    # The master's standard output is a pipe whose end tells the launcher that the pool is up.
+    actions.append((os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0))
     argv = [sys.executable, "-m", "roostd", *arguments]
     return os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions)
 

@@ -13,17 +13,20 @@ import stat
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from roost.pools.ssh.receipts import Receipt
 from roost.pools.ssh.sftp import Entry, HostFiles
 from roostd.errors import RoostError
-from roostd.lang.arguments import split_arguments
+from roostd.lang.arguments import join_environment, split_arguments, split_environment
 from roostd.lang.classad import Ad
 
 UPLOAD = "RoostUpload"  # the job attribute that names its upload
 _FROM_MACHINE = re.compile(r"\$\$\((?:\[.*?\]|[^)]*)\)")
-_REMAP_TARGET = re.compile(r"(?<==)(?:\\.|[^;\\])+")
+_USUAL_PATH = ("/usr/local/bin", "/usr/bin", "/bin")
+_OF_THIS_COMPUTER = re.compile(r"HOME|USER|LOGNAME|PATH|PWD|SHELL|TMPDIR|ROOST_HOME|XDG_\w+")
+_REMAP_TARGET = re.compile(r"(?<=[^\\]=)(?:\\.|[^;\\])+")
 
 
 def shares_folder(files: HostFiles, folder: Path) -> bool:
@@ -74,6 +77,7 @@ class Upload:
         self._handled: set[str] = set()
         self._on_host: dict[str, bool] = {}
         self._real_folders: dict[str, str] = {}
+        self._environment = lru_cache(maxsize=1)(_without_our_own)  # a sweep's jobs mostly have one
         self._shared: Ad | None = None
         self._iwd = self._cwd  # of the job at hand
 
@@ -101,8 +105,10 @@ class Upload:
         self._expect(self._iwd)
         self._files.make_folder(self._there(self._iwd))
         moved: Ad = {"Iwd": self._there(self._iwd), **rename_outputs(job, self._output)}
-        if (program := text(job, "Cmd")) and not self._is_hosts_own(program, job):
-            moved["Cmd"] = self._input(program)
+        if program := text(job, "Cmd"):
+            moved["Cmd"] = self._program(program, installed=job.get("TransferExecutable") is False)
+        if environment := text(job, "Environment"):
+            moved["Environment"] = self._environment(environment)
         if stdin := text(job, "In"):
             moved["In"] = self._input(stdin)
         if inputs := text(job, "TransferInput"):
@@ -110,21 +116,27 @@ class Upload:
         if (log := text(job, "UserLog")) and _is_plain(log):
             moved["UserLog"] = self._output(log)
             self.receipt.logs[self._here(log)] = 0
-        for word in split_arguments(text(job, "Arguments")):  # as in `roost run -- python3 train.py`
-            if not os.path.isabs(word) and os.path.isfile(os.path.join(self._iwd, word)):
-                self._input(word)
+        for argument in split_arguments(text(job, "Arguments")):
+            for word in {argument, *argument.split()}:  # as in `python3 train.py` and `sh -c "./a && ./b"`
+                if not os.path.isabs(word) and os.path.isfile(os.path.join(self._iwd, word)):
+                    self._input(word)
         return moved
 
-    def _is_hosts_own(self, program: str, job: Ad) -> bool:
-        """Such as /bin/sh. A program of the user's is sent even if the host has one of that name."""
-        if not os.path.isabs(program):
-            return False
+    def _program(self, name: str, *, installed: bool) -> str:
+        """The host's own, such as /bin/sh, or else ours. `installed` is `transfer_executable = false`."""
+        if os.path.isabs(name) and self._host_has(name) and (installed or not self._is_users(name)):
+            return name
+        if installed and os.path.isabs(name):  # found on our PATH, perhaps in a place that only we have
+            usual = (f"{folder}/{os.path.basename(name)}" for folder in _USUAL_PATH)
+            if namesake := next(filter(self._host_has, usual), None):
+                return namesake
+        return name if installed and not os.path.isfile(self._here(name)) else self._input(name)
+
+    def _host_has(self, program: str) -> bool:
         if program not in self._on_host:
             found = self._files.find(program)
             self._on_host[program] = found is not None and stat.S_ISREG(found.mode)
-        if job.get("TransferExecutable") is False:
-            return self._on_host[program] or not os.path.isfile(program)
-        return self._on_host[program] and not self._is_users(program)
+        return self._on_host[program]
 
     def _is_users(self, program: str) -> bool:
         """In the submit folder, or near it as `../bin/sim` is. A link out of it is to installed software."""
@@ -185,6 +197,17 @@ class Upload:
     def _renamed(self, name: str, path: str) -> str:
         renamed = self._there(path) if os.path.isabs(name) else os.path.relpath(path, self._iwd)
         return renamed + "/" * name.endswith("/")  # which means a folder's contents
+
+
+def _without_our_own(environment: str) -> str:
+    """`getenv` copies our HOME and the like, which would be wrong on the host. The pool gives its own."""
+    return join_environment(
+        {
+            name: value
+            for name, value in split_environment(environment).items()
+            if not (_OF_THIS_COMPUTER.fullmatch(name) and os.environ.get(name) == value)
+        }
+    )
 
 
 def _is_plain(name: str) -> bool:

@@ -1,0 +1,26 @@
+import csv
+import getpass
+import json
+
+import pytest
+from tests.support.pools import wait_until
+
+pytestmark = pytest.mark.slow
+
+
+def test_stats_and_the_report_show_a_running_job(lab):
+    assert lab.roost("run", "--", "sleep", "600").returncode == 0
+    user = f"user.{getpass.getuser()}"
+
+    def rows():
+        return json.loads(lab.roost("stats", "--period", "hour", "--json").stdout)
+
+    wait_until(lambda: any(row.get("jobs.Running") and row.get(user) for row in rows()))
+    table = list(csv.DictReader(lab.roost("stats", "--csv", "--points", "2").stdout.splitlines()))
+    assert 1 <= len(table) <= 2
+    assert 0 < float(table[-1][user]) <= 1
+    assert "Claimed" in lab.roost("stats").stdout
+
+    report = lab.roost("report", str(lab.folder / "web"))
+    assert report.stdout.strip() == str(lab.folder / "web/index.html")
+    assert 'data-name="Running"' in (lab.folder / "web/index.html").read_text()
