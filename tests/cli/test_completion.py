@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from roost.pools.personal import personal_pool
 
 

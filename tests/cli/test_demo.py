@@ -7,14 +7,14 @@ from pathlib import Path
 
 import psutil
 import pytest
-from roost.pools.personal import personal_pool
-from tests.support.pools import eventually, wait_until
 
 from roost import demo
 from roost.operations.submitting import describe_command
 from roost.operations.waiting import settle
+from roost.pools.personal import personal_pool
 from roostd.jobs import JobId
 from roostd.query import Query, Table
+from tests.support.pools import eventually, wait_until
 
 pytestmark = pytest.mark.slow
 

@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from tests.support.pools import wait_until
 
 pytestmark = pytest.mark.slow

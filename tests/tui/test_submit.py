@@ -19,7 +19,9 @@ pytestmark = pytest.mark.slow
 @pytest.fixture
 def folder(lab):
     """Holds `show`, which prints its arguments."""
-    return lab.write("show", f"#!{sys.executable}\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n").parent
+    return lab.write(
+        "show", f"#!{sys.executable}\nimport json, sys\nprint(json.dumps(sys.argv[1:]))\n"
+    ).parent
 
 
 @pytest.fixture

@@ -32,9 +32,7 @@ def test_no_color_sends_no_colour_and_still_shows_the_cursor(lab):
         terminal.type("?")
         terminal.paints("Keys")
     codes = {
-        int(code)
-        for found in re.findall(r"\x1b\[([\d;]+)m", terminal.screen)
-        for code in found.split(";")
+        int(code) for found in re.findall(r"\x1b\[([\d;]+)m", terminal.screen) for code in found.split(";")
     }
     assert 7 in codes
     assert {code for code in codes if code >= 30} <= {39, 49}  # the terminal's own colours

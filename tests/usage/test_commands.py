@@ -3,6 +3,7 @@ import getpass
 import json
 
 import pytest
+
 from tests.support.pools import wait_until
 
 pytestmark = pytest.mark.slow

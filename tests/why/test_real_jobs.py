@@ -18,7 +18,8 @@ FIRST = JobId(1, 0)
 
 def hog(megabytes):
     """Holds the memory until the file `enough` appears."""
-    program = f"import os, time\nheld = b'x' * ({megabytes} << 20)\nwhile not os.path.exists('enough'): time.sleep(0.05)"
+    waiting = "while not os.path.exists('enough'): time.sleep(0.05)"
+    program = f"import os, time\nheld = b'x' * ({megabytes} << 20)\n{waiting}"
     return f'exec {sys.executable} -c "{program}"'
 
 
@@ -52,7 +53,9 @@ async def test_a_machine_that_is_kept_for_its_owner(lab, pool):
 async def test_each_row_gets_its_own_reason(lab, pool):
     await lab.submit(pool, FOREVER, queue="queue 3")
     await rows_when(pool, "JobStatus == 2", 2)
-    await lab.submit(pool, "true", "+Want = $(n)\n+Enough = Want\nrequirements = TotalCpus >= Enough", "queue n in 1 9")
+    await lab.submit(
+        pool, "true", "+Want = $(n)\n+Enough = Want\nrequirements = TotalCpus >= Enough", "queue n in 1 9"
+    )
     await lab.submit(pool, "true", "hold = true")
     await explained(pool, JobId(1, 2), "machines are busy")
     reasons = await Reasons(pool).of(await rows(pool))
@@ -118,7 +121,9 @@ async def test_a_cluster_is_explained_by_its_failed_job(lab, pool):
 
 
 async def test_a_job_that_waits_to_be_retried(lab, pool):
-    await lab.submit(pool, "echo flaky >&2; exit 2", "max_retries = 3\nrequirements = NumJobCompletions =!= 1")
+    await lab.submit(
+        pool, "echo flaky >&2; exit 2", "max_retries = 3\nrequirements = NumJobCompletions =!= 1"
+    )
     found = await explained(pool, FIRST, "retry 1 of 3 after exit code 2")
     assert "    flaky" in found.details
 

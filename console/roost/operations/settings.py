@@ -48,6 +48,6 @@ def _config(source: Pool | Path) -> Config:
 
 
 def _described(config: Config) -> list[Setting]:
-    from roostd.settings import describe
+    from roostd.settings import describe_settings
 
-    return [Setting(**fields) for fields in describe(config)]
+    return [Setting(**fields) for fields in describe_settings(config)]

@@ -91,7 +91,7 @@ class Chart(Part):
             self.refresh()
         elif (picture := self._compose_picture(self._samples, width, height)) != self._picture:
             self._picture = picture
-            self.call_after_refresh(lambda: self.run_worker(self._paint, exclusive=True))
+            self.call_after_refresh(lambda: self.run_worker(self._paint(), exclusive=True))
 
     async def _paint(self) -> None:
         if picture := self._picture:

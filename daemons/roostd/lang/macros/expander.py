@@ -88,7 +88,7 @@ class Expander:
             raise RoostError(f"macros refer to other macros more than {MAX_DEPTH} deep.")
         self._depth += 1
         try:
-            texts = []
+            texts: list[str | Varying] = []
             for node in template:
                 if isinstance(node, str):
                     texts.append(node)

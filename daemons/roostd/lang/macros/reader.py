@@ -58,9 +58,8 @@ class Reader:
             elif not self.statement(line, lines):
                 if definition is None:
                     raise line.error(self.explain(line.text))
-                self._assign(
-                    line, *definition.group(1, 2), definition[3].lstrip(BLANKS) if body is None else body
-                )
+                name, operator, text = definition.groups()
+                self._assign(line, name, operator, text.lstrip(BLANKS) if body is None else body)
         conditionals.finish()
 
     def statement(self, line: Line, following: Iterator[Line]) -> bool:
