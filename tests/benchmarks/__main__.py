@@ -31,8 +31,7 @@ def main():
     print(
         f"Roost {__version__}, Python {platform.python_version()}, {platform.machine()}, "
         f"{os.cpu_count()} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB, "
-        f"load {os.getloadavg()[0]:.2f}"
-        + (". Short runs: these figures mean little." if args.short else "")
+        f"load {os.getloadavg()[0]:.2f}" + (". Short runs: these figures mean little." if args.short else "")
     )
     print(ROW.format("measure (median)", "Roost", "beside", "ratio", "target"), flush=True)
     all_met = [_report(name, args.short) for name in args.names or BENCHMARKS]
