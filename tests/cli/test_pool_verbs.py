@@ -36,6 +36,11 @@ def test_a_pool_that_is_down_starts_on_demand_with_its_queue(roost):
 
 
 @slow
+def test_the_verb_that_starts_the_pool_sees_its_machine(roost):
+    assert cores(roost) == [2]
+
+
+@slow
 def test_a_state_folder_too_deep_for_a_socket_path_works(cli, tmp_path, monkeypatch):
     monkeypatch.setenv("ROOST_HOME", str(tmp_path / ("deep" * 30) / ("er" * 50)))
     try:

@@ -21,6 +21,7 @@ from roostd.wire.sockets import dial
 
 START_PATIENCE = 60.0
 RESTART_PATIENCE = 3.0  # for a daemon that the master is about to start again
+SLOT_PATIENCE = 10.0  # of a start on demand, which goes on without a slot after this
 STOP_PATIENCE = 180.0
 _POLL_SECONDS = 0.01
 _NETWORK_FILE_SYSTEMS = (
@@ -120,6 +121,8 @@ class PersonalPool(Transport):
             if not (start or self.layout.pid_file.exists()):
                 raise PoolUnavailable(f"The {self.name} pool has been stopped. `roost up` starts it.")
             if await self._start():
+                with suppress(asyncio.TimeoutError):  # so that a first listing or check sees the machine
+                    await asyncio.wait_for(self._until_usable(), SLOT_PATIENCE)
                 deadline = clock() + RESTART_PATIENCE
             elif not hurried and daemon != "master":
                 hurried = True
