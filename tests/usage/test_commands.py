@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.support.pools import wait_until
+from tests.support.usage import record_an_hour_a_day
 
 pytestmark = pytest.mark.slow
 
@@ -25,3 +26,9 @@ def test_stats_and_the_report_show_a_running_job(lab):
     report = lab.roost("report", str(lab.folder / "web"))
     assert report.stdout.strip() == str(lab.folder / "web/index.html")
     assert 'data-name="Running"' in (lab.folder / "web/index.html").read_text()
+
+
+def test_a_pool_that_is_up_an_hour_a_day_is_credited_with_those_hours_alone(lab):
+    record_an_hour_a_day(lab, 300, {"user.ana": 2, "finished": 0.5})
+    stats = lab.roost("stats", "--period", "year")
+    assert "9,000 jobs finished, 600 core-hours used" in stats.stdout, stats.stderr

@@ -96,6 +96,11 @@ class Sample(NamedTuple):
     time: float  # when the stretch began
     seconds: float
     series: dict[str, float]
+    down: float = 0  # seconds of the stretch in which the pool was down; the averages leave them out
+
+    @property
+    def up(self) -> float:
+        return self.seconds - self.down
 
 
 class StateChange(NamedTuple):

@@ -16,7 +16,7 @@ def as_rows(samples: Sequence[Sample]) -> list[dict[str, float]]:
     """Every row has every series."""
     names = _series_names(samples)
     return [
-        {"time": round(sample.time, 3), "seconds": round(sample.seconds, 3)}
+        {"time": round(sample.time, 3), "seconds": round(sample.seconds, 3), "up": round(sample.up, 3)}
         | {name: round(sample.series.get(name, 0), 4) for name in names}
         for sample in samples
     ]
@@ -24,7 +24,7 @@ def as_rows(samples: Sequence[Sample]) -> list[dict[str, float]]:
 
 def write_csv(samples: Sequence[Sample], file: TextIO) -> None:
     writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(["time", "seconds", *map(_heading, _series_names(samples))])
+    writer.writerow(["time", "seconds", "up", *map(_heading, _series_names(samples))])
     for row in as_rows(samples):
         moment = datetime.fromtimestamp(row.pop("time"), timezone.utc)
         writer.writerow([f"{moment:%Y-%m-%dT%H:%M:%SZ}", *row.values()])

@@ -43,7 +43,7 @@ class Layer(NamedTuple):
         return {"mean": self.mean, "peak": max(self.values), "latest": self.values[-1]}
 
 
-def layers(graph: Graph, samples: Sequence[Sample]) -> list[Layer]:
+def layers(graph: Graph, samples: Sequence[Sample], most: int = MOST_LAYERS) -> list[Layer]:
     """The graph's series that are not always zero, from the bottom up. The smallest may be merged."""
     prefix = f"{graph.key}."
     series: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(samples))
@@ -53,15 +53,15 @@ def layers(graph: Graph, samples: Sequence[Sample]) -> list[Layer]:
                 series[name.removeprefix(prefix)][index] = value
 
     def layer(name: str, values: list[float]) -> Layer:
-        area = sum(value * sample.seconds for value, sample in zip(values, samples, strict=True))
-        return Layer(name, values, area / (sum(sample.seconds for sample in samples) or 1))
+        area = sum(value * sample.up for value, sample in zip(values, samples, strict=True))
+        return Layer(name, values, area / (sum(sample.up for sample in samples) or 1))
 
     place = {name: index for index, name in enumerate(graph.order)}
     found = [layer(name, values) for name, values in series.items()]
     found.sort(key=lambda each: (place.get(each.name, len(place)), -each.mean, each.name))
-    if len(found) > MOST_LAYERS:
-        rest = (each.values for each in found[MOST_LAYERS - 1 :])
-        found[MOST_LAYERS - 1 :] = [layer(OTHERS, [sum(values) for values in zip(*rest, strict=True)])]
+    if len(found) > most:
+        rest = (each.values for each in found[most - 1 :])
+        found[most - 1 :] = [layer(OTHERS, [sum(values) for values in zip(*rest, strict=True)])]
     return found
 
 

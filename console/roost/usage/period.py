@@ -26,7 +26,7 @@ class Period(NamedTuple):
         }
 
     def _sum(self, prefix: str) -> float:
-        return sum(_add_up(sample, prefix) * sample.seconds for sample in self.samples)
+        return sum(_add_up(sample, prefix) * sample.up for sample in self.samples)
 
 
 async def read_period(pool: Pool, start: float, end: float, points: int) -> Period:

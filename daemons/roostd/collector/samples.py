@@ -12,6 +12,10 @@ class Stretch(NamedTuple):
     observed: float  # seconds of it in which the collector was running
     totals: dict[str, float]  # each series' value times the seconds for which it held
 
+    @property
+    def down(self) -> float:
+        return max(0.0, round(self.end - self.start - self.observed, 3))
+
     def averages(self) -> dict[str, float]:
         return {name: round(total / self.observed, 4) for name, total in self.totals.items()}
 

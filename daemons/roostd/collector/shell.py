@@ -149,7 +149,7 @@ class Collector(Daemon):
         older = [s for s in stored if not self._recent or s.start < self._recent[0].start]
         boundary = max((stretch.end for stretch in older), default=0)
         stretches = thinned(older + [s for s in self._recent if s.start >= boundary], start, end, points)
-        return {"samples": [(s.start, s.end - s.start, s.averages()) for s in stretches]}
+        return {"samples": [(s.start, s.end - s.start, s.averages(), s.down) for s in stretches]}
 
     def timeline(self, _: Link, machine: str, start: float) -> Message:
         self._save(samples=False)
