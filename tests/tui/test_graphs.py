@@ -10,6 +10,7 @@ from roost.tui.widgets import chart
 from roost.usage.graphs import GRAPHS, JOBS, USERS
 from roostd.lang import submit
 from tests.support.console import open_console
+from tests.support.usage import record_an_hour_a_day
 
 pytestmark = pytest.mark.slow
 
@@ -40,16 +41,17 @@ async def test_a_young_pools_job_shows_in_all_four_graphs(pool, tmp_path, size):
         await console.shows(*titles, "Claimed 1", "Busy 1", "Running 1", f"{getpass.getuser()} 1", "█" * 4)
 
 
-async def test_periods_zoom_pan_and_enlarging(pool):
-    async with open_console(pool, (80, 24)) as console:
-        await console.type(":graphs week\n")
-        await console.shows("samples begin", "Unclaimed")
-        await console.press("y", "+", "+")
-        await console.shows("the last 91d 06h")
-        await console.press("left", "left")
-        await console.shows("91d 06h up to", "No samples from this time")
-        await console.press("right", "right", "-")
-        await console.shows("the last 182d 12h", "Unclaimed")
+async def test_periods_zoom_pan_and_enlarging(lab):
+    record_an_hour_a_day(lab, 10, {"user.ana": 2})
+    async with lab.pool() as pool, open_console(pool, (80, 24)) as console:
+        await console.type(":graphs year\n")
+        await console.shows("samples begin", "ana")
+        await console.press("+")
+        await console.shows(re.compile("the last [45]d"), "Unclaimed")
+        await console.press(*["left"] * 10)
+        await console.shows("up to", "No samples from this time")
+        await console.press("end", "-")
+        await console.shows(re.compile("the last (9|10)d"), "Unclaimed")
         await console.press("down", "down", "enter")
         await console.hides("Machines by state")
         await console.shows("Jobs by status")
@@ -58,14 +60,14 @@ async def test_periods_zoom_pan_and_enlarging(pool):
 
 
 async def test_layers_are_stacked_to_scale_with_textures_and_a_gap_is_left_open(pool):
-    series = {"jobs.Running": 1, "jobs.Held": 2}
+    series = {"jobs.Running": 1, "jobs.Held": 4}
     async with open_console(pool, (62, 23)) as console:
         (await chart_in(console, JOBS)).show([Sample(0, 20, series), Sample(40, 20, series)], 0, 60)
-        await console.shows("██ Running 1  ▓▓ Held 2")
+        await console.shows("██ Running 1  ▓▓ Held 4")
         rows = [line[2:] for line in console.lines()[1:19]]
-        assert rows[:12] == ["▓" * 20 + " " * 20 + "▓" * 20] * 12
-        assert rows[12:] == ["█" * 20 + " " * 20 + "█" * 20] * 5 + ["█" * 20 + "·" * 20 + "█" * 20]
-        assert re.findall(r"(?m)^(\S)┤", console.text()) == ["3", "2", "1"]
+        assert rows[:15] == [""] * 3 + ["▓" * 20 + " " * 20 + "▓" * 20] * 12
+        assert rows[15:] == ["█" * 20 + " " * 20 + "█" * 20] * 2 + ["█" * 20 + "·" * 20 + "█" * 20]
+        assert re.findall(r"(?m)^(\S)┤", console.text()) == list("654321")
 
 
 async def test_names_stay_text_and_the_same_picture_is_not_drawn_twice(pool, monkeypatch):
@@ -81,3 +83,12 @@ async def test_names_stay_text_and_the_same_picture_is_not_drawn_twice(pool, mon
             await console.shows(f"[b]x\\x1b[2J {cores}", "█" * 70)
             await console.pilot.pause()
         assert len([legend for legend in drawn if "[b]" in legend]) == 2
+
+
+async def test_a_low_chart_merges_light_users_to_keep_room_for_the_graph(pool):
+    series = {f"user.u{cores}": cores for cores in range(1, 9)}
+    async with open_console(pool, (80, 12)) as console:
+        (await chart_in(console, USERS)).show([Sample(0, 60, series)], 0, 60)
+        await console.shows("██ u8 8  ▓▓ u7 7  ▒▒ u6 6  ░░ (others) 15")
+        await console.pilot.resize_terminal(80, 24)
+        await console.shows("u1 1")

@@ -40,7 +40,7 @@ class GraphsView(View, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__()
-        self._period = "hour"  # of the period; empty once it is zoomed or panned
+        self._period = "hour"  # empty once it is zoomed or panned
         self._span = float(PERIODS[self._period])
         self._end: float | None = None  # None follows the clock
         self._shown: Period | None = None
@@ -84,7 +84,7 @@ class GraphsView(View, can_focus=True):
 
     def _show_period(self, name: str) -> None:
         self._period, self._span, self._end, self._shown = name, PERIODS[name], None, None
-        self.reload()
+        self.reload_first()
 
     do_last_hour = partialmethod(_show_period, "hour")
     do_last_day = partialmethod(_show_period, "day")

@@ -18,14 +18,18 @@ from roost.display import safe
 from roost.pools.base import Sample
 from roost.tui.view import Part
 from roost.usage.axes import amount, time_ticks, value_ticks
-from roost.usage.graphs import Graph, Layer, columns, layers, peak, recorded_part
+from roost.usage.graphs import MOST_LAYERS, Graph, Layer, columns, layers, peak, recorded_part
 
 # One for each layer, so that none is known by its colour alone, with the share of a cell that it inks.
 _TEXTURES = {"█": 1, "▓": 0.75, "▒": 0.5, "░": 0.25, "╬": 0.3, "≡": 0.2, "║": 0.2, "▪": 0.2}
 _TINT = 0.55  # of a layer's colour behind its texture
+_FADE = 0.4  # of a colour is gone at the foot of a tall chart, so that a wide area does not glare
+_FADE_ROWS = 16  # over fewer, its steps would show
 _EIGHTHS = " ▁▂▃▄▅▆▇"
 _GAP = "·"
 _LONGEST_NAME = 20
+_LOW = 12  # lines, below which a chart has no room to spare
+_LAYERS_WHEN_LOW = 4
 _figure_lock = threading.Lock()  # plotext has one figure for the whole process
 
 
@@ -40,6 +44,7 @@ class _Picture(NamedTuple):
     colours: list[Color]
     background: Color
     coloured: bool
+    fading: bool
     legend: list[Text]
 
 
@@ -91,7 +96,7 @@ class Chart(Part):
             self.refresh()
         elif (picture := self._compose_picture(self._samples, width, height)) != self._picture:
             self._picture = picture
-            self.call_after_refresh(lambda: self.run_worker(self._paint(), exclusive=True))
+            self.call_after_refresh(self.run_worker, self._paint, exclusive=True)
 
     async def _paint(self) -> None:
         if picture := self._picture:
@@ -102,7 +107,8 @@ class Chart(Part):
 
     def _compose_picture(self, samples: Sequence[Sample], width: int, height: int) -> _Picture:
         start, end = self._window
-        stack = layers(self.graph, samples)
+        crowded = height < _LOW and not self.graph.order  # states are never merged to save room
+        stack = layers(self.graph, samples, _LAYERS_WHEN_LOW if crowded else MOST_LAYERS)
         colours = [
             Color.parse(self.app.palette.color(f"{self.graph.key}.{layer.name}", level))
             for level, layer in enumerate(stack)
@@ -110,9 +116,7 @@ class Chart(Part):
         background = self.background_colors[1]
         legend = _legend(stack, [_fill(colour, background) for colour in colours], width)[: height - 3]
         rows = height - len(legend) - 2
-        ceiling = value_ticks(peak(stack), 12)[-1]
-        ticks = [tick for tick in value_ticks(ceiling, min(8, rows // 2 + 1)) if tick <= ceiling] or [ceiling]
-        scale = rows / ceiling
+        scale, ticks = _value_axis(peak(stack), rows)
         margin = max(len(amount(tick)) for tick in ticks) + 1
         count = width - margin
         return _Picture(
@@ -130,8 +134,20 @@ class Chart(Part):
             colours=colours,
             background=background,
             coloured=not self.app.no_color,
+            # A terminal of 256 colours would show a fade as bands, which look like further layers.
+            fading=self.app.is_headless or self.app.console.color_system == "truecolor",
             legend=legend,
         )
+
+
+def _value_axis(highest: float, rows: int) -> tuple[float, list[int]]:
+    """Rows for each unit, and the values to label. A tall chart has room above and evenly spaced labels."""
+    highest = max(1.0, round(highest, 6))
+    step = value_ticks(highest, min(8, max(3, rows // 3)))[0]
+    rows_a_step = (rows - rows // 6) * step / highest
+    if rows_a_step >= 4:
+        rows_a_step = round(rows_a_step) if rows >= _LOW else int(rows_a_step)
+    return rows_a_step / step, [step * number for number in range(1, int(rows / rows_a_step + 1e-6) + 1)]
 
 
 def _legend(stack: Sequence[Layer], fills: Sequence[Style], width: int) -> list[Text]:
@@ -150,24 +166,29 @@ def _legend(stack: Sequence[Layer], fills: Sequence[Style], width: int) -> list[
 def _draw(picture: _Picture) -> Text:
     edges = list(_edges(picture))
     lines = [Text(line) for line in _plot(picture, edges)]
-    fills = [_fill(colour, picture.background) for colour in picture.colours]
-    for line in lines[: picture.rows]:
-        line.stylize("dim", 0, picture.margin)
-        line.highlight_regex(f"{_GAP}+", "dim")
-        for texture, fill in zip(_TEXTURES, fills, strict=False):
-            line.highlight_regex(f"{texture}+", fill)
+    for row, line in enumerate(reversed(lines[: picture.rows])):
+        _colour_row(line, picture, row, [edge for edge in edges if edge.row == row])
     for line in lines[picture.rows :]:
         line.stylize("dim")
+    return Text("\n").join([*lines, *picture.legend])
+
+
+def _colour_row(line: Text, picture: _Picture, row: int, edges: Sequence[_Edge]) -> None:
+    background = picture.background
+    strength = 1 - picture.fading * _FADE * (picture.rows - 1 - row) / max(picture.rows, _FADE_ROWS)
+    colours = [background.blend(colour, strength) for colour in picture.colours]
+    line.stylize("dim", 0, picture.margin)
+    line.highlight_regex(f"{_GAP}+", "dim")
+    for texture, colour in zip(_TEXTURES, colours, strict=False):
+        line.highlight_regex(f"{texture}+", _fill(colour, background))
     # An edge is plain, so it takes the shade that the textured area has from afar.
     shades = [
-        picture.background.blend(colour, _TINT + (1 - _TINT) * ink).rich_color
-        for colour, ink in zip(picture.colours, _TEXTURES.values(), strict=False)
+        background.blend(colour, _TINT + (1 - _TINT) * ink).rich_color
+        for colour, ink in zip(colours, _TEXTURES.values(), strict=False)
     ]
     for edge in edges:
         style = Style(color=shades[edge.below], bgcolor=None if edge.above is None else shades[edge.above])
-        offset = picture.margin + edge.column
-        lines[picture.rows - 1 - edge.row].stylize(style, offset, offset + 1)
-    return Text("\n").join([*lines, *picture.legend])
+        line.stylize(style, picture.margin + edge.column, picture.margin + edge.column + 1)
 
 
 def _fill(colour: Color, background: Color) -> Style:
