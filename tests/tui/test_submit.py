@@ -98,7 +98,7 @@ async def test_a_failed_submit_queues_nothing_and_keeps_what_was_typed(console_a
 
 async def test_an_empty_form_asks_for_a_command(console_at):
     async with console_at() as console:
-        await console.press("n", "down", "ctrl+s")
+        await console.press("9", "down", "ctrl+s")
         await console.shows("Type a program")
         await console.type("true")
         await console.shows("1 job ·")
@@ -108,7 +108,7 @@ async def test_keys_are_answered_while_a_check_or_a_submit_is_slow(console_at, p
     go_on, plan = threading.Event(), Form.plan
     monkeypatch.setattr(Form, "plan", lambda form, typed: go_on.wait(60) and plan(form, typed))
     async with console_at() as console:
-        await console.press("n", *"sleep 60", "ctrl+s", "ctrl+s", "down", *"x = 1")
+        await console.press("9", *"sleep 60", "ctrl+s", "ctrl+s", "down", *"x = 1")
         await console.shows("Submitting", "x = 1")
         go_on.set()
         await console.shows("Submitted 1 job")
@@ -125,7 +125,7 @@ async def test_a_file_is_opened_changed_and_saved_only_with_consent(console_at, 
     text = "executable = show\narguments = $(Process)\nmax_retries = 2\nqueue 3\n"
     (folder / "mine.sub").write_text(text)
     async with console_at() as console:
-        await console.press("n", "ctrl+o", *"mi", "tab", "enter")
+        await console.press("9", "ctrl+o", *"mi", "tab", "enter")
         await console.shows("./show {job}", "3 jobs ·")
         await console.press("end", *" more", "f2", "enter")
         await console.shows("Replace mine.sub?")
@@ -140,12 +140,12 @@ async def test_a_file_is_opened_changed_and_saved_only_with_consent(console_at, 
 
 async def test_a_job_is_recalled_in_a_later_console_and_so_is_one_that_was_cleared(console_at, pool, folder):
     async with console_at() as console:
-        await console.press("n", *"./show again", "ctrl+s")
+        await console.press("9", *"./show again", "ctrl+s")
         await outputs(console, pool, folder)
-        await console.press("n", *"half typed", "ctrl+n")
+        await console.press("9", *"half typed", "ctrl+n")
         await console.hides("half typed")
     async with console_at() as console:
-        await console.press("n", "ctrl+l")
+        await console.press("9", "ctrl+l")
         await console.shows("half typed", "./show again")
         await console.press(*"again", "enter", "ctrl+s")
         assert await outputs(console, pool, folder, cluster=2) == ['["again"]\n']
@@ -156,7 +156,7 @@ async def test_the_sample_application_is_offered_swept_and_run_with_no_submit_fi
 ):
     monkeypatch.setenv("ROOST_FORMS", str(bundled("sample_pool") / "forms"))
     async with console_at((200, 60)) as console:
-        await console.press("n")
+        await console.press("9")
         await console.shows("Application forms: Packet switch")
         await console.press("ctrl+t", "enter")
         await console.type("4\n2\n7")
@@ -180,6 +180,6 @@ async def test_a_broken_application_form_says_why(console_at, folder):
 
 async def test_a_read_only_console_has_no_form(console_at, pool):
     async with console_at(readonly=True) as console:
-        await console.press("n", "9", *":submit", "enter", "ctrl+s")
+        await console.press("N", "9", *":submit", "enter", "ctrl+s")
         await console.shows("read-only, so")
         assert "Command" not in console.text()
