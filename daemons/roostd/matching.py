@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 from roostd.lang.classad import Ad, Value, evaluate, is_true
@@ -54,7 +55,14 @@ def requested(job: Ad, slot: Ad) -> Request | None:
 
 def matches(job: Ad, slot: Ad) -> bool:
     """The request fits what the slot has, and each one's `Requirements` holds against the other."""
-    return has_room(slot, job) and accepts(job, slot) and accepts(slot, job)
+    return has_room(slot, job) and accepts(job, slot) and accepts(slot, job) and reaches_files(slot, job)
+
+
+def reaches_files(slot: Ad, job: Ad) -> bool:
+    """A job that refuses file transfer must run where its files are."""
+    return job.get("ShouldTransferFiles") != "NO" or (
+        job.get("FileSystemDomain") == slot.get("FileSystemDomain")
+    )
 
 
 def has_room(slot: Ad, job: Ad) -> bool:
@@ -88,3 +96,17 @@ def rank(ad: Ad, other: Ad) -> float:
 def whole_machine(slot: Ad) -> Ad:
     """The slot as it would be with no job on its machine."""
     return slot | {each.free: slot[each.total] for each in RESOURCES if each.total in slot}
+
+
+@lru_cache(maxsize=1024)
+def shares(text: str) -> dict[str, float]:
+    """What a job takes of each concurrency limit: `"db:2, matlab"` uses two of `db` and one of `matlab`."""
+    used: dict[str, float] = {}
+    for item in text.lower().replace(",", " ").split():
+        name, _, written = item.partition(":")
+        try:
+            amount = float(written)
+        except ValueError:
+            amount = 1
+        used[name] = used.get(name, 0) + (amount if math.isfinite(amount) and amount > 0 else 1)
+    return used

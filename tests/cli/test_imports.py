@@ -33,7 +33,8 @@ def test_importing_the_package_does_not_load_the_api():
 @pytest.mark.slow
 def test_the_console_and_every_verb_import_without_the_daemons_modules():
     code = f"""
-import asyncio, os
+import asyncio, os, paramiko, textual.app
+sys.platform = "win32"  # only now, as the libraries would look for the rest of Windows
 sys.modules.update(dict.fromkeys({UNIX_ONLY}))
 for name in ("pidfd_open", "sched_getaffinity", "uname", "getuid"):
     setattr(os, "_" + name, os.__dict__.pop(name, None))

@@ -11,7 +11,7 @@ from roost.why.machines import Machine
 from roost.why.words import clipped, listed, quantity
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, is_true, lookup, unparse
 from roostd.lang.classad.clauses import comparison, conjuncts, foreign_names
-from roostd.matching import RESOURCES, Resource, amount
+from roostd.matching import RESOURCES, Resource, amount, reaches_files
 
 _MOST_CLAUSES = 30
 _NOUNS = {"Memory": " of memory", "Disk": " of disk"}
@@ -73,6 +73,12 @@ def _needs(job: Ad, machines: Sequence[Machine]) -> Iterator[Need]:
             f"meets {clipped(clause.text)}",
             partial(_meets, job, clause),
             partial(_clause_shortfall, job, clause),
+        )
+    if job.get("ShouldTransferFiles") == "NO":
+        yield Need(
+            "shares the job's file system",
+            lambda each: reaches_files(each.offers[0], job),
+            lambda among: f"has should_transfer_files = NO; no machine{among.which} shares its file system",
         )
     yield Need("has a policy that allows the job", lambda each: each.is_willing(job), partial(_refusal, job))
 

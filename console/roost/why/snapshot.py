@@ -10,7 +10,7 @@ from functools import cached_property
 from roost.why.machines import Machine
 from roostd.ads import integer_of, text_of
 from roostd.lang.classad import Ad
-from roostd.negotiator.limits import shares
+from roostd.matching import shares
 
 
 def user_of(ad: Ad, name: str) -> str:

@@ -11,7 +11,7 @@ from roost.why.snapshot import Snapshot, user_of
 from roost.why.words import clipped, listed
 from roostd.ads import text_of
 from roostd.lang.classad import Ad
-from roostd.negotiator.limits import shares
+from roostd.matching import shares
 
 Groups = defaultdict[Standing, list[Machine]]
 

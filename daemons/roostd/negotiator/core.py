@@ -16,8 +16,8 @@ from typing import Any, NamedTuple
 
 from roostd.ads import integer_of, text_of
 from roostd.lang.classad import Ad
-from roostd.matching import RESOURCES, Request, matches, rank, requested
-from roostd.negotiator.limits import Limits, shares
+from roostd.matching import RESOURCES, Request, matches, rank, requested, shares
+from roostd.negotiator.limits import Limits
 
 UNANSWERED_SECONDS = 10.0
 

@@ -3,23 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import lru_cache
-from math import isfinite
 from typing import NamedTuple
-
-
-@lru_cache(maxsize=1024)
-def shares(text: str) -> dict[str, float]:
-    """`"db:2, matlab"` uses two of `db` and one of `matlab`."""
-    used: dict[str, float] = {}
-    for item in text.lower().replace(",", " ").split():
-        name, _, written = item.partition(":")
-        try:
-            amount = float(written)
-        except ValueError:
-            amount = 1
-        used[name] = used.get(name, 0) + (amount if isfinite(amount) and amount > 0 else 1)
-    return used
 
 
 class Limits(NamedTuple):
