@@ -59,11 +59,12 @@ async def run(session: Callable[[SamplePool], Awaitable[int]]) -> int:
         loop.add_signal_handler(signum, stop, signum)
     try:
         async with _sample_pool() as sample:
-            return await session(sample)
+            status = await session(sample)
     except asyncio.CancelledError:
         if not caught:
             raise
-        return 128 + caught[0]
+    # The console answers a cancellation by closing, and then returns as if the user had quit.
+    return 128 + caught[0] if caught else status
 
 
 @asynccontextmanager

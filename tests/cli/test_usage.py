@@ -5,6 +5,7 @@ import shlex
 import subprocess
 import sys
 from argparse import Namespace
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -40,8 +41,9 @@ def test_each_verb_has_help_with_examples_that_parse(cli, verb):
     assert examples
     for example in examples:
         assert example in result.out
-        command = example.removeprefix('eval "$(').removesuffix(')"').split(" | ")[0].split(" > ")[0]
-        words = GlobalParser().read(shlex.split(command)[1:], Namespace()).command
+        typed = shlex.split(example.removeprefix('eval "$(').removesuffix(')"'))
+        command = list(takewhile(lambda word: word not in ("|", ">"), typed))
+        words = GlobalParser().read(command[1:], Namespace()).command
         length = 2 if " ".join(words[:2]) in VERBS else 1
         parsed(" ".join(words[:length]), *words[length:])
 

@@ -17,8 +17,8 @@ REASON = "short reason"  # a key added to a job's row; no attribute can have a s
 
 _ID = Column("ID", display.job_id)
 _OWNER = Column("OWNER", lambda job: text_of(job, "Owner"))
-_BATCH = Column("BATCH", display.batch_name, shrinks=True)
-_COMMAND = Column("COMMAND", display.command_line, shrinks=True)
+_BATCH = Column("BATCH", display.batch_name, share=1)
+_COMMAND = Column("COMMAND", display.command_line, share=1)
 
 
 def queue(now: float) -> list[Column]:
@@ -34,8 +34,8 @@ def queue(now: float) -> list[Column]:
         _OWNER,
         Column("STATUS", display.status_label),
         Column("TIME", run_time, right=True),
-        Column("JOB", _named_command, shrinks=True),
-        Column("NOTE", note, shrinks=True),
+        Column("JOB", _named_command, share=1),
+        Column("NOTE", note, share=2),
     ]
 
 
@@ -49,8 +49,8 @@ def history() -> list[Column]:
         Column("ENDED", ended),
         Column("TIME", lambda job: duration(number(job, "RemoteWallClockTime") or 0), right=True),
         Column("MEMORY", _megabytes("MemoryUsage"), right=True),
-        Column("JOB", _named_command, shrinks=True),
-        Column("RESULT", lambda job: text_of(job, REASON) or display.exit_text(job), shrinks=True),
+        Column("JOB", _named_command, share=1),
+        Column("RESULT", lambda job: text_of(job, REASON) or display.exit_text(job), share=1),
     ]
 
 
@@ -112,7 +112,7 @@ def slots(now: float) -> list[Column]:
         Column("STATE", state),
         Column("CORES", cores),
         Column("MEMORY", memory),
-        Column("USE", use, shrinks=True),
+        Column("USE", use, share=1),
     ]
 
 
@@ -122,7 +122,7 @@ def planned() -> list[Column]:
         _ID,
         Column("CORES", lambda job: text_of(job, "RequestCpus"), right=True),
         Column("MEMORY", _megabytes("RequestMemory"), right=True),
-        Column("OUTPUT", lambda job: text_of(job, "Out"), shrinks=True),
+        Column("OUTPUT", lambda job: text_of(job, "Out"), share=1),
         _COMMAND,
     ]
 

@@ -106,7 +106,7 @@ async def _list(args: Namespace) -> None:
     else:
         columns = [
             Column("NAME", lambda setting: safe(setting.name)),
-            Column("VALUE", lambda setting: safe(setting.value), shrinks=True),
+            Column("VALUE", lambda setting: safe(setting.value), share=1),
             Column("FROM", lambda setting: safe(Path(setting.source).name)),
         ]
         TablePrinter(columns).print(settings)

@@ -14,6 +14,7 @@ from roostd.lang.classad import lookup, to_json, unparse
 if TYPE_CHECKING:
     from roostd.lang.classad import Ad
 
+_NARROWEST_COLUMN = 10
 _WIDEST_COLUMN = 40  # a longer cell pushes its own row out of line, and no other
 
 
@@ -64,7 +65,7 @@ class Column(NamedTuple):
     title: str
     cell: Callable[[Any], str]  # from a row to text that is safe to print
     right: bool = False
-    shrinks: bool = False  # may be cut short to fit a terminal
+    share: int = 0  # above 0, it may be cut short: such columns share a terminal's spare width by this weight
 
 
 def attribute_columns(names: Iterable[str]) -> list[Column]:
@@ -99,18 +100,17 @@ class TablePrinter:
 
     def _fitted(self, screen: int) -> list[int]:
         widths = [min(width, screen) for width in self._widths]
-        elastic = [index for index, column in enumerate(self._columns) if column.shrinks]
-        while elastic and sum(widths) + 2 * (len(widths) - 1) > screen:
-            widest = max(elastic, key=widths.__getitem__)
-            if widths[widest] <= 10:
+        shares = {index: column.share for index, column in enumerate(self._columns) if column.share}
+        for _ in range(sum(widths) + 2 * (len(widths) - 1) - screen):
+            if not (elastic := [index for index in shares if widths[index] > _NARROWEST_COLUMN]):
                 break
-            widths[widest] -= 1
+            widths[max(elastic, key=lambda index: widths[index] / shares[index])] -= 1
         return widths
 
     def _line(self, cells: Sequence[str], widths: Sequence[int]) -> str:
         parts = []
         for column, cell, width in zip(self._columns, cells, widths, strict=True):
-            if self._screen and column.shrinks:
+            if self._screen and column.share:
                 cell = _cut(cell, width)
             padding = " " * (width - _width(cell))
             parts.append(padding + cell if column.right else cell + padding)

@@ -13,7 +13,7 @@ from roost.why import Explanation, apply_remedy, explain
 from roostd.errors import RoostError
 
 _CLAUSE_COLUMNS = [
-    Column("A MACHINE THAT", lambda clause: clause.text, shrinks=True),
+    Column("A MACHINE THAT", lambda clause: clause.text, share=1),
     Column("MACHINES", lambda clause: f"{clause.passing:,}", right=True),
     Column("WITH ALL ABOVE", lambda clause: f"{clause.remaining:,}", right=True),
 ]
