@@ -17,6 +17,8 @@ from roostd.lang import submit
 from roostd.query import Query, Table
 
 PATIENCE = 60
+FIRST = JobId(1, 0)
+FOREVER = "exec sleep 1000"
 
 
 class Lab:
@@ -62,6 +64,13 @@ class Lab:
         path = self.folder / name
         return path.read_text() if path.exists() else ""
 
+    def until(self, name="go"):
+        """A line of shell that waits until the test calls `tell`."""
+        return f"until [ -e '{self.folder / name}' ]; do sleep 0.02; done"
+
+    def tell(self, name="go"):
+        self.write(name, "")
+
     def roost(self, *arguments, **options):
         options = {
             "cwd": self.folder,
@@ -71,7 +80,10 @@ class Lab:
             **options,
         }
         options.setdefault("env", {**os.environ, "ROOST_HOME": str(self.home)})
-        return subprocess.run([sys.executable, "-m", "roost", *map(str, arguments)], **options)
+        return subprocess.run(self.command(*arguments), **options)
+
+    def command(self, *arguments):
+        return [sys.executable, "-m", "roost", *map(str, arguments)]
 
     def describe(self, text):
         return submit.parse(textwrap.dedent(text), cwd=self.folder)
@@ -152,3 +164,11 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+async def act(pool, action, *names):
+    return await pool.act(action, Query(names=names))
+
+
+async def status_of(pool, job=FIRST):
+    return (await pool.job(job))["JobStatus"]

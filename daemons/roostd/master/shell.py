@@ -94,6 +94,8 @@ class Master(Daemon):
         log.info("settings reread")
 
     def apply_settings(self) -> None:
+        for warning in self.settings.config.warnings:
+            log.warning("%s", warning)
         self._carry_out(self._core.configure(self.settings.daemons(), _rules(self.settings), time.time()))
 
     def stop(self, fast: bool) -> None:
