@@ -28,6 +28,12 @@ from roostd.lang import submit
         ("queue a from seq 2 |", ["1-", "2-"]),
         ("queue a matching [ab].txt", ["a.txt-", "b.txt-"]),
         ("queue a matching [1:] files *.txt # note", ["b.txt-"]),
+        ("queue a matching [^a].txt", ["b.txt-"]),
+        ("queue a matching [[:lower:]].t\\xt", ["a.txt-", "b.txt-"]),
+        ("queue a matching \\*.txt", []),
+        ("queue a from ( x\n # note\n\n y\n ) # end\nqueue", ["x-", "y-", "-"]),
+        ("queue a from (\nx \\\n)\ny\n)\nqueue", ["x )-", "y-", "-"]),
+        ("queue a from (\n)\nqueue", ["-"]),
         ("queue a matching dirs */", ["logs/-"]),
         ("a = z\nqueue a in (x)\nqueue", ["x-", "z-"]),
         ("if true\nqueue a in (x)\nelse\nqueue a in (y)\nendif", ["x-"]),
@@ -41,6 +47,12 @@ def test_queue_makes_a_job_for_each_item(folder, statement, names):
 def test_a_list_reads_the_same_however_it_was_saved(folder, encoding):
     folder.write({"list.csv": "é,1\r\n\r\n  y,2 \r\n\r\n".encode(encoding)})
     assert folder.values("Argv", "arguments = $(a) $(b)\nqueue a,b from list.csv") == [["é", "1"], ["y", "2"]]
+
+
+@pytest.mark.parametrize("row", ["x, 1\n# note", "x, \\\n1"])
+def test_lines_are_counted_in_an_inline_list_and_after_it(folder, row):
+    warnings = folder.warnings(f"arguments = $(a) $(b)\nqueue a,b from (\n{row}\n\nshort\n)\nhold = true")
+    assert sorted(warning.split(": ")[0] for warning in warnings) == ["job.sub:7", "job.sub:9"]
 
 
 def test_a_file_with_a_byte_order_mark_is_read(folder):

@@ -9,23 +9,25 @@ if TYPE_CHECKING:
 
 _JOB = """
     AccountingGroup AcctGroup AcctGroupUser AllowedExecuteDuration AllowedJobDuration Args Arguments
-    AssignedGPUs ClusterId Cmd CommittedTime CompletionDate ConcurrencyLimits ContainerImage CoreSize
-    CumulativeSuspensionTime CurrentHosts DAGManJobId DAGNodeName DeferralTime DiskUsage DockerImage
-    EnteredCurrentStatus Env Environment Err ExecutableSize ExitBySignal ExitCode ExitSignal ExitStatus
-    GlobalJobId HoldKillSig HoldReason HoldReasonCode HoldReasonSubCode ImageSize In Iwd JobBatchName
-    JobCurrentStartDate JobDescription JobLeaseDuration JobMaterializeLimit JobMaterializeMaxIdle
-    JobMaxRetries JobMaxVacateTime JobNotification JobPrio JobRunCount JobStartDate JobStatus
-    JobSuccessExitCode JobUniverse KillSig LastHoldReason LastHoldReasonCode LastHoldReasonSubCode
-    LastJobStatus LastMatchTime LastRemoteHost LastSuspensionTime LastVacateTime LeaveJobInQueue MaxHosts
-    MemoryUsage MinHosts MissingOutput NiceUser NotifyUser NumCkpts NumHolds NumJobCompletions NumJobStarts
-    NumRestarts NumShadowStarts NumSystemHolds OnExitHold OnExitHoldReason OnExitHoldSubCode OnExitRemove Out
-    Owner PeriodicHold PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove PeriodicVacate
-    PreserveRelativePaths ProcId QDate Rank ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu
-    RemoteWallClockTime RemoveKillSig RemoveReason RequestCpus RequestDisk RequestGPUs RequestMemory
-    RequestMemoryIsDefault RequireGPUs Requirements ResidentSetSize ShouldTransferFiles StreamErr StreamOut
-    SuccessCheckpointExitCode TotalSuspensions TransferCheckpoint TransferErr TransferExecutable TransferIn
-    TransferInput TransferInputSizeMB TransferOut TransferOutput TransferOutputRemaps User UserLog
-    VacateReason WantCheckpoint WantGracefulRemoval WhenToTransferOutput
+    AssignedGPUs BytesRecvd BytesSent ClusterId Cmd CommittedTime CompletionDate ConcurrencyLimits
+    ContainerImage CoreSize CpusProvisioned CumulativeBytesRecvd CumulativeBytesSent CumulativeRemoteSysCpu
+    CumulativeRemoteUserCpu CumulativeSuspensionTime CurrentHosts DAGManJobId DAGNodeName DeferralTime
+    DiskProvisioned DiskUsage DockerImage EnteredCurrentStatus Env Environment Err ExecutableSize ExitBySignal
+    ExitCode ExitSignal ExitStatus GlobalJobId HoldKillSig HoldReason HoldReasonCode HoldReasonSubCode
+    ImageSize In Iwd JobBatchName JobCurrentStartDate JobCurrentStartExecutingDate JobDescription
+    JobLeaseDuration JobMaterializeLimit JobMaterializeMaxIdle JobMaxRetries JobMaxVacateTime JobNotification
+    JobPrio JobRunCount JobStartDate JobStatus JobSuccessExitCode JobUniverse KillSig LastHoldReason
+    LastHoldReasonCode LastHoldReasonSubCode LastJobStatus LastMatchTime LastRemoteHost LastSuspensionTime
+    LastVacateTime LeaveJobInQueue MaxHosts MemoryProvisioned MemoryUsage MinHosts MissingOutput NiceUser
+    NotifyUser NumCkpts NumHolds NumJobCompletions NumJobStarts NumPids NumRestarts NumShadowStarts
+    NumSystemHolds OnExitHold OnExitHoldReason OnExitHoldSubCode OnExitRemove Out Owner PeriodicHold
+    PeriodicHoldReason PeriodicHoldSubCode PeriodicRelease PeriodicRemove PeriodicVacate PreserveRelativePaths
+    ProcId ProjectName QDate Rank ReleaseReason RemoteHost RemoteSysCpu RemoteUserCpu RemoteWallClockTime
+    RemoveKillSig RemoveReason RequestCpus RequestDisk RequestGPUs RequestMemory RequestMemoryIsDefault
+    RequireGPUs Requirements ResidentSetSize ScheddName ShouldTransferFiles StreamErr StreamOut
+    SuccessCheckpointExitCode TerminatedAndRequeued TotalSuspensions TransferCheckpoint TransferErr
+    TransferExecutable TransferIn TransferInput TransferInputSizeMB TransferOut TransferOutput
+    TransferOutputRemaps User UserLog VacateReason WantCheckpoint WantGracefulRemoval WhenToTransferOutput
 """
 _BATCH = """
     JobsFailed JobsHeld JobsIdle JobsRemoved JobsRunning JobsSelected JobsSucceeded JobsSuspended
@@ -35,11 +37,11 @@ _SLOT = """
     Activity Arch AvailableGPUs ClockDay ClockMin CondorLoadAvg CondorPlatform CondorVersion ConsoleIdle Cpus
     CurrentRank CurrentTime DetectedCpus DetectedMemory Disk DynamicSlot EnteredCurrentActivity
     EnteredCurrentState FileSystemDomain GPUs HasDocker HasFileTransfer HasJava HasSingularity JobId JobIds
-    JobStart KeyboardIdle KFlops LastHeardFrom LastPeriodicCheckpoint LoadAvg Machine MaxJobRetirementTime
-    Memory MemoryAvailable Mips MyAddress MyType Name OpSys OpSysAndVer OpSysMajorVer OpSysName OpSysVer
-    PartitionableSlot RemoteOwner RemoteUser RunningJobs SlotID SlotType Start State TargetType
-    TotalCondorLoadAvg TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory TotalSlotCpus TotalSlotDisk
-    TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain Users
+    JobStart KeyboardIdle KFlops LastBenchmark LastHeardFrom LastPeriodicCheckpoint LoadAvg Machine
+    MaxJobRetirementTime Memory MemoryAvailable Mips MyAddress MyCurrentTime MyType Name OpSys OpSysAndVer
+    OpSysMajorVer OpSysName OpSysVer PartitionableSlot RemoteOwner RemoteUser RoostVersion RunningJobs SlotID
+    SlotType Start State TargetType TotalCondorLoadAvg TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory
+    TotalSlotCpus TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain Users
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 

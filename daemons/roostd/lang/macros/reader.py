@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from roostd.errors import RoostError, SourceError
 from roostd.lang.macros.conditions import Conditionals
 from roostd.lang.macros.expander import Expander, Scope
-from roostd.lang.macros.lines import BLANKS, statements, without_comment
+from roostd.lang.macros.lines import BLANKS, Statements, without_comment
 from roostd.lang.macros.programs import ProgramNeeded, output_of
 from roostd.lang.macros.syntax import Call, Reference, escape, parse, unparse
 from roostd.lang.macros.table import Line, Macro, Macros, Notice, shorten
@@ -41,7 +41,7 @@ class Reader:
         self._copied = 0
 
     def read(self, text: str, source: str) -> None:
-        lines = statements(text, source)
+        lines = Statements(text, source)
         conditionals = Conditionals(self.expand_now, self.expander, self.notices)
         for line in lines:
             if conditionals.follow(line):
@@ -62,7 +62,7 @@ class Reader:
                 self._assign(line, name, operator, text.lstrip(BLANKS) if body is None else body)
         conditionals.finish()
 
-    def statement(self, line: Line, following: Iterator[Line]) -> bool:
+    def statement(self, line: Line, following: Statements) -> bool:
         """Takes a statement of the language's own, and says whether it did."""
         return False
 

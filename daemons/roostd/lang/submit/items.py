@@ -12,6 +12,15 @@ from roostd.lang.submit.slips import Warnings
 
 _UNIT_SEPARATOR = "\x1f"  # lets a program write values that hold commas and spaces
 _FIELD = r"([^, \t]*)[, \t]?[ \t]*"
+_CLASSES = {
+    "digit": "0-9",
+    "xdigit": "0-9A-Fa-f",
+    "lower": "a-z",
+    "upper": "A-Z",
+    "alpha": "A-Za-z",
+    "alnum": "0-9A-Za-z",
+    "space": " \t",
+}
 
 Splitter = Callable[[str], Sequence[str]]
 
@@ -48,7 +57,7 @@ def matching(patterns: Iterable[str], kind: str, folder: str, line: Line, warnin
     found: dict[str, None] = {}
     for pattern in patterns:
         names = []
-        for name in glob.iglob(pattern, root_dir=folder):
+        for name in glob.iglob(_for_python(pattern), root_dir=folder):
             is_folder = os.path.isdir(os.path.join(folder, name))
             if kind != ("files" if is_folder else "dirs"):
                 names.append(escape(name.rstrip("/") + "/" if is_folder else name))
@@ -57,6 +66,19 @@ def matching(patterns: Iterable[str], kind: str, folder: str, line: Line, warnin
             warnings.add("no match", pattern, line.notice(f"no {what} matches {shorten(pattern)}."))
         found.update(dict.fromkeys(sorted(names)))
     return list(found)
+
+
+def _for_python(pattern: str) -> str:
+    """A pattern of the C library's, which HTCondor uses, in the spelling of Python's `glob`."""
+
+    def respell(found: re.Match[str]) -> str:
+        escaped, negated, members = found.groups("")
+        if escaped:
+            return f"[{escaped}]" if escaped in "*?[" else escaped
+        members = re.sub(r"\[:(\w+):]", lambda named: _CLASSES.get(named[1], named[0]), members)
+        return f"[{negated and '!'}{members}]"
+
+    return re.sub(r"\\(.)|\[([!^]?)(]?(?:\[:\w+:]|[^][])*)]", respell, pattern)
 
 
 def check_rows(

@@ -21,6 +21,9 @@ MAX_SWEEP_LENGTH = 4 * GB
 # A row holds a job's number, its step, its item's index, and then the item's values.
 _STEP, _INDEX, _VALUES = PROCESS + 1, PROCESS + 2, PROCESS + 3
 
+# As in HTCondor, `$(request_cpus)` also finds a request that was written as `RequestCpus`.
+_STAND_INS = {"request_cpus": "requestcpus", "request_memory": "requestmemory"}
+
 
 class Plan:
     def __init__(
@@ -166,4 +169,5 @@ class Plan:
 
     def _find(self, key: str) -> Macro | None:
         self._reader.used.add(key)
-        return self._block.find(key)
+        macro = self._block.find(key)
+        return self._block.find(_STAND_INS[key]) if macro is None and key in _STAND_INS else macro

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from roostd.lang.macros.evaluation import integer_of
-from roostd.lang.macros.lines import BLANKS, MAX_LINES, trailing_comment, without_comment
+from roostd.lang.macros.lines import BLANKS, MAX_LINES, Rows, Statements, trailing_comment, without_comment
 from roostd.lang.macros.reader import Reader
 from roostd.lang.macros.table import Line, shorten
 from roostd.lang.submit import items
@@ -41,12 +41,7 @@ class Queue(NamedTuple):
         return self.copies * len(self.indexes)
 
 
-class _List(NamedTuple):
-    rows: list[str]
-    locate: Callable[[str], Line]  # where a row was written
-
-
-def read_queue(line: Line, following: Iterator[Line], reader: Reader, warnings: Warnings) -> Queue:
+def read_queue(line: Line, following: Statements, reader: Reader, warnings: Warnings) -> Queue:
     """`line` holds what comes after the word `queue`, with its macros expanded."""
     keyword = _KEYWORD.search(without_comment(line.text))
     if keyword is None:
@@ -124,23 +119,19 @@ def _options(line: Line, mode: str, rest: str) -> tuple[str, slice, str]:
     return option, chosen, rest
 
 
-def _inline(line: Line, first: str, following: Iterator[Line]) -> _List:
+def _inline(line: Line, first: str, following: Statements) -> Rows:
     for text in (first, without_comment(first)):
         if text.endswith(")"):
-            return _List([row] if (row := text[:-1].strip(BLANKS)) else [], lambda _: line)
-    from array import array
-
-    first = without_comment(first.strip(BLANKS))
-    rows, numbers = ([first], array("q", [line.line or 0])) if first else ([], array("q"))
-    for each in following:
-        if each.text.startswith(")"):
-            return _List(rows, lambda row: line._replace(line=numbers[rows.index(row)]))
-        rows.append(each.text)
-        numbers.append(each.line or 0)
-    raise line.error("this list is never closed. End it with a `)` on a line of its own.")
+            return Rows([row] if (row := text[:-1].strip(BLANKS)) else [], lambda _: line)
+    rest = following.until_parenthesis()
+    if rest is None:
+        raise line.error("this list is never closed. End it with a `)` on a line of its own.")
+    if not (first := without_comment(first.strip(BLANKS))):
+        return rest
+    return Rows([first, *rest.rows], lambda row: line if row == first else rest.locate(row))
 
 
-def _external(target: Line, reader: Reader) -> _List:
+def _external(target: Line, reader: Reader) -> Rows:
     source = target.text.removesuffix("|").strip()
     if target.text.endswith("|"):
         text = reader.run(target._replace(text=source))
@@ -152,7 +143,7 @@ def _external(target: Line, reader: Reader) -> _List:
     if text.count("\n") > MAX_LINES:
         raise _too_many_rows(target)
     lines = [each.strip(BLANKS) for each in text.split("\n")]
-    return _List(list(filter(None, lines)), lambda row: Line(row, source, lines.index(row) + 1))
+    return Rows(list(filter(None, lines)), lambda row: Line(row, source, lines.index(row) + 1))
 
 
 def _listed(line: Line, rows: list[str], warnings: Warnings) -> list[str]:

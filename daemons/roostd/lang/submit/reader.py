@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
 from roostd.errors import SourceError
 from roostd.lang.macros.expander import Scope
+from roostd.lang.macros.lines import Statements
 from roostd.lang.macros.reader import Reader
 from roostd.lang.macros.table import Finder, Line, Macro, Macros, shorten
 from roostd.lang.submit import predefined, slips
@@ -21,6 +22,7 @@ MAX_QUEUE_STATEMENTS = 200_000
 _TOO_MANY_STATEMENTS = (
     f"there are over {MAX_QUEUE_STATEMENTS:,} `queue` lines. Write one `queue … from FILE`."
 )
+_QUEUE_LINE = r"(?i)\n[ \t]*queue(?![\w.])"
 _QUEUE = re.compile(r"queue(?![\w.])(.*)", re.I | re.S)
 
 
@@ -53,7 +55,7 @@ class SubmitReader(Reader):
             if not equals:
                 raise SourceError(f"`{shorten(definition)}` is not of the form NAME=VALUE.", COMMAND_LINE)
             self.define(name.strip(), Line(value.strip(), COMMAND_LINE))
-        if sum(map(text.count, ("\nqueue", "\nQueue", "\nQUEUE"))) > MAX_QUEUE_STATEMENTS:
+        if len(re.findall(_QUEUE_LINE, text)) > MAX_QUEUE_STATEMENTS:  # far sooner than by reading them
             raise SourceError(_TOO_MANY_STATEMENTS, self.source)
         self.read(text, self.source)
         if not self.blocks:
@@ -76,7 +78,7 @@ class SubmitReader(Reader):
         self._texts.append(text)
         super().read(text, source)
 
-    def statement(self, line: Line, following: Iterator[Line]) -> bool:
+    def statement(self, line: Line, following: Statements) -> bool:
         found = _QUEUE.fullmatch(line.text)
         if found is None:
             if colon := re.match(r"([\w.+]+)\s*:=?\s*(.*)", line.text):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 
+from roostd.lang.macros.evaluation import truth_of
+from roostd.lang.macros.lines import without_comment
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, absolute
 from roostd.lang.submit.rules import paths
@@ -57,7 +59,7 @@ def executable(job: Job) -> None:
     name = job.word("executable")
     if not name:
         raise _no_executable(job)
-    if job.boolean("transfer_executable") is False:
+    if is_transferred(job) is False:
         job.ad.update(Cmd=name, TransferExecutable=False)
         return
     job.ad["Cmd"] = path = absolute(job.submission.cwd, name)
@@ -66,6 +68,12 @@ def executable(job: Job) -> None:
         start = _first_bytes(job, name, path)
         if universe != "java":
             _check_program(job, name, path, start)
+
+
+def is_transferred(job: Job) -> bool | None:
+    """This is the one flag after which HTCondor lets a comment stand."""
+    truth = truth_of(without_comment(job.word("transfer_executable")))
+    return job.boolean("transfer_executable") if truth is None else truth
 
 
 def _no_executable(job: Job) -> Exception:

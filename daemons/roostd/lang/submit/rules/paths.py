@@ -25,6 +25,11 @@ def within(folder: str, path: str) -> str:
     return path if path.startswith("/") else f"{folder}/{path}"
 
 
+def refuse_url(job: Job, command: str, name: str) -> None:
+    if is_url(name):
+        raise job.error(command, "is a URL, and Roost transfers only files. Give a path.")
+
+
 def require_input(job: Job, command: str, name: str) -> None:
     path = within(job.folder, name)
     if can_check(job, path) and job.submission.is_unchecked("input", path) and not os.access(path, os.R_OK):

@@ -88,10 +88,7 @@ def _address(job: Job, command: str) -> Value:
 
 
 def _notification(job: Job, command: str) -> Value:
-    number = job.choice(command, _NOTIFICATIONS)
-    if number == _NOTIFICATIONS["Start"]:
-        job.warn(command, "start", "is not honoured: Roost sends no mail when a job starts.")
-    return number
+    return job.choice(command, _NOTIFICATIONS)
 
 
 def _signal(job: Job, command: str) -> Value:

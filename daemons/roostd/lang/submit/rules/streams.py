@@ -24,6 +24,7 @@ def standard_input(job: Job) -> None:
     job.ad["In"] = name = job.get("input") or NOTHING
     if name == NOTHING:
         return
+    paths.refuse_url(job, "input", name)
     if "," in name and paths.can_check(job, name) and not os.path.exists(paths.within(job.folder, name)):
         raise job.error("input", "is not one file. List the files that a job opens in transfer_input_files.")
     paths.require_input(job, "input", name)
@@ -51,6 +52,7 @@ def log(job: Job) -> None:
 
 
 def _check_written(job: Job, command: str, name: str) -> None:
+    paths.refuse_url(job, command, name)
     path = name if name[0] == "/" else f"{job.folder}/{name}"
     paths.require_output_folder(job, command, path)
     if name[0] in "\"'":

@@ -8,8 +8,10 @@ import re
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules import paths
+from roostd.lang.submit.rules.executable import is_transferred
 
-_SHOULD = {"YES": "YES", "NO": "NO", "IF_NEEDED": "IF_NEEDED", "true": "YES", "false": "NO"}
+_SHOULD = {word: word for word in ("YES", "NO", "IF_NEEDED")}
+_SHOULD_ALIASES = {"true": "YES", "always": "YES", "false": "NO", "never": "NO"}
 _WHEN = {word: word for word in ("ON_EXIT", "ON_EXIT_OR_EVICT", "ON_SUCCESS")}
 _CONDOR_6 = {"ONEXIT": "ON_EXIT", "ON_EXIT": "ON_EXIT", "ALWAYS": "ON_EXIT_OR_EVICT", "NEVER": None}
 _TURNED_OFF = "cannot be, since should_transfer_files is NO. Remove one of the two."
@@ -35,7 +37,7 @@ def mode(job: Job) -> None:
     if should == "NO":
         if when:
             raise job.error("when_to_transfer_output", _TURNED_OFF)
-        if job.boolean("transfer_executable"):
+        if is_transferred(job):
             raise job.error("transfer_executable", _TURNED_OFF)
         job.ad["ShouldTransferFiles"] = should
         return
@@ -47,12 +49,13 @@ def mode(job: Job) -> None:
 
 
 def _should_transfer(job: Job) -> str | None:
-    return job.choice("should_transfer_files", _SHOULD) if job.word("should_transfer_files") else None
+    word = job.word("should_transfer_files").lower()
+    return _SHOULD_ALIASES.get(word) or job.choice("should_transfer_files", _SHOULD) if word else None
 
 
 def _names(job: Job, command: str) -> list[str]:
     names = [name for name in map(str.strip, job.unquoted(command).replace("\n", ",").split(",")) if name]
-    if names and job.word("should_transfer_files").lower() in ("no", "false"):
+    if names and _should_transfer(job) == "NO":
         raise job.error(command, _TURNED_OFF)
     return names
 
