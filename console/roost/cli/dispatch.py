@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -44,6 +46,8 @@ _HABITS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:  # the process is ours alone
+        _spare_the_collector()
     _prepare_streams()
     args = Namespace(verb="")
     try:
@@ -66,6 +70,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         tell(f"{error.filename or 'roost'}: {error.strerror or error}")
         return FAILED
     return status
+
+
+def _spare_the_collector() -> None:
+    """Searching freshly imported modules for garbage, as they load and at exit, is a tenth of `roost q`."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def _prepare_streams() -> None:
