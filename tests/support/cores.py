@@ -1,0 +1,63 @@
+"""The daemons' pure cores, set up from real settings."""
+
+import tempfile
+from itertools import count
+from pathlib import Path
+
+from roostd.lang.config import Config
+from roostd.schedd.admission import Site, Submission
+from roostd.schedd.core import Rules, Scheduler
+from roostd.schedd.queue import Journal, Queue
+from roostd.schedd.store import Store
+from roostd.settings import Settings, defaults
+from roostd.startd.core import Machine
+from roostd.startd.terms import read_terms
+
+SITE = Site("queue", "lab", default_memory=128, default_disk=1024)
+READINGS = {"LoadAvg": 0.0, "MemoryAvailable": 8000, "TotalDisk": 1 << 20, "KeyboardIdle": 5000}
+
+
+def settings_from(text, daemon=""):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "roost.conf")
+        path.write_text(text)
+        return Settings(Config.load(path, defaults=defaults()), daemon)
+
+
+def terms(name="desk", **settings):
+    settings = {"NUM_CPUS": 2, "MEMORY": 1000, "FILESYSTEM_DOMAIN": "lab", **settings}
+    text = "".join(f"{setting} = {value}\n" for setting, value in settings.items())
+    return read_terms(name, settings_from(text), {}, [])
+
+
+def machine(name="desk", now=0, **settings):
+    return Machine(terms(name, **settings), READINGS, now)
+
+
+class Schedd:
+    """A core and its store, with no event loop."""
+
+    def __init__(self, path, lease=300):
+        self.store = Store(path)
+        self._rules = Rules(lease, claim_worklife=1200, max_running=1000)
+        self._lives = count()
+        self.restart(0)
+
+    def restart(self, now):
+        """Whatever was not committed is lost."""
+        self.queue = Queue(life=str(next(self._lives)))
+        self.store.recover()
+        self.store.load(self.queue, 3600, now)
+        self.core = Scheduler(self.queue, self._rules, now)
+
+    def submit(self, shared, jobs, owner="ana", now=0):
+        submission = Submission(self.store.last_cluster() + 1, shared, owner, SITE, now)
+        self.store.stage(submission.cluster, submission.take([dict(job) for job in jobs]), commit=True)
+        self.queue.add(submission.cluster, now)
+        return submission.cluster
+
+    def commit(self, now):
+        """Returns the orders for machines."""
+        journal, self.queue.journal = self.queue.journal, Journal()
+        self.store.commit(journal, now)
+        return journal.orders
