@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 
 from roostd.errors import SourceError
@@ -18,6 +20,12 @@ def test_a_file_builds_on_the_defaults_and_they_see_its_values(load):
     config = load("LIST = $(LIST), b\nBASE = 2", defaults={"LIST": "a", "BASE": "1", "TWICE": "$(BASE) * 2"})
     assert (config.get("LIST"), config.get("TWICE")) == ("a, b", "2 * 2")
     assert config.names() == ["LIST", "BASE", "TWICE"]
+
+
+def test_a_policy_can_use_htcondors_own_macros_or_replace_them(load):
+    config = load("KILL = $(ActivityTimer) > $(MINUTE)\nStateTimer = 5\nWHERE = $(OPSYS) $(StateTimer)")
+    assert config.get("KILL") == "(time() - EnteredCurrentActivity) > 60"
+    assert config.get("WHERE") == f"{platform.system().upper()} 5"
 
 
 def test_a_definition_says_where_it_was_made(load, tmp_path):

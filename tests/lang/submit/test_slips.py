@@ -180,6 +180,7 @@ def test_a_good_file_gets_no_warning(folder, text):
         ("queue = 2", "Write `queue 2`"),
         ("queue n", "Write `queue $(n)`"),
         ("queue a in [::-1] (x)", "step of a slice"),
+        ("queue from table(sep=;) a.txt", "Write one of: table, table(csv)"),
         ("queue a from false |", "exit status 1"),
         ("queue 2000001", "limit of 2,000,000 jobs"),
         ("queue 1000000 a in x y z", "limit of 2,000,000 jobs"),

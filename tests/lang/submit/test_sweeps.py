@@ -24,6 +24,9 @@ from roostd.lang import submit
         ("queue a,b from (\n\x1fx, y\n)", ["-x, y"]),
         ("queue a,b from table (\nNew York , 8\n)", ["New York-8"]),
         ("queue from table (\nb,a\n1,2\n)", ["2-1"]),
+        ("queue a,b from table (\na,b\n1,2\n)", ["1-2"]),
+        ("queue a,b from table(csv) (\ncat,dog\np q,r\n)", ["cat-dog", "p q-r"]),
+        ("queue a,b from table(standard) (p q,r)", ["p-q,r"]),
         ("queue a,b from (\n$(b)$(Process) x\n)", ["x0-x"]),
         ("queue a from seq 2 |", ["1-", "2-"]),
         ("queue a matching [ab].txt", ["a.txt-", "b.txt-"]),
@@ -53,6 +56,19 @@ def test_a_list_reads_the_same_however_it_was_saved(folder, encoding):
 def test_lines_are_counted_in_an_inline_list_and_after_it(folder, row):
     warnings = folder.warnings(f"arguments = $(a) $(b)\nqueue a,b from (\n{row}\n\nshort\n)\nhold = true")
     assert sorted(warning.split(": ")[0] for warning in warnings) == ["job.sub:7", "job.sub:9"]
+
+
+def test_a_tables_header_replaces_the_names_given_with_a_warning(folder):
+    folder.write({"pets.csv": "cat,dog\n1,2\n"})
+    [warning] = folder.warnings("arguments = $(dog)\nqueue a,b from table pets.csv")
+    assert warning.startswith("pets.csv:1: `cat,dog` is taken as the header")
+
+
+@pytest.mark.parametrize("header", ["name;size", '"name","size"', "sep=,", "1,2"])
+def test_a_table_with_no_names_is_refused_at_its_first_row(folder, header):
+    folder.write({"list.csv": f"\n{header}\nx,1\n"})
+    with pytest.raises(SourceError, match=r"list\.csv:2: .* is not a header"):
+        folder.parse("queue from table list.csv")
 
 
 def test_a_file_with_a_byte_order_mark_is_read(folder):

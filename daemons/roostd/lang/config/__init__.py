@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from roostd.lang.config.local import LocalFiles
+from roostd.lang.macros import computer
 from roostd.lang.macros.expander import Expander, Scope
 from roostd.lang.macros.lines import trailing_comment
 from roostd.lang.macros.reader import Reader
@@ -21,6 +22,14 @@ if TYPE_CHECKING:
 __all__ = ["DEFAULT_SOURCE", "Config", "Definition"]
 
 DEFAULT_SOURCE = "default"
+# HTCondor's own, which the policies of its manual and of sites are written with.
+_PREDEFINED = {
+    "minute": "60",
+    "hour": "3600",
+    "statetimer": "(time() - EnteredCurrentState)",
+    "activitytimer": "(time() - EnteredCurrentActivity)",
+    "iswindows": "false",
+}
 
 
 class Config:
@@ -42,13 +51,13 @@ class Config:
         macros = Macros()
         for name, text in defaults.items():
             macros.define(Definition(name, text, DEFAULT_SOURCE))
-        predefined = {"config_root": os.path.dirname(os.path.abspath(path)), "minute": "60", "hour": "3600"}
+        predefined = {**_PREDEFINED, "config_root": os.path.dirname(os.path.abspath(path))}
 
         def find(key: str) -> Definition | None:
-            macro = macros.find(key)
-            if macro is None and key in predefined:
-                return Definition(key.upper(), predefined[key], DEFAULT_SOURCE)
-            return macro
+            if macro := macros.find(key):
+                return macro
+            text = predefined.get(key) or computer.describe(key)
+            return Definition(key.upper(), text, DEFAULT_SOURCE) if text else None
 
         scope = Scope(find, os.environ if environ is None else environ)
         reader = Reader(macros, scope)

@@ -33,20 +33,18 @@ class Description:
         self._reader = reader
 
     def expand(self, cluster: int, *, check_files: bool = True) -> Expansion:
-        reader = self._reader
-        submission = Submission(reader, check_files=check_files)
-        plans = []
-        first = 0
         try:
-            for block in reader.blocks:
-                if block.queue.jobs:
-                    plans.append(Plan(reader, block, submission, cluster, first))
-                    first += block.queue.jobs
+            plans = list(self._plans(cluster, check_files))
         except SourceError:
-            reader.report_unused_macros()  # a misspelt command may be the cause
+            self._reader.report_unused_macros()  # a misspelt command may be the cause
             raise
         shared = _alike([plan.constant for plan in plans])
         return Expansion({**shared, "ClusterId": cluster}, self._jobs(plans, shared))
+
+    def whole_ads(self, cluster: int) -> Iterator[Ad]:
+        """Each job's ad, made only when it is asked for, with no look at its files."""
+        ads = (ad for plan in self._plans(cluster, check_files=False) for ad in plan.jobs(plan.constant))
+        return ({"ClusterId": cluster, "ProcId": proc, **ad} for proc, ad in enumerate(ads))
 
     def line_of(self, command: str) -> tuple[str, int | None] | None:
         """The file and line that last set a command or a `+Name`, under any of its spellings."""
@@ -62,6 +60,14 @@ class Description:
     def notice(self, command: str, message: str) -> Notice:
         """A warning that is placed at a command's line."""
         return Notice(message, *self.line_of(command) or (self.source, None))
+
+    def _plans(self, cluster: int, check_files: bool) -> Iterator[Plan]:
+        submission = Submission(self._reader, check_files=check_files)
+        first = 0
+        for block in self._reader.blocks:
+            if block.queue.jobs:
+                yield Plan(self._reader, block, submission, cluster, first)
+                first += block.queue.jobs
 
     def _jobs(self, plans: Sequence[Plan], shared: Ad) -> Iterator[Ad]:
         for plan in plans:

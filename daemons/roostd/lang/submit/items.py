@@ -129,5 +129,5 @@ def _miscut(row: str, fields: Sequence[str]) -> str:
     if last.endswith(",") and row.count(",") == len(fields):
         return "ends in a comma, which stays in the last value. Remove it."
     if "," in last and row.count(",") == len(fields) - 1:
-        return "is cut at a space as well as at commas. Write `from table` to cut only at commas."
+        return "is cut at a space as well as at commas. Write `from table(csv)` to cut only at commas."
     return ""

@@ -5,16 +5,17 @@ from __future__ import annotations
 import sys
 import time
 
+from roostd.lang.macros import computer
 from roostd.lang.macros.syntax import escape
 from roostd.lang.macros.table import Finder, Macro
 from roostd.lang.submit.writing import CHARACTER_MACROS
 
 PER_JOB = ("Cluster", "ClusterId", "Process", "ProcId", "JobId", "Step", "ItemIndex", "Row", "Item", "Node")
 _CLOCK = {"year": "%Y", "month": "%m", "day": "%d"}
-_PLATFORM = ("arch", "opsys", "opsysandver", "opsysmajorver", "opsysver")
 NAMES = (
     *PER_JOB,
-    *map(str.upper, ("submit_file", "submit_time", "dollar", *_CLOCK, *_PLATFORM, *CHARACTER_MACROS)),
+    *map(str.upper, ("submit_file", "submit_time", "dollar", *_CLOCK, *CHARACTER_MACROS)),
+    *computer.NAMES,
     "IsLinux",
     "IsWindows",
 )
@@ -32,26 +33,7 @@ def predefined(source: str) -> Finder:
     }
 
     def find(key: str) -> Macro | None:
-        if key in _PLATFORM and key not in values:
-            values.update(zip(_PLATFORM, _platform(), strict=True))
-        return Macro(key, values[key], source) if key in values else None
+        value = values[key] if key in values else computer.describe(key)
+        return None if value is None else Macro(key, value, source)
 
     return find
-
-
-def _platform() -> tuple[str, ...]:
-    import platform
-
-    try:
-        release = platform.freedesktop_os_release()
-    except OSError:
-        release = {}
-    major, _, minor = release.get("VERSION_ID", "0").partition(".")
-    name = release.get("ID", platform.system()).capitalize()
-    return (
-        platform.machine().upper(),
-        platform.system().upper(),
-        name + major,
-        major,
-        major + minor[:2].zfill(2),
-    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from roostd.lang.macros.evaluation import integer_of
@@ -24,8 +24,10 @@ _BOUND = r"\s*(?:([-+]?[0-9]{1,18})\s*)?"
 _SLICE = rf"\[{_BOUND}(?::{_BOUND}(?::{_BOUND})?\]|\](?=[\s(]))\s*"
 _OPTIONS = {
     "matching": r"(?i)(files|dirs|any)(?=[\s(])\s*",
-    "from": r"(?i)(table)(?:\((?:csv|standard)\)(?=\s*\S)|(?=\s+[^\s|]|\())\s*",
+    "from": r"(?i)(table(?:\([^()]*\)(?=\s*[^\s#])|(?=\s+[^\s|]|\()))\s*",
 }
+_CUT_AT_COMMAS = ("table", "table(csv)")
+_TABLES = (*_CUT_AT_COMMAS, "table(standard)")
 
 
 class Queue(NamedTuple):
@@ -62,13 +64,13 @@ def read_queue(line: Line, following: Statements, reader: Reader, warnings: Warn
         rows = _listed(line, rows, warnings)
     if mode == "matching":
         rows = items.matching(rows, option, reader.folder, line, warnings)
-    if option == "table" and rows and not names:
-        names = _head(line, rows.pop(0).lstrip("#"))[1]
+    if option == "table" and rows:
+        names = _take_header(rows, names, locate, warnings)
     if rows and len(longest := max(rows, key=len)) > MAX_ROW_LENGTH:
         raise locate(longest).error(f"this item is over the limit of {format_size(MAX_ROW_LENGTH)}.")
 
     names = names or ["Item"]
-    split = items.splitter(len(names), table=option == "table")
+    split = items.splitter(len(names), table=option in _CUT_AT_COMMAS)
     queue = Queue(line, copies, names, rows, range(len(rows))[chosen], split)
     if mode == "from" and queue.jobs <= MAX_JOBS:
         items.check_rows(map(rows.__getitem__, queue.indexes), names, split, locate, warnings)
@@ -105,6 +107,29 @@ def _head(line: Line, text: str) -> tuple[int, list[str]]:
     return _copies(line, text[:end].rstrip(", ")), names[::-1]
 
 
+def _take_header(
+    rows: list[str], given: list[str], locate: Callable[[str], Line], warnings: Warnings
+) -> list[str]:
+    """A table's first row is its header if it is all names. As in HTCondor, they replace those given."""
+    first = rows[0]
+    header = [name.strip(BLANKS) for name in first.split(",", MAX_NAMES)]
+    if not all(re.fullmatch(_VARIABLE, name) for name in header):
+        if given:
+            return given
+        raise locate(first).error(
+            f"`{shorten(first, 60)}` is not a header. A table begins with its names, like `name,size`, "
+            "with commas between them and no quotes."
+        )
+    if given and ",".join(given).lower() != ",".join(header).lower():
+        message = (
+            f"`{shorten(first, 60)}` is taken as the header, in place of the names before `from`. "
+            "If it is an item, write `from table(csv)`."
+        )
+        warnings.add("header", first, locate(first).notice(message))
+    del rows[0]
+    return header
+
+
 def _options(line: Line, mode: str, rest: str) -> tuple[str, slice, str]:
     """The word (such as `files`) and the slice that may come before the items, in either order."""
     option, chosen = "", slice(None)
@@ -114,6 +139,8 @@ def _options(line: Line, mode: str, rest: str) -> tuple[str, slice, str]:
         elif found := re.match(_SLICE, rest):
             chosen = slice(*(bound and int(bound) for bound in found.groups()))
             rest = rest[found.end() :]
+    if mode == "from" and option and option not in _TABLES:
+        raise line.error(f"`{shorten(option)}` is not known. Write one of: {', '.join(_TABLES)}.")
     if chosen.step is not None and chosen.step < 1:
         raise line.error("the step of a slice must be 1 or more.")
     return option, chosen, rest
