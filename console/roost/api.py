@@ -13,7 +13,7 @@ from roost.operations import background
 from roost.operations.expressions import edited_attribute, evaluate_text, plain_value
 from roost.operations.logs import Reader, one_job
 from roost.operations.selection import parse_id, select
-from roost.operations.settings import read_setting, write_setting
+from roost.operations.settings import read_settings, write_setting
 from roost.operations.submitting import describe_command, submit_jobs
 from roost.operations.waiting import settle, try_fetch
 from roost.pools.catalog import open_pool
@@ -179,7 +179,7 @@ class Client:
 
     def config_get(self, name: str, /) -> str | None:
         """A setting's expanded value, or None if it is undefined."""
-        setting = background.run(read_setting(self._pool, name))
+        setting = background.run(read_settings(self._pool)).get(name)
         return setting.value if setting else None
 
     def config_set(self, name: str, value: str | float | None, /) -> None:

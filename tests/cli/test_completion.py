@@ -44,8 +44,10 @@ def test_file_names_are_left_to_the_shell(cli, line):
 def test_a_running_pool_offers_its_jobs(roost):
     roost("run", "--wait", "true")
     roost("run", "--hold", "--count", "2", "true")
-    assert offers(roost, "roost rm ") == {"2", "2.0", "2.1"}
-    assert offers(roost, "roost logs 1") == {"1", "1.0"}
+    assert offers(roost, "roost rm ") == {"2"}
+    assert offers(roost, "roost rm 2.") == {"2.0", "2.1"}
+    assert offers(roost, "roost logs ") == {"1", "2"}
+    assert offers(roost, "roost logs 1.") == {"1.0"}
 
 
 SHELLS = {

@@ -102,6 +102,16 @@ def test_a_file_is_read_over_the_defaults_with_its_lines(cli):
     assert cli("config", "get", "A", "--file", "absent")[:2] == (1, "")
 
 
+def test_a_slip_in_a_configuration_file_is_warned_of_at_its_line(cli):
+    Path("site.conf").write_text("warning : not for production\nQUIET = 900 # seconds\n")
+    for words in (["get", "QUIET"], ["list", "QUIET"]):
+        result = cli("config", *words, "--file", "site.conf", "--json")
+        assert result.status == 0 and "900 # seconds" in str(result.json)
+        first, second = result.err.splitlines()
+        assert first == "site.conf:1: not for production"
+        assert second.startswith("site.conf:2: QUIET: `# seconds` is part of the value")
+
+
 def test_eval_gives_a_terminal_the_bare_value(terminal):
     screen = terminal("eval", "--my", "A=2", "{A * 3, error}")
     assert (screen.finish(), screen.text) == (0, "{6, error}\n")

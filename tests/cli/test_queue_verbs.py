@@ -83,6 +83,13 @@ def test_a_bad_constraint_prints_only_an_error(roost):
         assert "Owner ==" in result.err
 
 
+def test_a_constraint_that_selects_nothing_has_its_unknown_name_pointed_out(roost):
+    roost("run", "--hold", "--set", "+Trial=3", "true")
+    assert "Did you mean `JobStatus`?" in roost("q", "-c", "JobStatsu == 5").err
+    assert 'double quotes: "mia"' in roost("rm", "-c", "Owner == mia").err
+    assert roost("q", "-c", "Trial == 3").err == roost("q", "-c", "jobstatus == 1").err == ""
+
+
 def test_escapes_in_names_stay_text(roost):
     roost("run", "--hold", "--name", "\x1b[2J\udcff", "echo", "\x1b]0;x\x07")
     assert column(roost, "JobBatchName") == ["\x1b[2J\udcff"]
@@ -176,7 +183,10 @@ def test_a_running_job_is_suspended_continued_and_vacated(roost):
     assert roost("vacate", "1").status == 0
     wait_until(lambda: column(roost, "NumJobStarts") == [2])
     roost("hold", "1", "--reason", "wrong data")
-    wait_until(lambda: "wrong data" in roost("q").out)
+    wait_until(lambda: f"put on hold by {getpass.getuser()}: wrong data" in roost("q").out)
+    roost("release", "1")
+    roost("hold", "1")
+    assert roost("q").out.splitlines()[1].endswith(f"put on hold by {getpass.getuser()}")
 
 
 def test_prio_and_edit_set_attributes(roost):

@@ -183,7 +183,8 @@ def test_wait_exits_by_how_the_jobs_ended(roost):
     assert roost("wait", "4", "--timeout", "0.1").status == 124
     assert roost("wait", "4", "--timeout", "0").status == 124
     roost("rm", "4")
-    assert roost("wait", "4").status == 1
+    removed = roost("wait", "4")
+    assert removed.status == 1 and removed.err.startswith("4.0 removed by ")
     assert roost("run", "--wait", "false").status == 1
 
 

@@ -67,6 +67,12 @@ def test_the_manual_has_each_verb_and_option(verb):
         ("config gte X", "Did you mean `config get`?"),
         ("q --jsno", "Did you mean `--json`?"),
         ("q -long", "Did you mean `--long`?"),
+        ("q -af ClusterId", "Did you mean `--attrs`?"),
+        ("q -allusers", "no option -allusers"),
+        ("--json q", "go after it"),
+        ("q 12.", "not a job ID"),
+        ("rm 1.2.3", "not a job ID"),
+        ("hold 1,2", "not a job ID"),
         ("q --pool x", "--pool goes before the verb"),
         ("--pool", "--pool needs a value"),
         ("q --constraint", "--constraint needs a value"),
@@ -101,6 +107,13 @@ def test_wrong_usage_exits_2_with_advice_and_starts_nothing(cli, words, advice):
 def test_a_file_in_place_of_a_verb_points_to_submit(cli, tmp_path):
     (tmp_path / "job.sub").touch()
     assert "roost submit job.sub" in cli("job.sub").err
+
+
+def test_a_program_in_place_of_a_submit_file_points_to_run(cli, tmp_path):
+    (tmp_path / "train.sh").write_text("#!/bin/sh\necho hi\n")
+    (tmp_path / "train.sh").chmod(0o755)
+    result = cli("submit", "train.sh")
+    assert result.status == 1 and result.err.endswith("roost run -- ./train.sh\n")
 
 
 @pytest.mark.parametrize(

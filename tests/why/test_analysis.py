@@ -258,7 +258,9 @@ def test_a_job_that_ended_well():
 
 
 def test_removed_suspended_and_running_jobs():
-    assert why(job(JobStatus=3, RemoveReason="by raj")).headline == "Job 7.0 was removed: by raj."
+    assert why(job(JobStatus=3, RemoveReason="too old")).headline == "Job 7.0 was removed: too old."
+    by_hand = job(JobStatus=3, RemoveReason="via condor_rm (by user raj)")
+    assert why(by_hand).headline == "Job 7.0 was removed by raj."
     assert "roost continue 7.0" in text(why(job(JobStatus=7)))
     assert why(job(JobStatus=2, RemoteHost="slot1_1@a")).headline == "Job 7.0 is running on a."
 

@@ -6,8 +6,9 @@ import re
 from argparse import ArgumentTypeError, Namespace
 from typing import TYPE_CHECKING, NamedTuple
 
+from roost.cli.hints import point_out_unknown_name
 from roost.cli.output import print_json, tell
-from roost.cli.parser import FAILED, Parser, UsageError, connect
+from roost.cli.parser import FAILED, Parser, UsageError, connect, job_or_owner
 from roost.display import counted, safe
 from roost.operations.selection import select
 from roostd.errors import RoostError
@@ -83,7 +84,11 @@ def priority(text: str) -> int:
 
 def _declare_selection(parser: Parser) -> None:
     parser.add_argument(
-        "names", nargs="*", metavar="ID|OWNER", help="12 (a cluster), 12.3 (a job) or an owner"
+        "names",
+        nargs="*",
+        metavar="ID|OWNER",
+        type=job_or_owner,
+        help="12 (a cluster), 12.3 (a job) or an owner",
     )
     parser.add_argument("-b", "--batch", metavar="NAME", help="only jobs of batches with this name")
     parser.add_argument("-c", "--constraint", metavar="EXPR", help="only jobs for which this is true")
@@ -134,4 +139,6 @@ def _report(args: Namespace, outcome: Outcome, past: str, unfit: str) -> int:
         print(safe(f"{past} {counted(outcome.done, 'job')}."), *[skipped] * bool(outcome.skipped))
     if not outcome.done and (outcome.skipped or not outcome.problems):
         tell(f"Nothing was changed: {skipped if outcome.skipped else 'no job in the queue matches.'}")
+        if not outcome.skipped:
+            point_out_unknown_name(args.constraint)
     return FAILED if outcome.problems or not (outcome.done or args.all) else 0

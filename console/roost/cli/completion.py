@@ -12,6 +12,7 @@ from roost.cli.parser import Parser, connect
 from roost.cli.verbs import LISTED, family, parser_for
 from roost.display import batch_name, command_line, job_id, safe
 from roost.operations.settings import read_settings
+from roost.pools.base import Pool
 from roost.pools.catalog import PERSONAL, saved_pools
 from roost.pools.personal import personal_pool
 from roostd.errors import RoostError
@@ -117,15 +118,15 @@ async def _offers(words: Sequence[str], partial: str) -> Offers | None:
     if "--" in words:
         return None
     if words and (option := parser.options.get(words[-1])) and option.nargs != 0:
-        return await _values(option, parser.verb, args)
+        return await _values(option, parser.verb, args, partial)
     if partial.startswith("-"):
         return {name: option.help or "" for name, option in parser.options.items() if name.startswith("--")}
     if parser.verb in ("run", "submit"):
         return None
-    return await _values(parser.operands[0], parser.verb, args) if parser.operands else {}
+    return await _values(parser.operands[0], parser.verb, args, partial) if parser.operands else {}
 
 
-async def _values(argument: argparse.Action, verb: str, args: Namespace) -> Offers | None:
+async def _values(argument: argparse.Action, verb: str, args: Namespace, partial: str) -> Offers | None:
     if argument.choices:
         return dict.fromkeys(map(str, argument.choices), "")
     if argument.metavar in ("FILE", "DIR"):
@@ -134,16 +135,23 @@ async def _values(argument: argparse.Action, verb: str, args: Namespace) -> Offe
         if pool.name != PERSONAL:  # a Tab must never wait on a network, or ask for a password
             return {}
         if argument.metavar == "SETTING":
-            return {setting.name: setting.help for setting in await read_settings(pool)}
+            return {setting.name: setting.help for setting in (await read_settings(pool)).listed}
         if not personal_pool().is_up():
             return {}
-        some = Query(limit=_ROWS_OFFERED)
         if verb == "status" and argument.dest == "names":
-            return {str(machine["Name"]): "" for machine in (await pool.query(Table.MACHINES, some)).rows}
-        if not str(argument.metavar).startswith("ID"):
-            return {}
-        jobs = [] if verb == "history" else (await pool.query(Table.JOBS, some)).rows
-        if verb in ("history", "logs", "why", "fetch"):
-            jobs += (await pool.query(Table.HISTORY, some)).rows
-    clusters = {str(job["ClusterId"]): batch_name(job) for job in jobs}
-    return clusters | {job_id(job): command_line(job) for job in jobs}
+            machines = (await pool.query(Table.MACHINES, Query(limit=_ROWS_OFFERED))).rows
+            return {str(machine["Name"]): "" for machine in machines}
+        return await _ids(pool, verb, partial) if str(argument.metavar).startswith("ID") else {}
+
+
+async def _ids(pool: Pool, verb: str, partial: str) -> Offers:
+    """Clusters, and once a dot is typed that cluster's jobs, so that a sweep does not crowd out the rest."""
+    cluster, dot, _ = partial.partition(".")
+    query = Query((cluster,) if dot else (), limit=_ROWS_OFFERED)
+    rows = [] if verb == "history" else (await pool.query(Table.JOBS if dot else Table.BATCHES, query)).rows
+    rows = [row for row in rows if row.get("JobsSelected", 1)]  # a batch stays listed after it ends
+    if verb in ("history", "logs", "why", "fetch"):
+        rows += (await pool.query(Table.HISTORY, query)).rows
+    if dot:
+        return {job_id(job): command_line(job) for job in rows}
+    return {str(row["ClusterId"]): batch_name(row) for row in rows}

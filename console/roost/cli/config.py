@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from roost.cli.output import Column, TablePrinter, print_exactly, print_json, tell
 from roost.cli.parser import Parser, connect, did_you_mean
 from roost.display import safe
-from roost.operations.settings import read_setting, read_settings, write_setting
+from roost.operations.settings import read_settings, write_setting
 from roostd.errors import RoostError
 
 if TYPE_CHECKING:
@@ -71,10 +71,11 @@ def _source(args: Namespace) -> AbstractAsyncContextManager[Pool | Path]:
 
 async def _get(args: Namespace) -> None:
     async with _source(args) as source:
-        setting = await read_setting(source, args.name)
-        if setting is None:
-            others = (other.name for other in await read_settings(source) if other.value)
-            raise RoostError(f"{args.name} is not defined.{did_you_mean(args.name, others)}")
+        settings = await read_settings(source, tell)
+    setting = settings.get(args.name)
+    if setting is None:
+        others = (other.name for other in settings.listed if other.value)
+        raise RoostError(f"{args.name} is not defined.{did_you_mean(args.name, others)}")
     if args.json:
         print_json(setting._asdict())
         return
@@ -93,7 +94,8 @@ def _print_notes(setting: Setting) -> None:
 
 async def _list(args: Namespace) -> None:
     async with _source(args) as source:
-        settings = [each for each in await read_settings(source) if args.text.lower() in each.name.lower()]
+        listed = (await read_settings(source, tell)).listed
+    settings = [each for each in listed if args.text.lower() in each.name.lower()]
     settings.sort(key=lambda setting: setting.name.lower())
     if args.json:
         print_json([setting._asdict() for setting in settings])
@@ -115,8 +117,9 @@ async def _list(args: Namespace) -> None:
 async def _set(args: Namespace) -> None:
     async with connect(args) as pool:
         await write_setting(pool, args.name, args.value)
-        setting, settings = await read_setting(pool, args.name), await read_settings(pool)
+        settings = await read_settings(pool, tell)
+    setting = settings.get(args.name)
     print(safe(f"{setting.name} = {setting.value}" if setting else f"{args.name} is now undefined."))
-    known = (each.name for each in settings if each.help)
+    known = (each.name for each in settings.listed if each.help)
     if setting and not setting.help and (hint := did_you_mean(args.name, known)):
         tell(f"Roost itself reads no setting {args.name}.{hint}")

@@ -10,8 +10,9 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from roost.cli import columns
+from roost.cli.hints import point_out_unknown_name
 from roost.cli.output import Column, TablePrinter, attribute_columns, print_ads_as_json, print_ads_in_full
-from roost.cli.parser import Parser, at_least, connect
+from roost.cli.parser import Parser, at_least, connect, job_or_owner
 from roost.display import counted, number, status_label, text_of
 from roostd.query import Query, Table
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 
 def declare_q(parser: Parser) -> None:
-    _declare_listing(parser, "ID|OWNER", "12 (a cluster), 12.3 (a job) or an owner; default: all")
+    _declare_job_listing(parser)
     parser.add_argument("-b", "--batch", action="store_true", help="one row of totals for each cluster")
     parser.runs(
         _q,
@@ -37,7 +38,7 @@ def declare_q(parser: Parser) -> None:
 
 
 def declare_history(parser: Parser) -> None:
-    _declare_listing(parser, "ID|OWNER", "12 (a cluster), 12.3 (a job) or an owner; default: all")
+    _declare_job_listing(parser)
     parser.runs(
         _history,
         {
@@ -49,7 +50,8 @@ def declare_history(parser: Parser) -> None:
 
 
 def declare_status(parser: Parser) -> None:
-    _declare_listing(parser, "NAME", "a machine or a slot; default: all")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="a machine or a slot; default: all")
+    _declare_listing(parser)
     parser.runs(
         _status,
         {
@@ -75,8 +77,13 @@ def declare_formats(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON alone")
 
 
-def _declare_listing(parser: Parser, metavar: str, meaning: str) -> None:
-    parser.add_argument("names", nargs="*", metavar=metavar, help=meaning)
+def _declare_job_listing(parser: Parser) -> None:
+    meaning = "12 (a cluster), 12.3 (a job) or an owner; default: all"
+    parser.add_argument("names", nargs="*", metavar="ID|OWNER", type=job_or_owner, help=meaning)
+    _declare_listing(parser)
+
+
+def _declare_listing(parser: Parser) -> None:
     parser.add_argument("-c", "--constraint", metavar="EXPR", help="only rows for which this is true")
     parser.add_argument("-n", "--limit", metavar="N", type=at_least(0), help="only the first N rows")
     declare_formats(parser)
@@ -124,7 +131,8 @@ async def _list(
         elif totals := await show(pool, batches):
             print(f"\n{totals}")
         else:
-            print(empty if query == Query() else unmatched)
+            print(empty if query == Query() else unmatched, flush=True)
+            point_out_unknown_name(args.constraint)
 
 
 async def _show_queue(pool: Pool, batches: Batches) -> str:

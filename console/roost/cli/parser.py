@@ -17,6 +17,13 @@ if TYPE_CHECKING:
 
 FAILED, WRONG_USAGE, TIMED_OUT = 1, 2, 124
 
+_HTCONDOR_OPTIONS = {
+    "-af": "--attrs",
+    "-autoformat": "--attrs",
+    "-const": "--constraint",
+    "-match": "--limit",
+}
+
 # Returns the exit status; None is 0.
 Handler = Callable[[Namespace], int | Coroutine[Any, Any, int | None] | None]
 
@@ -84,9 +91,20 @@ class Parser(argparse.ArgumentParser):
             return name == word and self.options[name].nargs != 0
         if name in ("--pool", "--ssh-config", "--readonly"):
             self.error(f"{name} goes before the verb: roost {name} … {self.verb}")
-        if name[:2] not in self.options or f"-{name}" in self.options:
-            self.error(f"there is no option {name}.{did_you_mean(name, self.options)}")
-        return False  # as in -n5
+        if not self._is_bundle(name):
+            hint = did_you_mean(_HTCONDOR_OPTIONS.get(name, name), self.options)
+            if not (self.verb or hint):
+                hint = f" A verb's options go after it: roost VERB {name}"
+            self.error(f"there is no option {name}.{hint}")
+        return False
+
+    def _is_bundle(self, word: str) -> bool:
+        """`-fn5` is one. `-af` and `-long`, as HTCondor's tools take them, must not be read as `-a f`."""
+        flags = "".join(
+            name[1] for name, action in self.options.items() if len(name) == 2 and action.nargs == 0
+        )
+        rest = word[1:].lstrip(flags)
+        return not rest or (f"-{rest[0]}" in self.options and rest[1:].isdigit())
 
     def _with_value(self, option: str, value: str | None) -> str:
         if value is None or value == "--":
@@ -141,6 +159,13 @@ def job_operand(text: str) -> JobId:
         return parse_id(text)
     except RoostError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def job_or_owner(text: str) -> str:
+    """A mistyped ID must not pass for an owner who has no jobs."""
+    if re.fullmatch(r"[0-9.,:-]+(@.*)?", text):
+        job_operand(text)
+    return text
 
 
 def assignment(text: str) -> tuple[str, str]:

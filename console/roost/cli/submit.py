@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import shlex
 import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import AsyncIterator, Callable, Sequence
@@ -17,8 +18,8 @@ from roost.cli.output import TablePrinter, print_json, tell
 from roost.cli.parser import Parser, UsageError, assignment, at_least, connect, refuse_if_readonly
 from roost.cli.waiting import conclude, wait_with_bar
 from roost.display import counted
-from roost.operations.submitting import describe_command, job_ads, submit_jobs
-from roostd.errors import RoostError
+from roost.operations.submitting import describe_command, submit_jobs
+from roostd.errors import RoostError, SourceError
 from roostd.jobs import JobId
 from roostd.lang import submit, text, units
 from roostd.lang.arguments import split_arguments, split_environment
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from roostd.lang.classad import Ad
 
 _BATCH_ROWS = 1000
+_SUBMIT_FILE_ENDINGS = (".sub", ".submit", ".condor", ".jdl", ".job", ".cmd")
 
 
 def declare_submit(parser: Parser) -> None:
@@ -118,7 +120,13 @@ def _read(operands: Sequence[str]) -> submit.Description:
         raise UsageError(f"{stray[0]!r} is not NAME=VALUE. Submit one file at a time.")
     if file == "-":
         return submit.parse(text.read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>", definitions)
-    return submit.read(Path(file), definitions)
+    try:
+        return submit.read(Path(file), definitions)
+    except SourceError as error:
+        if os.path.isfile(file) and os.access(file, os.X_OK) and not file.endswith(_SUBMIT_FILE_ENDINGS):
+            command = shlex.quote(file if os.sep in file else os.path.join(".", file))
+            raise RoostError(f"{error}\nIf this is the program itself: roost run -- {command}") from None
+        raise
 
 
 async def _run(args: Namespace) -> int:
@@ -193,7 +201,7 @@ async def _dry_run(description: submit.Description, args: Namespace) -> None:
 
 
 async def _planned(description: submit.Description, attrs: Sequence[str]) -> AsyncIterator[list[Ad]]:
-    ads = job_ads(description, 1, check_files=False)
+    ads = description.whole_ads(1)
     while jobs := list(islice(ads, _BATCH_ROWS)):
         for job in jobs:
             job["Argv"] = [*split_arguments(str(job.get("Arguments", "")))]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from roost.cli.output import print_json, tell, terminal_width
 from roost.cli.parser import FAILED, TIMED_OUT, Parser, connect, job_operand
-from roost.display import counted, exit_text, job_id, status_label
+from roost.display import counted, exit_text, job_id, number, status_label
 from roost.operations.waiting import settle, try_fetch
 from roostd.query import Query, Table
 
@@ -103,9 +103,11 @@ async def _name_troubles(pool: Pool, jobs: Sequence[JobId], tally: Tally) -> Non
     for table, constraint in _TROUBLED.items():
         query = Query(tuple(map(str, jobs)), constraint, limit=_TROUBLES_NAMED)
         troubled += (await pool.query(table, query)).rows
+    troubled.sort(key=lambda job: (number(job, "ClusterId"), number(job, "ProcId")))
     if tally.total > 1 or not troubled:
         tell(f"Of {counted(tally.total, 'job')}: {_in_words(tally)}.")
     for job, reason in zip(troubled, await Reasons(pool).of(troubled), strict=True):
-        tell(f"{job_id(job)} {status_label(job).lower()}: {reason or exit_text(job)}")
+        state, why = status_label(job).lower(), reason or exit_text(job)
+        tell(f"{job_id(job)} {why if why.startswith(state) else f'{state}: {why}'}")
     if troubled:
         tell(f"`roost why {job_id(troubled[0])}` says more.")

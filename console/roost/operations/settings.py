@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from pathlib import Path
 
 from roost.pools.base import Pool, Setting
@@ -10,21 +11,34 @@ from roost.pools.personal import personal_pool
 from roostd.lang.config import DEFAULT_SOURCE, Config
 
 
-async def read_settings(source: Pool | Path) -> list[Setting]:
-    if isinstance(source, Pool) and source.name != PERSONAL:
-        return await source.settings()
-    return _described(_config(source))
+class Settings:
+    def __init__(self, listed: list[Setting], config: Config | None = None) -> None:
+        self.listed = listed
+        self._config = config
+
+    def get(self, name: str) -> Setting | None:
+        """In any letter case. As in HTCondor, a setting with an empty value is undefined."""
+        found = next((each for each in self.listed if each.name.lower() == name.lower() and each.value), None)
+        if self._config is None:
+            return found
+        value = self._config.get(name)  # raises on a loop of macros, which the list only notes
+        return None if value is None else found or Setting(name, value, value, DEFAULT_SOURCE, "")
 
 
-async def read_setting(source: Pool | Path, name: str) -> Setting | None:
-    """In any letter case. As in HTCondor, a setting with an empty value is undefined."""
+async def read_settings(source: Pool | Path, warn: Callable[[str], None] = lambda _: None) -> Settings:
+    """`warn` gets the likely slips in files that are read here. Another host's master logs its own."""
     if isinstance(source, Pool) and source.name != PERSONAL:
-        return _find(await source.settings(), name)
-    config = _config(source)
-    value = config.get(name)  # raises on a loop of macros, which a listing only notes
-    if value is None:
-        return None
-    return _find(_described(config), name) or Setting(name, value, value, DEFAULT_SOURCE, "")
+        return Settings(await source.settings())
+    # `roostd.settings` needs psutil and a Unix, which the client of a remote pool does without.
+    from roostd.settings import defaults, describe_settings, load_config
+
+    if isinstance(source, Path):
+        config = Config.load(source, defaults=defaults())
+    else:
+        config = load_config(personal_pool().layout)
+    for notice in config.warnings:
+        warn(str(notice))
+    return Settings([Setting(**fields) for fields in describe_settings(config)], config)
 
 
 async def write_setting(pool: Pool, name: str, value: str | None) -> None:
@@ -32,22 +46,3 @@ async def write_setting(pool: Pool, name: str, value: str | None) -> None:
         personal.write_setting(name, value)
     else:
         await pool.configure(name, value)
-
-
-def _find(settings: list[Setting], name: str) -> Setting | None:
-    return next((each for each in settings if each.name.lower() == name.lower() and each.value), None)
-
-
-# `roostd.settings` needs psutil and a Unix, which the client of a remote pool does without.
-def _config(source: Pool | Path) -> Config:
-    from roostd.settings import defaults, load_config
-
-    if isinstance(source, Path):
-        return Config.load(source, defaults=defaults())
-    return load_config(personal_pool().layout)
-
-
-def _described(config: Config) -> list[Setting]:
-    from roostd.settings import describe_settings
-
-    return [Setting(**fields) for fields in describe_settings(config)]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -49,7 +49,8 @@ def describe_command(
         "arguments": submit.arguments_value(argv[1:]),
         "transfer_executable": str(not is_installed),  # an installed program may not work once copied
         "getenv": "true",
-        "environment": '"ROOST_INDEX=$$([ProcId])"',  # filled in late, so all copies share one environment
+        # Filled in at the match, so that the copies that wait share one environment.
+        "environment": f'"ROOST_INDEX={"$$([ProcId])" if count > 1 else 0}"',
         "output": f"{stem}.out",
         "error": f"{stem}.err",
     }
@@ -85,13 +86,6 @@ def _output_prefix(cwd: Path) -> str:
     return f"{submit.literal(str(folder))}/"
 
 
-def job_ads(description: submit.Description, cluster: int, *, check_files: bool) -> Iterator[Ad]:
-    """Each job's whole ad, as the submit file makes it."""
-    expansion = description.expand(cluster, check_files=check_files)
-    for proc, own in enumerate(expansion.jobs):
-        yield {**expansion.shared, "ProcId": proc, **own}
-
-
 async def submit_jobs(pool: Pool, description: submit.Description, warn: Callable[[str], None]) -> Submitted:
     """Queue the jobs, and pass on whatever looks like a slip."""
     try:
@@ -110,12 +104,12 @@ async def submit_jobs(pool: Pool, description: submit.Description, warn: Callabl
 
 
 def _worded(notice: submit.Notice) -> str:
-    return notice.message if notice.source == _NO_FILE else str(notice)
+    return f"warning: {notice.message}" if notice.source == _NO_FILE else str(notice)
 
 
 async def _first_misfit(pool: Pool, description: submit.Description, cluster: int) -> submit.Notice | None:
     distinct: dict[str, Ad] = {}
-    for job in islice(job_ads(description, cluster, check_files=False), _JOBS_EXAMINED):
+    for job in islice(description.whole_ads(cluster), _JOBS_EXAMINED):
         if demands := _demands_of(job):
             distinct.setdefault(repr(demands), job)
     for job in islice(distinct.values(), _DEMANDS_EXAMINED):

@@ -10,7 +10,7 @@ from roost.why.findings import Explanation, Finding
 from roost.why.held import held_after_failing, why_held
 from roost.why.snapshot import Snapshot
 from roost.why.waiting import why_idle
-from roost.why.words import clipped, megabytes
+from roost.why.words import by_whom, clipped, megabytes
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.jobs import JobId, JobStatus
 from roostd.lang.classad import Ad
@@ -19,7 +19,6 @@ _VERBS: dict[int, str] = {
     JobStatus.UNEXPANDED: "is waiting",
     JobStatus.IDLE: "is waiting",
     JobStatus.RUNNING: "is running",
-    JobStatus.REMOVED: "was removed",
     JobStatus.COMPLETED: "has finished",
     JobStatus.HELD: "is held",
     JobStatus.TRANSFERRING: "has ended, and its results are on their way back",
@@ -52,17 +51,20 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
             f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is "
             "set aside for it. It may use more, and is stopped only if its machine runs short."
         )
-    verb = (
-        "failed"
-        if status == JobStatus.COMPLETED and has_failed(job)
-        else _VERBS.get(status, "is in the queue")
-    )
-    if status == JobStatus.RUNNING and (slot := text_of(job, "RemoteHost")):
-        verb += f" on {clipped(slot.rpartition('@')[2])}"
-    headline = ": ".join(filter(None, (f"Job {job_id(job)} {verb}", finding.reason.rstrip(".")))) + "."
     clauses = clause_table(job, pool.machines) if status == JobStatus.IDLE and pool.machines else []
     which = JobId(integer_of(job, "ClusterId"), integer_of(job, "ProcId"))
-    return Explanation(which, headline, details, clauses, finding.remedy)
+    return Explanation(which, _headline(job, finding.reason.rstrip(".")), details, clauses, finding.remedy)
+
+
+def _headline(job: Ad, reason: str) -> str:
+    status = status_of(job)
+    if status == JobStatus.REMOVED:
+        return f"Job {job_id(job)} was {reason}."
+    failed = status == JobStatus.COMPLETED and has_failed(job)
+    verb = "failed" if failed else _VERBS.get(status, "is in the queue")
+    if status == JobStatus.RUNNING and (slot := text_of(job, "RemoteHost")):
+        verb += f" on {clipped(slot.rpartition('@')[2])}"
+    return ": ".join(filter(None, (f"Job {job_id(job)} {verb}", reason))) + "."
 
 
 def after_earlier_runs(job: Ad, waiting: Finding, stderr: Sequence[str] = ()) -> Finding:
@@ -87,12 +89,10 @@ def why_not_idle(job: Ad, stderr: Sequence[str] = (), largest_memory: int | None
         case JobStatus.COMPLETED:
             return why_completed(job, stderr)
         case JobStatus.REMOVED:
-            return Finding(clipped(text_of(job, "RemoveReason"), 200))
+            return Finding(by_whom("removed", text_of(job, "RemoveReason")))
         case JobStatus.SUSPENDED:
-            advice = (
-                f"It goes on when the owner leaves, or in the second case on `roost continue {job_id(job)}`."
-            )
-            return Finding("its machine's owner is back, or someone paused it", [advice])
+            advice = f"It goes on after `roost continue {job_id(job)}`, or else when the owner leaves."
+            return Finding("paused by `roost suspend`, or for its machine's owner", [advice])
         case JobStatus.UNEXPANDED:
             return _kept_back(job)
     return Finding("")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from roost.display import duration, job_id
 from roost.why.ended import has_failed, missing_output, why_failed
 from roost.why.findings import Finding, Remedy
-from roost.why.words import clipped, megabytes, sentence
+from roost.why.words import by_whom, clipped, megabytes, sentence
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.jobs import HoldCode, JobStatus
 from roostd.lang.classad import Ad
@@ -19,7 +19,6 @@ _HEADROOM = 1.5  # the job was stopped on its way up, so its true peak is higher
 
 # What happened, and what to do before releasing it. The bare numbers are codes that only HTCondor gives.
 _CAUSES: dict[int, tuple[str, str]] = {
-    HoldCode.USER_REQUEST: ("someone put it on hold", ""),
     HoldCode.JOB_POLICY: (
         "its own periodic_hold or on_exit_hold rule came true",
         "If the rule is still true it will be held again; `roost edit` changes it.",
@@ -79,9 +78,11 @@ def why_held(job: Ad, stderr: Sequence[str], largest_memory: int | None) -> Find
         return _over_memory(job, largest_memory)
     if code in _TIME_LIMITS:
         return _over_time(job, code)
+    if code == HoldCode.USER_REQUEST:
+        return Finding(by_whom("put on hold", text_of(job, "HoldReason")), [_how_to_release(job)])
     said = "" if code in _ROUTINE else clipped(text_of(job, "HoldReason"), _REASON_WIDTH)
     cause, advice = _CAUSES.get(code, ("", ""))
-    next_step = f"{advice} `roost release {job_id(job)}` lets it run.".lstrip()
+    next_step = f"{advice} {_how_to_release(job)}".lstrip()
     if held_after_failing(job):
         failure = why_failed(job, stderr)
         details = [*failure.details, sentence(f"it is held because {cause}: {said}"), next_step]
@@ -89,6 +90,10 @@ def why_held(job: Ad, stderr: Sequence[str], largest_memory: int | None) -> Find
     if code == HoldCode.OUTPUT_TRANSFER and (missing := missing_output(job)):
         return Finding(missing, ["The program ended well, but transfer_output_files names more.", next_step])
     return Finding(": ".join(filter(None, (cause, said))) or "no reason was recorded", [next_step])
+
+
+def _how_to_release(job: Ad) -> str:
+    return f"`roost release {job_id(job)}` lets it run."
 
 
 def _over_memory(job: Ad, largest: int | None) -> Finding:

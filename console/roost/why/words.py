@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from roost.display import counted, safe
@@ -43,3 +44,10 @@ def quantity(attribute: str, amount: float) -> str:
 
 def sentence(phrase: str) -> str:
     return phrase[:1].upper() + phrase[1:].rstrip(".") + "."
+
+
+def by_whom(action: str, recorded: str) -> str:
+    """`put on hold by mia: wrong data`, from the reason that a pool records for a person's action."""
+    found = re.fullmatch(r"(?s)(?:via (?:roost |condor_)\w+|(.*)) \(by user (.+)\)", recorded)
+    reason, user = found.groups("") if found else (recorded, "")
+    return clipped(": ".join(filter(None, (f"{action} by {user}" if user else action, reason))), 300)
