@@ -72,6 +72,7 @@ class Submission:
                 "NumJobStarts": 0,
                 "NumJobCompletions": 0,
                 "NumHolds": 0,
+                "DiskUsage": 0,  # requests and requirements read it before the first run
                 "RemoteWallClockTime": 0.0,
             },
         )
