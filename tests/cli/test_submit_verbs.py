@@ -95,6 +95,23 @@ def test_a_request_that_no_machine_can_meet_is_queued_with_a_warning(roost, line
 
 
 @slow
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "requirements = TARGET.FileSystemDomain == MY.FileSystemDomain && isString(Owner)",
+        "request_disk = DiskUsage\nrequest_memory = ImageSize / 1024 + 64",
+        "requirements = Memory * 1024 >= ImageSize && Disk >= DiskUsage",
+        "should_transfer_files = NO",
+    ],
+)
+def test_a_request_that_reads_what_the_pool_adds_runs_with_no_warning(roost, lines):
+    write("job.sub", f"executable = /bin/true\nhold = true\n{lines}\nqueue\n")
+    assert roost("submit", "job.sub").err == ""
+    roost("release", "1")
+    assert roost("wait", "1").status == 0
+
+
+@slow
 def test_a_busy_pool_is_no_cause_for_a_warning(roost):
     assert roost("run", "--cpus", "2", "--count", "3", "sleep", "600").err == ""
     assert roost("run", "--cpus", "2", "true").err == ""

@@ -70,6 +70,7 @@ def test_a_request_that_no_machine_meets_gets_the_nearest_miss(asked, miss):
 @pytest.mark.parametrize(
     ("requirements", "miss"),
     [
+        ('Cpus > 999 || OpSys == "WINDOWS"', 'the machines have OpSys "LINUX"'),
         ('Cpus > 0 && OpSys == "WINDOWS"', 'requires OpSys == "WINDOWS"; the machines have OpSys "LINUX"'),
         ("TARGET.Memory >= 100000", "the most that any machine has is 16 GB"),
         ("100000 <= Memory", "the most that any machine has is 16 GB"),

@@ -43,6 +43,9 @@ def history() -> list[Column]:
     def ended(job: Ad) -> str:
         return timestamp(number(job, "CompletionDate") or number(job, "EnteredCurrentStatus"))
 
+    def result(job: Ad) -> str:
+        return text_of(job, REASON) or f"exit code {text_of(job, 'ExitCode')}"
+
     return [
         _ID,
         _OWNER,
@@ -50,7 +53,7 @@ def history() -> list[Column]:
         Column("TIME", lambda job: duration(number(job, "RemoteWallClockTime") or 0), right=True),
         Column("MEMORY", _megabytes("MemoryUsage"), right=True),
         Column("JOB", _named_command, share=1),
-        Column("RESULT", lambda job: text_of(job, REASON) or display.exit_text(job), share=1),
+        Column("RESULT", result, share=1),
     ]
 
 

@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from roost.folders import state_folder
+from roostd.ads import integer_of
 from roostd.errors import RoostError, SourceError
+from roostd.jobs import JobId
 from roostd.lang import submit
 
 if TYPE_CHECKING:
@@ -23,6 +25,13 @@ _DEMANDS = {
     "RequestDisk": "request_disk",
     "RequestGPUs": "request_gpus",
     "Requirements": "requirements",
+    "ShouldTransferFiles": "should_transfer_files",
+}
+_MET_ANYWHERE = {
+    "RequestCpus": (1,),
+    "RequestGPUs": (0,),
+    "Requirements": (True,),
+    "ShouldTransferFiles": ("YES", "IF_NEEDED"),
 }
 # Bounds on the search for jobs that fit no machine, so that it adds little to a big submit.
 _JOBS_EXAMINED, _DEMANDS_EXAMINED = 2000, 16
@@ -120,18 +129,19 @@ async def _first_misfit(pool: Pool, description: submit.Description, cluster: in
 
 def _demands_of(job: Ad) -> Ad:
     """What a job asks for beyond one core of any machine."""
-    anywhere = {"RequestCpus": 1, "RequestGPUs": 0, "Requirements": True}
-    return {name: job[name] for name in _DEMANDS if job.get(name) not in (None, anywhere.get(name))}
+    return {name: job[name] for name in _DEMANDS if job.get(name) not in (None, *_MET_ANYWHERE.get(name, ()))}
 
 
-async def _misfit(pool: Pool, description: submit.Description, job: Ad) -> submit.Notice | None:
+async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> submit.Notice | None:
     from roost.why import count_machines
 
+    demands = _demands_of(planned)
+    # Requirements and the machines' policies may read what only the pool adds, such as Owner.
+    job = await pool.job(JobId(integer_of(planned, "ClusterId"), integer_of(planned, "ProcId")))
     machines = await count_machines(pool, job)
-    if machines.ever or not machines.total:
+    if machines.ever or not machines.total or job.get("NumShadowStarts"):
         return None
     # Blame the first demand that, with those before it, leaves no machine.
-    demands = _demands_of(job)
     trial = {name: value for name, value in job.items() if name not in demands}
     for name, value in demands.items():
         trial[name] = value

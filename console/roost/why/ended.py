@@ -83,4 +83,7 @@ def why_completed(job: Ad, stderr: Sequence[str]) -> Finding:
         return why_failed(job, stderr)
     if missing := missing_output(job):
         return Finding(missing, [f"It ended with {ending(job)}. Check the names in transfer_output_files."])
+    if integer_of(job, "ExitCode"):
+        note = "`roost wait` and the totals count only exit code 0 as success."
+        return Finding("", [f"It ended with {ending(job)}, its success_exit_code. {note}"])
     return Finding("", [f"It ended with {ending(job)}."])

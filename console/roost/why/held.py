@@ -82,6 +82,8 @@ def why_held(job: Ad, stderr: Sequence[str], largest_memory: int | None) -> Find
         return Finding(by_whom("put on hold", text_of(job, "HoldReason")), [_how_to_release(job)])
     said = "" if code in _ROUTINE else clipped(text_of(job, "HoldReason"), _REASON_WIDTH)
     cause, advice = _CAUSES.get(code, ("", ""))
+    if code == HoldCode.CANNOT_START and "$$(" in said:
+        advice = "Correct the name with `roost edit`, or give a default, as in $$(Name:default)."
     next_step = f"{advice} {_how_to_release(job)}".lstrip()
     if held_after_failing(job):
         failure = why_failed(job, stderr)

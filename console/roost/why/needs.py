@@ -14,6 +14,7 @@ from roostd.lang.classad.clauses import comparison, conjuncts, foreign_names
 from roostd.matching import RESOURCES, Resource, amount, reaches_files
 
 _MOST_CLAUSES = 30
+_MOST_NAMES = 3
 _NOUNS = {"Memory": " of memory", "Disk": " of disk"}
 
 
@@ -138,7 +139,7 @@ def _clause_shortfall(job: Ad, clause: Expr, among: Among) -> str:
         )
     if not names:
         return f"{needs}, which is not true of this job"
-    return f"{needs}; {_best_on_offer(job, clause, names[0], among)}"
+    return "; ".join([needs, *(_best_on_offer(job, clause, name, among) for name in names[:_MOST_NAMES])])
 
 
 def _slip(unknown: str, names: list[str], offers: list[Ad]) -> str:

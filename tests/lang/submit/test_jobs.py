@@ -96,6 +96,20 @@ def test_retries_decide_when_a_job_leaves_the_queue(folder, text, code, runs, le
     assert classad.attribute(job, "OnExitRemove") is leaves
 
 
+@pytest.mark.parametrize(
+    ("expression", "kept", "value"),
+    [
+        ("ImageSize", {}, 1),
+        ("imagesize / 1024", {"ResidentSetSize": 4096}, 4),
+        ("JobRunCount < 3", {"NumShadowStarts": 2}, True),
+        ("NumSystemHolds + NumRestarts", {"NumHolds": 2}, 2),
+    ],
+)
+def test_htcondors_attributes_are_supplied_when_an_expression_reads_them(folder, expression, kept, value):
+    assert classad.attribute(folder.parse(f"rank = {expression}").expand(1).shared | kept, "Rank") == value
+    assert folder.parse("rank = Mips").expand(1).shared.keys().isdisjoint({"ImageSize", "JobRunCount"})
+
+
 @pytest.mark.parametrize("command", [*CONSEQUENCES, "ec2_ami_id", "box_oauth_permissions", "request_fpgas"])
 def test_a_command_that_is_not_honoured_is_warned_of_by_name(folder, command):
     [warning] = folder.warnings(f"{command} = other")

@@ -13,6 +13,7 @@ from roostd.lang.submit.rules import (
     executable,
     extras,
     policy,
+    references,
     resources,
     streams,
     transfer,
@@ -33,6 +34,7 @@ _ALWAYS: tuple[Rule, ...] = (
     policy.hold,
     policy.priority,
     policy.retries,
+    references.references,
 )
 _WHEN_SET: dict[str, Rule] = {
     "log": streams.log,

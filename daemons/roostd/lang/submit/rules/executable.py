@@ -142,7 +142,7 @@ def _check_interpreter(job: Job, words: list[str]) -> None:
         missing = program if program and not _on_path(job, program) else None
     if missing is not None:
         found = missing and (_on_path(job, base := os.path.basename(missing)) or _on_path(job, base + "3"))
-        fix = f"Did you mean #!{found}?" if found else "The job will be held on a machine that lacks it."
+        fix = f"Did you mean #!{found}?" if found else "It cannot start on a machine that lacks it."
         job.warn("executable", "interpreter", f"is run by `{shorten(missing)}`, which is not here. {fix}")
 
 
