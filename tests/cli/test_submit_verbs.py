@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.pools import is_gone, wait_until
+
 slow = pytest.mark.slow
 
 
@@ -224,3 +226,21 @@ def test_ctrl_c_stops_the_wait_and_not_the_job(roost, terminal):
     assert screen.finish() == 130
     assert "roost rm 1" in screen.text and "Traceback" not in screen.text
     assert [job["JobStatus"] for job in roost("q", "--json").json] == [2]
+
+
+@slow
+def test_one_ctrl_c_stops_a_submit_that_is_still_reading(cli, terminal):
+    write("list.sh", "#!/bin/sh\necho $$ > pid; mv pid begun\nexec sleep 600\n")
+    write("job.sub", "executable = /bin/true\nqueue arguments from ./list.sh |\n")
+    screen = terminal("submit", "job.sub")
+    wait_until(Path("begun").exists)
+    screen.process.send_signal(signal.SIGINT)
+    assert (screen.finish(), screen.text) == (130, "")
+    wait_until(lambda: is_gone(int(Path("begun").read_text())))
+
+
+def test_a_deleted_folder_is_named_as_the_cause(cli, tmp_path, monkeypatch):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert cli("run", "true") == (1, "", "The current folder has been deleted. Change to another.\n")

@@ -7,10 +7,11 @@ import os
 import shlex
 import sys
 from argparse import ArgumentTypeError, Namespace
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from roost.cli.actions import priority
 from roost.cli.listings import chose_format, declare_formats, print_in_chosen_format
@@ -95,7 +96,8 @@ def _size(unit: int) -> Callable[[str], str]:
     return checked
 
 
-async def _submit(args: Namespace) -> int:
+def _submit(args: Namespace) -> Coroutine[Any, Any, int | None]:
+    """Reading comes before the event loop, in which Ctrl-C would wait for a pipe or a long file to end."""
     if args.dry_run and args.wait:
         raise UsageError("a dry run queues nothing to --wait for.")
     if not args.dry_run:
@@ -104,9 +106,9 @@ async def _submit(args: Namespace) -> int:
         refuse_if_readonly(args, "submit")
     description = _read([args.file, *args.definitions])
     if args.dry_run:
-        await _dry_run(description, args)
-        return 0
-    return await _queue(description, args)
+        _check(description)
+        return _show_plan(description, args)
+    return _queue(description, args)
 
 
 def _read(operands: Sequence[str]) -> submit.Description:
@@ -182,13 +184,16 @@ async def _wait_for(pool: Pool, cluster: int, show_output: bool) -> int:
     return await conclude(pool, [JobId(cluster)], tally)
 
 
-async def _dry_run(description: submit.Description, args: Namespace) -> None:
-    # A first pass keeps nothing, so that a fault in the last job leaves stdout empty however many there are.
+def _check(description: submit.Description) -> None:
+    """Makes every job and keeps none, so that a fault in the very last still leaves stdout empty."""
     try:
-        count = sum(1 for _ in description.expand(1).jobs)
+        deque(description.expand(1).jobs, maxlen=0)
     finally:
         for notice in description.warnings:
             tell(str(notice))
+
+
+async def _show_plan(description: submit.Description, args: Namespace) -> None:
     if chose_format(args):
         await print_in_chosen_format(_planned(description, args.attrs), args)
         return
@@ -197,7 +202,7 @@ async def _dry_run(description: submit.Description, args: Namespace) -> None:
     table = TablePrinter(planned())
     async for jobs in _planned(description, ()):
         table.print(jobs)
-    print(f"\nWould submit {counted(count, 'job')}. Nothing was queued.")
+    print(f"\nWould submit {counted(description.count, 'job')}. Nothing was queued.")
 
 
 async def _planned(description: submit.Description, attrs: Sequence[str]) -> AsyncIterator[list[Ad]]:
@@ -207,6 +212,7 @@ async def _planned(description: submit.Description, attrs: Sequence[str]) -> Asy
             job["Argv"] = [*split_arguments(str(job.get("Arguments", "")))]
             job["Environ"] = {**split_environment(str(job.get("Environment", "")))}
         yield [_only(attrs, job) for job in jobs] if attrs else jobs
+        await asyncio.sleep(0)  # for Ctrl-C
 
 
 def _only(names: Sequence[str], ad: Ad) -> Ad:

@@ -48,7 +48,7 @@ def describe_command(
     environ: Mapping[str, str] | None = None,
 ) -> submit.Description:
     """Jobs that run `argv` as a shell would here. `commands` are submit commands, which come last."""
-    cwd = Path(os.path.abspath(cwd or "."))
+    cwd = Path(submit.working_folder(cwd))
     environ = os.environ if environ is None else environ
     program = argv[0] if os.sep in argv[0] else _find_on_path(argv[0], cwd, environ)
     is_installed = os.path.dirname(program) in os.get_exec_path(environ)

@@ -34,7 +34,11 @@ def output_of(command: Line, folder: str, environ: Mapping[str, str]) -> str:
         raise command.error(f"{shown} cannot be run: {error.strerror}.") from None
     with process:
         assert process.stdout
-        data = process.stdout.read(MAX_FILE_BYTES + 1)
+        try:
+            data = process.stdout.read(MAX_FILE_BYTES + 1)
+        except KeyboardInterrupt:
+            process.terminate()
+            raise
         if len(data) > MAX_FILE_BYTES:
             process.kill()
             raise command.error(f"{shown} printed more than the limit of {format_size(MAX_FILE_BYTES)}.")

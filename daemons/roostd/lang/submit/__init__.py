@@ -2,7 +2,7 @@
 
 from roostd.lang.macros.programs import ProgramNeeded
 from roostd.lang.macros.table import Notice
-from roostd.lang.submit.description import Description, Expansion, is_reserved, parse, read
+from roostd.lang.submit.description import Description, Expansion, is_reserved, parse, read, working_folder
 from roostd.lang.submit.writing import arguments_value, literal
 
 __all__ = [
@@ -15,4 +15,5 @@ __all__ = [
     "literal",
     "parse",
     "read",
+    "working_folder",
 ]

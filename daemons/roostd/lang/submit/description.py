@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from roostd.errors import SourceError
+from roostd.errors import RoostError, SourceError
 from roostd.lang.classad import Ad
 from roostd.lang.macros.table import Notice
 from roostd.lang.submit import predefined
@@ -104,16 +104,20 @@ def parse(
     """Without `run_programs`, as for a preview, a file that would run one raises `ProgramNeeded`."""
     if len(text) > MAX_FILE_BYTES:
         raise too_large(source)
-    try:
-        folder = os.path.abspath(cwd or ".")
-    except FileNotFoundError:
-        raise SourceError("the current folder has been deleted. Change to another.", source) from None
+    folder = working_folder(cwd)
     text = tidy(text, source)
     reader = SubmitReader(
         source, folder, os.environ if environ is None else environ, run_programs=run_programs
     )
     reader.read_all(text, definitions)
     return Description(text, Path(folder), reader)
+
+
+def working_folder(cwd: Path | None) -> str:
+    try:
+        return os.path.abspath(cwd or ".")
+    except FileNotFoundError:
+        raise RoostError("The current folder has been deleted. Change to another.") from None
 
 
 def is_reserved(name: str) -> bool:
