@@ -3,10 +3,12 @@
 import sys
 from importlib import import_module
 
+_NOT_DAEMONS = {"starter": "startd.starter", "agent": "schedd.agent", "certificates": "certificates"}
+
 
 def main() -> None:
     name, *arguments = sys.argv[1:]
-    module = "startd.starter" if name == "starter" else f"{name.partition('.')[0]}.shell"
+    module = _NOT_DAEMONS.get(name) or f"{name.partition('.')[0]}.shell"
     import_module(f"roostd.{module}").main(name, *arguments)
 
 

@@ -5,9 +5,12 @@ from __future__ import annotations
 import os
 import stat
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roostd.errors import RoostError
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 CHUNK_BYTES = 1 << 20
 MAX_CHUNK_BYTES = 16 << 20
@@ -55,3 +58,14 @@ def remove_tree(top: str | os.PathLike[str]) -> None:
                     pending += [os.path.join(path, name) for name in os.listdir(path)]
                 continue
         pending.pop()
+
+
+def replace_file(path: Path, text: str, mode: int = 0o644) -> None:
+    """Whole or not at all, even across a power cut."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.unlink(missing_ok=True)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file.write(os.fsencode(text))
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
