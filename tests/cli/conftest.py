@@ -55,7 +55,14 @@ class Terminal:
         fcntl.ioctl(far, termios.TIOCSWINSZ, size)
         env = {**os.environ, "TERM": "xterm-256color"}
         self.process = subprocess.Popen(
-            command, stdin=far, stdout=far, stderr=far, env=env, start_new_session=True, **options
+            command,
+            stdin=far,
+            stdout=far,
+            stderr=far,
+            env=env,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),  # for job control and Ctrl-C
+            **options,
         )
         os.close(far)
         self._data = b""

@@ -222,7 +222,7 @@ def test_a_terminal_gets_a_progress_bar(roost, terminal):
 def test_ctrl_c_stops_the_wait_and_not_the_job(roost, terminal):
     screen = terminal("run", "--wait", "sh", "-c", "echo begun; sleep 600")
     screen.shows("begun")
-    screen.process.send_signal(signal.SIGINT)
+    screen.type("\x03")
     assert screen.finish() == 130
     assert "roost rm 1" in screen.text and "Traceback" not in screen.text
     assert [job["JobStatus"] for job in roost("q", "--json").json] == [2]
