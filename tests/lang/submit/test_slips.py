@@ -208,6 +208,7 @@ def test_a_fault_is_refused_with_its_line_and_the_fix(folder, text, words):
         ("executable = /bin/sh", "no `queue` line"),
         ("\n", "the file is empty"),
         ("executable = /bin/sh\n" + "queue\n" * 200_001, "200,000 `queue` lines"),
+        ("executable = /bin/sh\n" + "  Queue 11\n" * 190_000, "limit of 2,000,000 jobs"),
         ("executable = /bin/sh\narguments = $(Process)" + "x" * 9999 + "\nqueue 1000000", "limit of 4 GB"),
         ("executable = /bin/sh\na = $(b$(x))\nb1 = $(a)\narguments = $(a)\nqueue x in 1 1", "in a loop"),
     ],

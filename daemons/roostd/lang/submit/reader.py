@@ -22,7 +22,9 @@ MAX_QUEUE_STATEMENTS = 200_000
 _TOO_MANY_STATEMENTS = (
     f"there are over {MAX_QUEUE_STATEMENTS:,} `queue` lines. Write one `queue … from FILE`."
 )
-_QUEUE_LINE = r"(?i)\n[ \t]*queue(?![\w.])"
+_TOO_MANY_JOBS = f"this is over the limit of {MAX_JOBS:,} jobs in one submit. Split it up."
+_SLOW_TO_READ = 10_000  # `queue` statements
+_QUEUE_LINE = r"(?im)\n[ \t]*queue(?![\w.])(?:[ \t]+([0-9]{1,9})[ \t]*$)?"
 _QUEUE = re.compile(r"queue(?![\w.])(.*)", re.I | re.S)
 
 
@@ -55,8 +57,7 @@ class SubmitReader(Reader):
             if not equals:
                 raise SourceError(f"`{shorten(definition)}` is not of the form NAME=VALUE.", COMMAND_LINE)
             self.define(name.strip(), Line(value.strip(), COMMAND_LINE))
-        if len(re.findall(_QUEUE_LINE, text)) > MAX_QUEUE_STATEMENTS:  # far sooner than by reading them
-            raise SourceError(_TOO_MANY_STATEMENTS, self.source)
+        _refuse_at_a_glance(text, self.source)
         self.read(text, self.source)
         if not self.blocks:
             cause = "there is no `queue` line" if text.strip() else "the file is empty"
@@ -157,7 +158,7 @@ class SubmitReader(Reader):
         self._queue_names.update((name.lower(), name) for name in queue.names)
         self.count += queue.jobs
         if self.count > MAX_JOBS:
-            raise queue.line.error(f"this is over the limit of {MAX_JOBS:,} jobs in one submit. Split it up.")
+            raise queue.line.error(_TOO_MANY_JOBS)
         if not queue.jobs:
             self.warnings.add("no jobs", "queue", queue.line.notice("this `queue` makes no jobs."))
         if self._new_commands.keys() - self._commands:
@@ -173,3 +174,14 @@ class SubmitReader(Reader):
         if macro is None and key in map(str.lower, predefined.PER_JOB):
             return Macro(key, "" if key in ("item", "node") else "0", self.source)
         return macro
+
+
+def _refuse_at_a_glance(text: str, source: str) -> None:
+    """A generated file that is past a limit would take seconds to read up to that point."""
+    counts = re.findall(_QUEUE_LINE, text)
+    if len(counts) > MAX_QUEUE_STATEMENTS:
+        raise SourceError(_TOO_MANY_STATEMENTS, source)
+    if len(counts) < _SLOW_TO_READ or re.search(r"(?i)\n[ \t]*endif", text):  # an `if` may skip some
+        return
+    if sum(map(int, filter(None, counts))) > MAX_JOBS:
+        raise SourceError(_TOO_MANY_JOBS, source)
