@@ -1,0 +1,134 @@
+"""The problems that the facts alone reveal, each with its remedy."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+
+from roost.install.facts import Facts, Problem
+from roost.install.plan import Plan
+from roost.install.step import is_loopback
+
+_LEAST_DISK = 200 << 20
+_LITTLE_DISK = 2 << 30
+_SKEW_TO_MENTION = 5
+_SKEW_THAT_BREAKS = 300  # a new certificate would not be valid yet on the host that is behind
+_NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
+
+
+def problems(plan: Plan, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
+    for name, facts in everyone.items():
+        yield from _system(plan, name, facts)
+        yield from _disk(plan, name, facts)
+        yield from _clock(plan, name, everyone)
+        yield from _names(name, everyone)
+        yield from _firewall(name, facts)
+    yield from _twins(everyone)
+    yield from _uids(everyone)
+
+
+def _system(plan: Plan, name: str, facts: Facts) -> Iterator[Problem]:
+    if facts.kernel != "Linux":
+        yield Problem(name, "system", f"It runs {facts.kernel}, and the daemons need Linux.", blocks=True)
+    elif not facts.package_manager:
+        yield Problem(name, "system", f"{facts.system} has neither apt nor dnf, so Roost adds no packages.")
+    if facts.pool not in ("", plan.pool.name):
+        message = f"It belongs to the pool {facts.pool}. Uninstall it from that pool first."
+        yield Problem(name, "system", message, blocks=True)
+    if facts.python is None:
+        message = (
+            f"Its Python is {facts.default_python}, and it offers no package of 3.10 or newer. "
+            "Upgrade the system, or put a newer python3 in /usr/local/bin."
+        )
+        yield Problem(name, "python", message, blocks=True)
+    elif facts.python.package:
+        message = f"Its Python is {facts.default_python}, so {facts.python.package} is installed beside it."
+        yield Problem(name, "python", message)
+
+
+def _disk(plan: Plan, name: str, facts: Facts) -> Iterator[Problem]:
+    state = plan.folders.state
+    for folder, free in facts.free_disk.items():
+        found = f"{folder} has {free >> 20} MB free"
+        if free < _LEAST_DISK:
+            advice = "Make room, or choose another under [folders]."
+            yield Problem(name, "disk", f"{found}, and Roost needs {_LEAST_DISK >> 20}. {advice}", True)
+        elif free < _LITTLE_DISK and folder == state:
+            yield Problem(name, "disk", f"{found}, which is little for the scratch files of jobs.")
+    if (mount := facts.mount_of(state)) and mount.kind in _NETWORK_FILE_SYSTEMS:
+        message = (
+            f"{state} is on {mount.kind}, where a queue is not safe. Set a local `state` under [folders]."
+        )
+        yield Problem(name, "disk", message, blocks=True)
+
+
+def _clock(plan: Plan, name: str, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
+    """Against the manager's, since the admin's own computer may be the one that is wrong."""
+    reference = next((each for each in plan.having("manager") if each in everyone), next(iter(everyone)))
+    skew = everyone[name].clock_skew - everyone[reference].clock_skew
+    if abs(skew) >= _SKEW_TO_MENTION:
+        message = (
+            f"Its clock is {abs(skew):.0f} s {'ahead of' if skew > 0 else 'behind'} that of {reference}. "
+            "Set both by NTP, as with `timedatectl set-ntp true`."
+        )
+        yield Problem(name, "clock", message, blocks=skew <= -_SKEW_THAT_BREAKS)
+
+
+def _names(name: str, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
+    facts = everyone[name]
+    if (own := facts.resolves.get(name)) and all(map(is_loopback, own)) and len(everyone) > 1:
+        message = f"Its own name resolves to {own[0]} there, so the pool uses {facts.address} to reach it."
+        yield Problem(name, "names", message)
+    if is_loopback(facts.address) and len(everyone) > 1:
+        message = f"The other hosts cannot reach it at {facts.address}. Give it an `address` in the plan."
+        yield Problem(name, "names", message, blocks=True)
+    unknown, wrong = [], []
+    for other, found in facts.resolves.items():
+        if other != name and other in everyone:
+            if not found:
+                unknown.append(other)
+            elif not {everyone[other].address, *everyone[other].addresses} & set(found):
+                wrong.append(f"{other} to {found[0]} rather than {everyone[other].address}")
+    consequence = "The pool uses addresses, so run `roost install` again if one changes."
+    if unknown:
+        yield Problem(name, "names", f"It cannot resolve {_some(unknown)}. {consequence}")
+    if wrong:
+        yield Problem(name, "names", f"It resolves {_some(wrong)}. Correct its /etc/hosts, or the DNS.")
+
+
+def _firewall(name: str, facts: Facts) -> Iterator[Problem]:
+    if facts.firewall:
+        yield Problem(name, "firewall", f"{facts.firewall} filters what comes in.")
+
+
+def _twins(everyone: Mapping[str, Facts]) -> Iterator[Problem]:
+    first: dict[str, str] = {}
+    for name, facts in everyone.items():
+        if facts.address and (twin := first.setdefault(facts.address, name)) != name:
+            message = f"It has the address of {twin}, {facts.address}. List a machine once, or set `address`."
+            yield Problem(name, "names", message, blocks=True)
+
+
+def _uids(everyone: Mapping[str, Facts]) -> Iterator[Problem]:
+    """Each clash is listed at the first host that departs from the others. Nothing is ever renumbered."""
+    uids: dict[str, dict[int, list[str]]] = defaultdict(lambda: defaultdict(list))
+    users: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for name, facts in everyone.items():
+        for account in facts.accounts:
+            if account.is_person and facts.account(account.name) == account:
+                uids[account.name][account.uid].append(name)
+                users[account.uid][account.name].append(name)
+    for user, hosts_by_uid in uids.items():
+        if len(hosts_by_uid) > 1:
+            found = " and ".join(f"{uid} on {_some(hosts)}" for uid, hosts in hosts_by_uid.items())
+            message = f"{user} has uid {found}. A job runs only where its owner has the uid it came with."
+            yield Problem(list(hosts_by_uid.values())[1][0], "uids", message)
+    for uid, hosts_by_user in users.items():
+        if len(hosts_by_user) > 1:
+            found = " and ".join(f"{user} on {_some(hosts)}" for user, hosts in hosts_by_user.items())
+            message = f"uid {uid} is {found}. On a shared home, each owns the other's files."
+            yield Problem(list(hosts_by_user.values())[1][0], "uids", message)
+
+
+def _some(items: list[str]) -> str:
+    return ", ".join(items[:3]) + (f" and {len(items) - 3} more" if items[3:] else "")

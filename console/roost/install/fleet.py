@@ -1,0 +1,91 @@
+"""The connections to a plan's hosts. They outlive edits of the plan, so nobody is asked twice."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from threading import Semaphore
+from typing import TypeVar
+
+from paramiko import PKey
+
+from roost.install.elevation import start_agent
+from roost.install.operator import Operator, Progress, Stage
+from roost.install.plan import Host, Plan
+from roost.install.questions import Answers, HostAsker
+from roost.install.remote import Remote
+from roost.pools.ssh import config
+from roost.pools.ssh.address import Address
+from roost.pools.ssh.connection import Connection
+from roost.pools.ssh.threads import in_thread
+from roostd.errors import RoostError
+
+T = TypeVar("T")
+
+_LOGINS_AT_A_JUMP_HOST = 8  # sshd's MaxStartups begins to drop connections at 10
+
+
+class Fleet:
+    """Make it on the event loop, and use it in `async with` or `close` it."""
+
+    def __init__(self, operator: Operator, ssh_config: Path | None = None) -> None:
+        self.operator = operator
+        chosen = os.environ.get("ROOST_SSH_CONFIG")
+        self._ssh_config = ssh_config or (Path(chosen) if chosen else None)
+        self._answers = Answers(operator)
+        self._unlocked: dict[Path, PKey] = {}
+        self._remotes: dict[tuple[str, str], Remote] = {}
+        self._jumping = Semaphore(_LOGINS_AT_A_JUMP_HOST)
+        self._closed = False
+
+    async def __aenter__(self) -> Fleet:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def reach(self, plan: Plan, name: str) -> Remote:
+        """Root on that host, over the connection at hand if it is alive. Only [ssh] and the host matter."""
+        host = plan.host(name)
+        key = (name, plan.ssh_address(host))
+        if key not in self._remotes or not self._remotes[key].alive:
+            if key in self._remotes:
+                await in_thread(self._remotes.pop(key).close)
+            self.operator.show(Progress(name, Stage.CONNECTING))
+            self._remotes[key] = await in_thread(self._dial, host, Address.parse(key[1]))
+        return self._remotes[key]
+
+    async def each(
+        self, plan: Plan, work: Callable[[Remote], T], names: Iterable[str] | None = None
+    ) -> dict[str, T | RoostError]:
+        """Does blocking work on these hosts, or all, side by side. A host's failure is its result."""
+
+        async def one(name: str) -> T | RoostError:
+            try:
+                return await in_thread(work, await self.reach(plan, name))
+            except RoostError as error:
+                return error
+
+        chosen = plan.names if names is None else list(names)
+        return dict(zip(chosen, await asyncio.gather(*map(one, chosen)), strict=True))
+
+    async def close(self) -> None:
+        self._closed = True
+        remotes, self._remotes = self._remotes, {}
+        await asyncio.gather(*(in_thread(remote.close) for remote in remotes.values()))
+
+    def _dial(self, host: Host, address: Address) -> Remote:
+        target = config.resolve(address, self._ssh_config)
+        asker = HostAsker(host.name, target.name, self._answers)
+        with self._jumping if target.jump or target.proxy_command else nullcontext():
+            connection = Connection(target, asker, self._unlocked)
+        try:
+            if self._closed:
+                raise connection.failure()
+            return Remote(host.name, connection, start_agent(connection, asker))
+        except BaseException:
+            connection.close()
+            raise
