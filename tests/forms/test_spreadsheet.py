@@ -35,6 +35,11 @@ def test_a_table_reads_the_same_however_it_was_saved(read, content):
     assert read(content) == TABLE
 
 
+def test_a_typographic_minus_and_wide_digits_are_made_plain_in_numbers_alone(read):
+    table = read("a;b\n\u22120,5;x\u2212y\n\uff11\uff12;1\u20132\n")
+    assert table == {"a": ["-0.5", "12"], "b": ["x\u2212y", "1\u20132"]}
+
+
 def test_one_column_may_have_decimal_commas(read):
     assert read("load\n0,5\n0,75\n") == {"load": ["0.5", "0.75"]}
 

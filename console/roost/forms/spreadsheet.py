@@ -23,6 +23,7 @@ _PREAMBLE = re.compile(r"\A(?:(?:# .*|```.*)?\n)+")  # comments, or the fence of
 _SPACERS = "' \u00a0\u202f"  # between thousands, in some languages
 _GROUPING = f"[,{_SPACERS}]"
 _DIGITS_AND_MARKS = re.compile(rf"[-+]?[0-9.,{_SPACERS}]*[0-9](?:[eE][-+]?[0-9]+)?")
+_PLAIN = {0x2212: "-", 0x2013: "-"} | {wide: chr(wide - 0xFEE0) for wide in range(0xFF0B, 0xFF1A)}
 
 
 class Reading(Enum):
@@ -73,6 +74,8 @@ def read_columns(path: Path, reading: Reading | None = None) -> dict[str, list[s
         raise SourceError("it has names but no rows.", source)
     table = dict(zip(names, columns.values(), strict=True))
     if reading is not Reading.TEXT:
+        if not text.isascii():
+            table = {name: list(map(_plain_number, cells)) for name, cells in table.items()}
         _refuse_second_header(table, lines[0], source)
         _even_numbers(table, reading, delimiter, lines, source)
     return table
@@ -152,6 +155,12 @@ def _check_row(row: _Row, header: _Row, source: str) -> None:
     else:
         return
     raise SourceError(problem, source, row.line)
+
+
+def _plain_number(cell: str) -> str:
+    """Some languages have a minus sign or digits of their own, which programs do not read."""
+    plain = cell if cell.isascii() else cell.translate(_PLAIN)
+    return plain if plain != cell and _DIGITS_AND_MARKS.fullmatch(plain) else cell
 
 
 def _refuse_second_header(table: dict[str, list[str]], line: int, source: str) -> None:
