@@ -68,6 +68,7 @@ def test_a_file_from_windows_reads_the_same(encoding):
         ("version = 2", "version 2.*Upgrade Roost"),
         ("version = 1\n[pools.lab]\naddress = ssh://a", "pools.toml:3: "),
         ('[pools]\nlab = "ssh://a"', "'lab' has no address"),
+        ('[pools.lab]\naddress = ""', "'lab' has no address"),
         ('[pool.lab]\naddress = "ssh://a"', "'pool' is not known"),
     ],
 )

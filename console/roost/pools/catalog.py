@@ -120,7 +120,8 @@ def _read() -> dict[str, str]:
     if not isinstance(tables, dict):
         raise SourceError(f"'pools' is not a table. {advice}", str(path))
     for name, table in tables.items():
-        if not isinstance(table, dict) or not isinstance(table.get("address"), str):
+        address = table.get("address") if isinstance(table, dict) else None
+        if not isinstance(address, str) or not address.strip():
             raise SourceError(f"the pool {name!r} has no address. {advice}", str(path))
         try:
             _check_name(name)
