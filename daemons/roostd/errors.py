@@ -8,6 +8,8 @@ class RoostError(Exception):
 class PoolUnavailable(RoostError):
     """The pool cannot be reached, or the connection to it was lost. Trying again may work."""
 
+    since: float | None = None  # when it was last heard from, if that was a while before this was noticed
+
 
 class SourceError(RoostError):
     """A fault in a file that a person wrote."""

@@ -60,6 +60,7 @@ class BuiltinPool(Pool):
         self.transport = transport
         self._links: dict[str, Link] = {}
         self._dialling = {daemon: asyncio.Lock() for daemon in _HOLDERS.values()}
+        self._failures: dict[str, PoolUnavailable] = {}
         self._reached = False
 
     async def close(self) -> None:
@@ -242,10 +243,17 @@ class BuiltinPool(Pool):
         return await (await self._link(daemon)).call(op, **arguments)
 
     async def _link(self, daemon: str) -> Link:
+        earlier = self._failures.get(daemon)
         async with self._dialling[daemon]:
             link = self._links.get(daemon)
             if link is None or link.closed:
-                streams = await self.transport.connect(daemon, start=not self._reached)
+                if (failure := self._failures.get(daemon)) and failure is not earlier:
+                    raise failure  # those who waited for a slow attempt do not each repeat it
+                try:
+                    streams = await self.transport.connect(daemon, start=not self._reached)
+                except PoolUnavailable as error:
+                    self._failures[daemon] = error
+                    raise
                 link = self._links[daemon] = Link(*streams, f"the {daemon} of {self.name}").greet()
                 self._reached = True
             return link

@@ -136,6 +136,23 @@ def test_fetch_brings_only_what_ended_jobs_made_and_spares_our_edits(visitor):
     assert (read(visitor, "extra.0"), read(visitor, "data")) == ("half\n", "edited since")
 
 
+def test_a_result_comes_again_only_if_it_was_deleted(visitor):
+    script(visitor, "echo made | tee kept >lost")
+    submit(visitor, "executable = job.sh\nqueue\n", "--wait")
+    visitor.write("kept", "with my notes")
+    (visitor.folder / "lost").unlink()
+    assert json.loads(visitor.roost("fetch", "1", "--json").stdout) == [str(visitor.folder / "lost")]
+    assert (read(visitor, "kept"), read(visitor, "lost")) == ("with my notes", "made\n")
+
+
+def test_a_folder_that_the_host_can_only_read_is_uploaded(visitor, hosts):
+    visitor.folder = hosts.homes / visitor.user / "project"
+    visitor.folder.mkdir()  # root's, and not the account's
+    hosts.shell("node1", f"umask 0; mkdir -p {hosts.homes}; mount --bind /home {hosts.homes}")
+    submit(visitor, "executable = /bin/hostname\noutput = out\nqueue\n", "--wait")
+    assert read(visitor, "out") == "node1\n" and len(uploads(visitor)) == 1
+
+
 def test_an_input_that_the_job_changed_comes_back(visitor):
     script(visitor, "echo 2 >state")
     visitor.write("state", "1\n")
@@ -183,7 +200,7 @@ def test_uploads_are_cleared_two_weeks_after_their_results_were_fetched(visitor)
     submit(visitor, "executable = /bin/true\nqueue\n", "--wait")
     [fetched] = uploads(visitor)
     submit(visitor, "executable = /bin/true\nqueue\n")
-    visitor.roost("wait", "2")
+    visitor.on_host(".local/bin/roost wait 2")  # waiting from here would fetch
     assert fetched in uploads(visitor)
     for receipt in (state_folder() / "receipts").iterdir():
         os.utime(receipt, (0, time.time() - 15 * 86400))
@@ -195,7 +212,7 @@ async def test_a_big_file_arrives_whole_or_not_at_all(visitor, capfd):
     data = random.Random(1).randbytes(1 << 20) * 40
     (visitor.folder / "in").write_bytes(data)
     submit(visitor, "executable = /bin/cat\ninput = in\noutput = out\nqueue\n")
-    visitor.roost("wait", "1")
+    visitor.on_host(".local/bin/roost wait 1")
     out = visitor.write("out", "an older result")
     pid_file = visitor.tunnel()
     async with open_pool(visitor.address, visitor.config) as pool:

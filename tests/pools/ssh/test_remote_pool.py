@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import signal
+import time
 from contextlib import aclosing
 
 import pytest
@@ -12,6 +13,7 @@ from roost.pools.catalog import open_pool
 from roostd.errors import PoolUnavailable
 from roostd.jobs import Action
 from roostd.query import Query, Table
+from tests.support.console import open_console
 from tests.support.dialogue import Dialogue
 from tests.support.pools import wait_until
 
@@ -68,8 +70,8 @@ def test_a_job_shell_has_a_terminal_that_follows_ours(visitor):
         terminal.answer("$ ", "echo $(hostname) $(stty size)")
         terminal.expect("node1 24 80")
         terminal.resize(30, 100)
-        terminal.type('until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done; echo re""sized; cat\n')
-        terminal.expect("resized")
+        terminal.type('until [ "$(stty size)" = "30 100" ]; do sleep 0.1; done; tr a-z A-Z\nresized\n')
+        terminal.expect("RESIZED")
         terminal.type("\x03")
         terminal.answer("$ ", "exit 5")
         assert terminal.end() == 5
@@ -147,3 +149,40 @@ async def test_waiting_outlasts_a_dropped_connection(visitor):
         os.kill(int(pid_file.read_text()), signal.SIGKILL)
         visitor.on_host(".local/bin/roost edit 1 Requirements true")
         assert [tally async for tally in tallies][-1].succeeded == 1
+
+
+async def test_calls_that_wait_for_an_unreachable_host_share_one_attempt_and_say_since_when(visitor):
+    pid_file = visitor.tunnel()
+    async with open_pool(visitor.address, visitor.config) as pool:
+        await pool.query(Table.JOBS, Query())
+        attempts = visitor.home / "attempts"
+        visitor.configure(f"ProxyCommand sh -c 'echo >>{attempts}'")
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+        with pytest.raises(PoolUnavailable):
+            await pool.query(Table.JOBS, Query())
+        attempts.write_text("")
+        noticed = time.time()
+        errors = await asyncio.gather(*(pool.summary() for _ in range(5)), return_exceptions=True)
+        assert all(error.since < noticed for error in errors)
+        assert attempts.read_text() == "\n"
+
+
+async def test_the_console_submits_outlasts_a_lost_connection_and_fetches(visitor):
+    pid_file = visitor.tunnel()
+    visitor.write("greeting", "hello from afar\n")
+    async with (
+        open_pool(visitor.address, visitor.config) as pool,
+        open_console(pool, folder=visitor.folder) as console,
+    ):
+        await console.press("9", *"tee copy", *["down"] * 9, *"greeting", "ctrl+s")
+        await console.shows("Completed on node1", "hello from afar")
+        visitor.configure("ProxyCommand false")
+        os.kill(int(pid_file.read_text()), signal.SIGKILL)
+        await console.shows("Connection lost")
+        await console.press("9", *"true", "ctrl+s")
+        await console.shows("Not submitted", "Cannot reach node1")
+        visitor.tunnel()
+        await console.hides("Connection lost")
+        await console.press("escape", "F")
+        await console.shows("Fetched")
+    assert (visitor.folder / "copy").read_text() == "hello from afar\n"

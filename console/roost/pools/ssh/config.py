@@ -71,7 +71,7 @@ def _resolve(address: Address, config: Path | None, earlier_jumps: str, depth: i
         new_keys=_NEW_KEYS.get(options.word("stricthostkeychecking", "ask").lower(), "refuse"),
         batch=options.flag("batchmode"),
         connect_timeout=options.seconds("connecttimeout") or 10,
-        alive_interval=options.seconds("serveraliveinterval") or 5,
+        alive_interval=options.seconds("serveraliveinterval") or 3,
         alive_count=int(options.word("serveralivecountmax", "0")) or 3,
         proxy_command=proxy if proxy and jump is None else None,
         jump=jump,

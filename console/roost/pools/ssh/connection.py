@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import logging
 import socket
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -56,6 +58,10 @@ class Connection:
     @property
     def alive(self) -> bool:
         return self._ssh.is_active()
+
+    @property
+    def last_heard(self) -> float:
+        return self._line.last_heard
 
     def session(self) -> Channel:
         return self._ssh.open_session()
@@ -142,6 +148,8 @@ class Connection:
             cause = "no host has that name. Check its spelling and your SSH configuration."
         elif isinstance(error, TimeoutError):
             cause = f"no answer in {host.connect_timeout:g} s. Check that it is up and on your network."
+        elif getattr(error, "errno", None) in (errno.EHOSTUNREACH, errno.ENETUNREACH):
+            cause = "no route leads to it. Check that it is up and on your network."
         elif isinstance(error, ConnectionRefusedError):
             cause = "connection refused. Check that sshd runs there, on that port."
         elif isinstance(error, EOFError) or "protocol banner" in str(error):
@@ -166,6 +174,7 @@ class _Line:
         self._link = link
         self._silence = 0.0
         self.patience = float("inf")
+        self.last_heard = time.time()
 
     @property
     def gave_up(self) -> bool:
@@ -180,7 +189,7 @@ class _Line:
             if self.gave_up:
                 return b""
             raise
-        self._silence = 0
+        self._silence, self.last_heard = 0, time.time()
         return data
 
     def __getattr__(self, name: str) -> Any:

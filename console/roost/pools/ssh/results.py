@@ -32,23 +32,30 @@ def fetch(
     taken = {"/": not others and not unended}
     for jobs, verdict in ((others, False), (wanted, True), (unended, False)):
         taken |= {path.removeprefix(receipt.root) or "/": verdict for job in jobs for path in _paths(job)}
-    places = set(receipt.places)
     written = []
+    try:
+        for path, entry in _news(files, receipt):
+            if next(taken[each] for each in lineage(path) if each in taken):
+                written.append(_bring(files, entry, Path(path)))
+                receipt.fetched[path] = entry.edition
+        receipt.all_fetched |= not others and not unended
+    finally:
+        receipt.save()  # so that a fetch which was cut off goes on where it stopped
+    return sorted(written + follow_logs(files, receipt))
+
+
+def _news(files: HostFiles, receipt: Receipt) -> Iterator[tuple[str, Entry]]:
+    """The upload's files that we lack, by their paths here. One that we have may have been edited since."""
+    places = set(receipt.places)
     for found in files.walk(receipt.root):
         path = os.path.normpath(found.path.removeprefix(receipt.root))
         if places.isdisjoint(lineage(path)) or path in receipt.logs:
             continue
         entry = files.find(found.path) if stat.S_ISLNK(found.mode) else found
-        if (
-            entry is None
-            or not stat.S_ISREG(entry.mode)
-            or receipt.sent.get(path) == [entry.size, entry.modified]
-        ):
+        if entry is None or not stat.S_ISREG(entry.mode) or receipt.sent.get(path) == entry.edition:
             continue
-        if next(taken[each] for each in lineage(path) if each in taken):
-            written.append(_bring(files, entry, Path(path)))
-    receipt.all_fetched |= not others and not unended
-    return sorted(written + follow_logs(files, receipt))
+        if receipt.fetched.get(path) != entry.edition or not os.path.exists(path):
+            yield path, entry
 
 
 def follow_logs(files: HostFiles, receipt: Receipt) -> list[Path]:

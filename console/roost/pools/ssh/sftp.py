@@ -6,7 +6,7 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, NamedTuple
 
 from paramiko import Channel, SFTPAttributes, SFTPClient, SFTPError, SSHException
@@ -25,6 +25,10 @@ class Entry(NamedTuple):
     @classmethod
     def of(cls, path: str, found: SFTPAttributes) -> Entry:
         return cls(path, found.st_mode or 0, found.st_size or 0, found.st_mtime or 0)
+
+    @property
+    def edition(self) -> list[int]:
+        return [self.size, self.modified]
 
 
 class HostFiles:
@@ -63,6 +67,15 @@ class HostFiles:
                     if self.find(path) is None:
                         raise
             self._folders.add(path)
+
+    @contextmanager
+    def passing_file(self, path: str) -> Iterator[None]:
+        """An empty file for a moment, if the host can make one there."""
+        with self._trying("write", path), ExitStack() as undo:
+            with suppress(OSError):
+                self._sftp.open(path, "wx").close()
+                undo.callback(self._sftp.remove, path)
+            yield
 
     def put(self, source: IO[bytes], entry: Entry) -> None:
         self.make_folder(posixpath.dirname(entry.path))

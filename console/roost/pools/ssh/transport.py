@@ -18,6 +18,7 @@ from roost.pools.ssh.connection import LINK_ERRORS, Connection
 from roost.pools.ssh.terminal import Asker, raw_input_mode
 from roost.pools.ssh.threads import in_background, in_thread
 from roost.pools.transport import Transport
+from roostd.errors import PoolUnavailable
 
 
 class SshTransport(Transport):
@@ -28,6 +29,7 @@ class SshTransport(Transport):
         self._asker = Asker()
         self._unlocked: dict[Path, PKey] = {}
         self._attempt: Future[Connection] | None = None  # shared by all who wait, so a person is asked once
+        self._latest: Connection | None = None
 
     async def connect(self, daemon: str, start: bool) -> tuple[StreamReader, StreamWriter]:
         async with self.channel(keep=True) as (connection, channel):
@@ -84,7 +86,12 @@ class SshTransport(Transport):
         attempt = self._attempt
         if attempt is None or (attempt.done() and (attempt.exception() or not attempt.result().alive)):
             attempt = self._attempt = in_background(self._dial)
-        return await asyncio.wrap_future(attempt)
+        try:
+            self._latest = await asyncio.wrap_future(attempt)
+        except PoolUnavailable as error:
+            error.since = self._latest.last_heard if self._latest else None
+            raise
+        return self._latest
 
     def _dial(self) -> Connection:
         return Connection(config.resolve(self.address, self._ssh_config), self._asker, self._unlocked)

@@ -10,7 +10,6 @@ import os
 import re
 import secrets
 import stat
-import tempfile
 import time
 from collections.abc import Callable, Iterator
 from functools import lru_cache
@@ -30,13 +29,10 @@ _REMAP_TARGET = re.compile(r"(?<=[^\\]=)(?:\\.|[^;\\])+")
 
 
 def shares_folder(files: HostFiles, folder: Path) -> bool:
-    """Whether the host sees a file that we make. A folder of the same name there may be another one."""
-    try:
-        probe = tempfile.NamedTemporaryFile(prefix=".roost-", dir=folder)  # noqa: SIM115
-    except OSError:
-        return False
-    with probe:
-        return files.find(probe.name) is not None
+    """Whether we see a file that the host makes. Its folder of that name may be another, or read-only."""
+    probe = str(folder / f".roost-{secrets.token_hex(8)}")
+    with files.passing_file(probe):
+        return os.path.exists(probe)
 
 
 def lineage(path: str) -> Iterator[str]:
