@@ -96,6 +96,21 @@ async def test_a_failed_submit_queues_nothing_and_keeps_what_was_typed(console_a
         await console.shows("Submitted 100 jobs")
 
 
+async def test_the_arrows_go_through_every_field_and_the_lines_of_the_last(console_at):
+    async with console_at() as console:
+        await console.press("9", *"true", *["down"] * 15, *"+A = 1", "enter", *"+B = 2")
+        await console.press("up", "end", "0", "up", *"Cpus > 0", "down", "down", "down", "end", *" x")
+        await console.shows("true x", "1 job ·")
+        await console.press("pagedown")
+        await console.shows("requirements = Cpus > 0", "│ +A = 10", "│ +B = 2")
+
+
+async def test_a_large_screen_shows_which_need_rules_the_machines_out(console_at):
+    async with console_at((200, 60)) as console:
+        await console.type(":submit\ntrue\n\n\n3")
+        await console.shows(re.compile("✓ is in the pool +1 ━"), re.compile("✗ has 3 cores .* 0 ·"))
+
+
 async def test_an_empty_form_asks_for_a_command(console_at):
     async with console_at() as console:
         await console.press("9", "down", "ctrl+s")
@@ -138,15 +153,16 @@ async def test_a_file_is_opened_changed_and_saved_only_with_consent(console_at, 
         assert 'arguments = "$(Process) more"\nmax_retries = 2\nqueue 3' in saved
 
 
-async def test_a_job_is_recalled_in_a_later_console_and_so_is_one_that_was_cleared(console_at, pool, folder):
+async def test_a_job_is_recalled_in_a_later_console_and_so_is_what_was_only_typed(console_at, pool, folder):
     async with console_at() as console:
         await console.press("9", *"./show again", "ctrl+s")
         await outputs(console, pool, folder)
         await console.press("9", *"half typed", "ctrl+n")
         await console.hides("half typed")
+        await console.type("left at the exit")
     async with console_at() as console:
         await console.press("9", "ctrl+l")
-        await console.shows("half typed", "./show again")
+        await console.shows("half typed", "./show again", "left at the exit")
         await console.press(*"again", "enter", "ctrl+s")
         assert await outputs(console, pool, folder, cluster=2) == ['["again"]\n']
 
@@ -160,10 +176,12 @@ async def test_the_sample_application_is_offered_swept_and_run_with_no_submit_fi
         await console.shows("Application forms: Packet switch")
         await console.press("ctrl+t", "enter")
         await console.type("4\n2\n7")
-        await console.shows("from 0 to 1, not 7")
+        await console.shows("✗ Load per port must be a number from 0 to 1", "not 7")
         await console.press("backspace")
         await console.type("0.3, 0.9\nhot\t\t200")
-        await console.shows("2 jobs ·", "--load 0.9 --traffic hotspot --cycles 200")
+        await console.shows(
+            "2 jobs ·", "Job   Load per port   Ports", re.compile(r"1 +0.9 +4 +2 +hotspot +200")
+        )
         assert not re.search("executable|Submit file|queue", console.text())
         await console.press("ctrl+s")
         light, heavy = await outputs(console, pool, folder)

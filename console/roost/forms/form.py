@@ -12,7 +12,7 @@ from typing import NamedTuple
 from roost.display import counted
 from roost.forms.fields import FIELDS, Field, Problems, Typed
 from roost.forms.recent import Recent
-from roost.forms.sweep import parse_sweep
+from roost.forms.sweep import Sweep, parse_sweep
 from roost.forms.writer import Plan, SubmitFile, working_folder, write
 from roostd.errors import RoostError, SourceError
 from roostd.lang import submit
@@ -32,6 +32,7 @@ class Review(NamedTuple):
     jobs: int = 0
     first_jobs: Sequence[Ad] = ()
     cut_short: bool = False  # `text` lacks some of a long sweep's rows
+    sweep: Sweep = Sweep()
 
 
 class Form:
@@ -71,7 +72,8 @@ class Form:
         """Reads files, but takes no longer for a million jobs than for a hundred."""
         file = None
         try:
-            file = self._write(typed, PREVIEWED_JOBS)
+            plan = self.plan(typed)
+            file = self._write(plan, PREVIEWED_JOBS)
             with self.blaming(file):
                 try:
                     description = self.parse(file, run_programs=False)  # one may be half typed
@@ -85,10 +87,12 @@ class Form:
         notices = {file.field_at(each.line): each.message for each in reversed(description.warnings)}
         warnings = {self.field_for(key): text for key, text in (notices | file.warnings).items()}
         count = description.count if file.jobs is None else file.jobs
-        return Review({}, warnings, file.echoes, file.text, count, jobs, count > description.count)
+        return Review(
+            {}, warnings, file.echoes, file.text, count, jobs, count > description.count, plan.sweep
+        )
 
     def submit_file(self, typed: Typed) -> SubmitFile:
-        return self._write(typed, None)
+        return self._write(self.plan(typed), None)
 
     def parse(self, file: SubmitFile, *, run_programs: bool = True) -> submit.Description:
         return submit.parse(file.text, _SOURCE, cwd=self.base, run_programs=run_programs)
@@ -103,8 +107,7 @@ class Form:
                 raise Problems({self.field_for("other"): str(error)}) from None
             raise Problems({self.field_for(file.field_at(error.line)): error.message}) from None
 
-    def _write(self, typed: Typed, rows: int | None) -> SubmitFile:
-        plan = self.plan(typed)
+    def _write(self, plan: Plan, rows: int | None) -> SubmitFile:
         try:
             return write(plan, rows)
         except Problems as problems:

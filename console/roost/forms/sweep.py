@@ -48,6 +48,20 @@ class Sweep:
     def count(self) -> int:
         return math.prod(map(length, self.axes))
 
+    def first(self, most: int) -> list[dict[str, str]]:
+        """The first combinations, in the order of their jobs."""
+        heads = (
+            [
+                dict(zip(axis, row, strict=True))
+                for row in itertools.islice(zip(*axis.values(), strict=True), most)
+            ]
+            for axis in self.axes
+        )
+        return [
+            {name: value for row in rows for name, value in row.items()}
+            for rows in itertools.islice(itertools.product(*heads), most)
+        ]
+
     def __str__(self) -> str:
         return " \u00d7 ".join(f"{', '.join(axis)} ({length(axis):,})" for axis in self.axes)
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from roost.pools.base import Outcome, Pool
 from roost.why.diagnosis import after_earlier_runs, explanation_of, shows_stderr, status_of, why_not_idle
 from roost.why.ended import STDERR_BYTES, stderr_tail
-from roost.why.findings import Explanation, Finding, MachineCount, Remedy
+from roost.why.findings import Clause, Explanation, Finding, MachineCount, Remedy
 from roost.why.held import is_over_memory
 from roost.why.machines import Machine, Standing, by_standing, fitting, machines_of
 from roost.why.snapshot import Snapshot
@@ -64,9 +64,22 @@ async def apply_remedy(pool: Pool, job: JobId, remedy: Remedy) -> Outcome:
 
 
 async def count_machines(pool: Pool, job: Ad) -> MachineCount:
-    from roost.why.needs import nearest_miss
+    return _count(job, await _machines(pool))
+
+
+async def weigh_machines(pool: Pool, job: Ad) -> tuple[MachineCount, list[Clause]]:
+    """The count, and the conditions behind it. Worked out off the event loop, for a job being typed."""
+    from roost.why.needs import clause_table
 
     machines = await _machines(pool)
+    return await asyncio.to_thread(
+        lambda: (_count(job, machines), clause_table(job, machines) if machines else [])
+    )
+
+
+def _count(job: Ad, machines: Sequence[Machine]) -> MachineCount:
+    from roost.why.needs import nearest_miss
+
     groups = by_standing(machines, job)
     ever = fitting(groups)
     miss = "" if ever else nearest_miss(job, machines) if machines else "no machine is in the pool"

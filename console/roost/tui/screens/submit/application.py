@@ -9,6 +9,7 @@ from rich.text import Text
 from roost.display import safe
 from roost.forms.application import Application, ApplicationForm
 from roost.forms.fields import Typed
+from roost.tui.screens.submit import previews
 from roost.tui.screens.submit.form_view import FormView
 
 _SWEEPING = "Sweep any field with a list (2, 4, 8), a range (1..5, 0..1 step 0.1) or all."
@@ -25,6 +26,10 @@ class ApplicationView(FormView):
         about = safe(" ".join(self._application.help.split()))
         self.intro.update(Text.assemble(about and f"{about}\n", (_SWEEPING, "muted")))
         self.fill(self._recalled)
+        self.kept = self.typed
+
+    def describe_jobs(self) -> list[Text]:
+        return previews.case_table(self.review, {each.key: each.label for each in self.form.fields})
 
     def do_clear_form(self) -> None:
         self.fill({})

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar, ParamSpec, TypeVar
 
@@ -16,12 +17,13 @@ from textual.widgets import Static
 from roost.display import counted, safe
 from roost.forms.fields import Kind, Problems, Typed
 from roost.forms.form import Form, Review
-from roost.forms.recent import remember
+from roost.forms.recent import Recent, remember
 from roost.tui.reloader import Reloader
 from roost.tui.screens.submit import previews
 from roost.tui.screens.submit.inputs import FieldRow
+from roost.tui.screens.submit.panels import Note, Preview
 from roost.tui.view import View
-from roost.why import MachineCount, count_machines
+from roost.why import Clause, MachineCount, weigh_machines
 from roostd.errors import RoostError
 
 _KEYS_WAIT = 1.0  # seconds, after which slow work goes on in the background
@@ -29,31 +31,22 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 
-class Preview(VerticalScroll, can_focus=False):
-    def __init__(self, title: str, id: str) -> None:
-        self._content = Static()
-        super().__init__(self._content, id=id, classes="panel")
-        self.border_title = title
-
-    def show(self, text: Text) -> None:
-        if text != self._content.content:
-            self._content.update(text)
-
-
 class FormView(View):
     SCOPED_CSS = False
     DEFAULT_CSS = """
     FormView {
-        #intro, #verdict { height: auto; max-height: 3; padding: 0 2; }
-        #fields { height: auto; max-height: 60%; }
+        #intro { height: auto; max-height: 3; }
+        #intro, #verdict { margin: 0 2; }
+        #entry { height: auto; max-height: 60%; }
+        #fields { height: auto; max-height: 100%; }
         #previews { height: 1fr; }
-        Preview { height: 1fr; }
-        #jobs Static { text-wrap: nowrap; text-overflow: ellipsis; }
+        #machines { display: none; height: 9; }
     }
     .-wide FormView {
         #panels { layout: horizontal; }
-        #fields, #previews { width: 1fr; height: 1fr; max-height: 100%; }
+        #entry, #fields, #previews { width: 1fr; height: 1fr; max-height: 100%; }
     }
+    .-wide.-tall FormView #machines { display: block; }
     """
     every: ClassVar[float | None] = 3
 
@@ -64,9 +57,11 @@ class FormView(View):
         width = min(max(len(field.label) for field in form.fields), 24) + 2
         self._rows = {field.key: FieldRow(field, width, self._folder) for field in form.fields}
         self.fields = VerticalScroll(*self._rows.values(), id="fields", classes="panel", can_focus=False)
-        self.intro, self._verdict = Static(id="intro"), Static(id="verdict")
-        self.jobs = Preview("Jobs", "jobs")
-        self.previews = [self.jobs]
+        self.intro, self._verdict = Static(id="intro"), Note(3, id="verdict")
+        self.previews = [Preview("Jobs", "jobs", self.describe_jobs)]  # the keys scroll the last
+        self.kept: Typed = form.defaults  # what can be had again, from a file or from the recent jobs
+        self._conditions = Preview("A machine that…", "machines", lambda: previews.conditions(self._clauses))
+        self._clauses: Sequence[Clause] = ()
         self._checker = Reloader(self, self._check, self.load_failed)
         self._machines: MachineCount | None = None
         self._refused: tuple[Typed, Problems] | None = None  # by the pool, which checks more than `review`
@@ -74,12 +69,19 @@ class FormView(View):
 
     def compose(self) -> ComposeResult:
         yield self.intro
-        yield Container(self.fields, Container(*self.previews, id="previews"), id="panels")
+        with Container(id="panels"):
+            yield Container(self.fields, self._conditions, id="entry")
+            yield Container(*self.previews, id="previews")
         yield self._verdict
 
     @property
     def typed(self) -> dict[str, str]:
         return {key: row.text for key, row in self._rows.items()}
+
+    @property
+    def unsaved(self) -> Recent | None:
+        """What was typed, if it would be lost unless it went among the recent jobs."""
+        return self.form.as_recent(self.typed) if self.typed not in (self.kept, self.form.defaults) else None
 
     def fill(self, typed: Typed) -> None:
         for key, row in self._rows.items():
@@ -91,19 +93,27 @@ class FormView(View):
 
     def enter(self) -> None:
         super().enter()
+        self.previews[-1].more = f"{self.app.keymap.label('page_down')} More"
         self._checker.request()
 
     async def load(self) -> None:
         if self.review.first_jobs:
-            self._machines = await count_machines(self.pool, self.review.first_jobs[0])
+            self._machines, self._clauses = await weigh_machines(self.pool, self.review.first_jobs[0])
+            self._conditions.redraw()
             self._show_verdict()
         elif self.typed != self.form.defaults:
             self._checker.request(urgent=False)  # a missing file may be there by now
 
     def on_resize(self) -> None:
-        height = self.size.height * (1 if self.screen.has_class("-wide") else 0.6)
-        self.fields.set_class(height >= 3 * len(self._rows) + 7, "roomy")
+        height = self.size.height - 9 if self.screen.has_class("-wide") else self.size.height * 0.6
+        needed = sum(2 if row.field.kind.short else 3 for row in self._rows.values()) + 4
+        self.fields.set_class(height >= needed, "roomy")
         self._follow_focus()
+
+    def on_unmount(self) -> None:
+        if unsaved := self.unsaved:
+            with suppress(RoostError):  # nothing is left to show it on
+                remember(unsaved)
 
     def on_descendant_focus(self, _: DescendantFocus) -> None:
         self._follow_focus()
@@ -113,19 +123,14 @@ class FormView(View):
 
     on_text_area_changed = on_input_changed
 
-    def do_up(self) -> None:
-        self.screen.focus_previous()
-
-    def do_down(self) -> None:
+    def on_input_submitted(self) -> None:
         self.screen.focus_next()
 
-    on_input_submitted = do_down
-
     def do_page_up(self) -> None:
-        self.previews[-1].scroll_page_up()
+        self.previews[-1].do_page_up()
 
     def do_page_down(self) -> None:
-        self.previews[-1].scroll_page_down()
+        self.previews[-1].do_page_down()
 
     def do_submit(self) -> None:
         if not self._submitting:
@@ -155,6 +160,7 @@ class FormView(View):
         finally:
             self._submitting = False
         app.notify(f"Submitted {counted(done.jobs, 'job')} as batch {done.cluster}.")
+        self.kept = typed
         if self.typed == typed:
             self.submitted()
         if app.view is self:
@@ -187,8 +193,14 @@ class FormView(View):
     def show_review(self) -> None:
         for row in self._rows.values():
             row.say(self._note_for(row))
-        self.jobs.show(previews.job_list(self.review))
+        if not self.review.first_jobs:
+            self._clauses = ()
+        for preview in (*self.previews, self._conditions):
+            preview.redraw()
         self._show_verdict()
+
+    def describe_jobs(self) -> list[Text]:
+        return previews.job_list(self.review)
 
     def _note_for(self, row: FieldRow) -> Text:
         review, field = self.review, row.field
@@ -201,6 +213,8 @@ class FormView(View):
             lines.append(Text.assemble((safe(review.echoes[field.key]), "good")))
         elif field.kind is Kind.VALUES and row.text:
             lines.append(Text.assemble((safe(field.example), "muted")))
+        elif field.kind.short:
+            lines.append(Text.assemble((field.help, "muted")))
         if field.key in review.warnings:
             lines.append(previews.warning(review.warnings[field.key]))
         return Text("\n").join(lines)
@@ -217,14 +231,13 @@ class FormView(View):
             text = previews.verdict(self.review, self._machines)
             if "" in warnings:
                 text.append("\n").append_text(previews.warning(warnings[""]))
-        if text != self._verdict.content:
-            self._verdict.update(text)
+        self._verdict.say(text)
 
     def _follow_focus(self) -> None:
         row = next((row for row in self._rows.values() if row.input is self.screen.focused), None)
         for each in self._rows.values():
             each.set_class(each is row, "current")
-        hint = row.field.help if row and not self.fields.has_class("roomy") else ""
+        hint = row.field.help if row and not (row.field.kind.short or self.fields.has_class("roomy")) else ""
         self.fields.border_subtitle = Text(safe(hint))
 
     def _folder(self) -> Path:

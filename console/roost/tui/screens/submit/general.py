@@ -19,8 +19,9 @@ from roost.forms.recent import Recent, recall, remember
 from roost.tui.dialogs import Choice, Pick
 from roost.tui.screens.submit import previews
 from roost.tui.screens.submit.application import ApplicationView
-from roost.tui.screens.submit.form_view import FormView, Preview
+from roost.tui.screens.submit.form_view import FormView
 from roost.tui.screens.submit.inputs import AskPath
+from roost.tui.screens.submit.panels import Preview
 from roostd.errors import RoostError
 
 
@@ -35,9 +36,9 @@ class SubmitView(FormView):
     def __init__(self) -> None:
         super().__init__(Form(Path()))
         self._file: Path | None = None
-        self._kept: Typed = self.form.defaults  # what can be had again, from a file or from the recent jobs
-        self._text = Preview("Submit file", "file")
-        self.previews.append(self._text)
+        self.previews.append(
+            Preview("Submit file", "file", lambda: previews.submit_file(self.review), wrap=True)
+        )
 
     def on_mount(self) -> None:
         self.intro.display = False
@@ -53,10 +54,6 @@ class SubmitView(FormView):
     def on_click(self, event: Click) -> None:
         if event.widget is self.intro:
             self.app.keyboard.invoke("application_forms")
-
-    def show_review(self) -> None:
-        super().show_review()
-        self._text.show(previews.submit_file(self.review))
 
     def submitted(self) -> None:
         self._start(Form(self.app.folder), {})
@@ -79,7 +76,7 @@ class SubmitView(FormView):
         ):
             return
         await self.from_disk(save_file, form, typed, path)
-        self._file, self._kept = path, typed
+        self._file, self.kept = path, typed
         self._show_title()
         self.app.notify(f"Saved {path}.")
         await self.from_disk(remember, _recent_file(path))
@@ -142,8 +139,7 @@ class SubmitView(FormView):
         self.app.open_page(ApplicationView(application, self.app.folder, {}))
 
     async def _replace(self, form: Form, typed: Typed, file: Path | None = None) -> None:
-        """What was typed goes among the recent jobs, so that it is not lost."""
-        unsaved = self.form.as_recent(self.typed) if self.typed != self._kept else None
+        unsaved = self.unsaved
         self._start(form, typed, file)
         super().enter()
         if unsaved:
@@ -152,7 +148,7 @@ class SubmitView(FormView):
     def _start(self, form: Form, typed: Typed, file: Path | None = None) -> None:
         self.form, self._file = form, file
         self.fill(typed)
-        self._kept = self.typed
+        self.kept = self.typed
         self._show_title()
 
     def _show_title(self) -> None:

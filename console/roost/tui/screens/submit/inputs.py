@@ -11,7 +11,9 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container
 from textual.events import Paste
+from textual.geometry import Size
 from textual.message import Message
+from textual.reactive import Reactive
 from textual.widgets import Input, Static, TextArea
 
 from roost.display import safe
@@ -19,6 +21,7 @@ from roost.forms.completion import complete
 from roost.forms.fields import FIELDS, Field, Kind
 from roost.forms.shell import one_line
 from roost.tui.dialogs import Dialog
+from roost.tui.screens.submit.panels import Note
 from roost.tui.view import Part
 
 _OPTIONS_SHOWN = 12
@@ -26,6 +29,8 @@ _OPTIONS_SHOWN = 12
 
 class FieldInput(Input, Part):
     """Tab completes what it can, and otherwise moves on."""
+
+    virtual_size = Reactive(Size(0, 0))  # Textual's own lays out the whole screen again after each key
 
     class Ambiguous(Message):
         def __init__(self, options: list[str]) -> None:
@@ -40,6 +45,12 @@ class FieldInput(Input, Part):
         self._field = field
         self._folder = folder
         self._listed_for: str | None = None
+
+    def do_up(self) -> None:
+        self.screen.focus_previous()
+
+    def do_down(self) -> None:
+        self.screen.focus_next()
 
     def do_complete(self) -> None:
         self.app.keyboard.wait_for(asyncio.create_task(self._complete()))
@@ -64,6 +75,26 @@ class FieldInput(Input, Part):
         self.replace(_on_one_line(event.text, self._field), *self.selection)
 
 
+class LinesInput(TextArea):
+    """The arrows move through its lines, and then on to the next field."""
+
+    def __init__(self, field: Field) -> None:
+        super().__init__(compact=True, placeholder=field.example, highlight_cursor_line=False)
+        self.cursor_blink = False
+
+    def do_up(self) -> None:
+        if self.navigator.is_first_wrapped_line(self.cursor_location):
+            self.screen.focus_previous()
+        else:
+            self.action_cursor_up()
+
+    def do_down(self) -> None:
+        if self.navigator.is_last_wrapped_line(self.cursor_location):
+            self.screen.focus_next()
+        else:
+            self.action_cursor_down()
+
+
 def _on_one_line(pasted: str, field: Field) -> str:
     lines = pasted.replace("\r\n", "\n").replace("\r", "\n").strip("\n").split("\n")
     if field.kind is Kind.COMMAND:
@@ -79,10 +110,8 @@ class FieldRow(Part):
         height: auto;
         .label { color: $muted; }
         .body { height: auto; }
-        Input, TextArea { background: $surface; }
-        Input:focus, TextArea:focus { background: $selection; background-tint: transparent; }
+        Input, TextArea { background: $background; }
         TextArea { height: auto; min-height: 2; max-height: 12; }
-        .note { width: 1fr; max-height: 4; }
         .help { display: none; color: $muted; }
         .entry { height: auto; }
         &.beside .entry { layout: horizontal; }
@@ -91,20 +120,22 @@ class FieldRow(Part):
         &.current .label { color: $accent; text-style: bold; }
     }
     .roomy FieldRow { margin-bottom: 1; }
+    .roomy FieldRow:last-child { margin-bottom: 0; }
     .roomy FieldRow .help { display: block; }
+    .roomy FieldRow Input, .roomy FieldRow TextArea { background: $surface; }
+    #fields FieldRow Input:focus, #fields FieldRow TextArea:focus {
+        background: $selection;
+        background-tint: transparent;
+    }
     """
 
     def __init__(self, field: Field, label_width: int, folder: Callable[[], Path]) -> None:
         super().__init__()
         self.field = field
-        self.input: Input | TextArea = FieldInput(field, folder)
-        if field.kind is Kind.LINES:
-            self.input = TextArea(compact=True, placeholder=field.example, highlight_cursor_line=False)
-            self.input.cursor_blink = False
+        self.input = LinesInput(field) if field.kind is Kind.LINES else FieldInput(field, folder)
         self._label = Static(Text(safe(field.label)), classes="label")
         self._label.styles.width = label_width
-        self._note = Static(classes="note")
-        self._said: Text | None = None
+        self._note = Note(4)
         self.set_class(field.kind.short or field.kind is Kind.VALUES, "beside")
         self.set_class(field.kind is Kind.VALUES, "wider")
         self.say(Text())
@@ -113,7 +144,8 @@ class FieldRow(Part):
         yield self._label
         with Container(classes="body"):
             yield Container(self.input, self._note, classes="entry")
-            yield Static(Text(safe(self.field.help)), classes="help")
+            if not self.field.kind.short:  # which has room for it beside the input
+                yield Static(Text(safe(self.field.help)), classes="help")
 
     @property
     def text(self) -> str:
@@ -128,11 +160,9 @@ class FieldRow(Part):
             self.input.cursor_position = len(text)
 
     def say(self, note: Text) -> None:
-        if note != self._said:
-            self._said = note
-            self._note.update(note)
-            # The command always has a line to itself, so that the form does not jump at the first key.
-            self._note.display = bool(note) or self.field.kind is Kind.COMMAND
+        self._note.say(note)
+        # The command always has a line to itself, so that the form does not jump at the first key.
+        self._note.display = bool(note) or self.field.kind is Kind.COMMAND
 
     def on_field_input_ambiguous(self, event: FieldInput.Ambiguous) -> None:
         self.say(event.text)

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from roost.display import counted, safe
 from roost.forms.escapes import as_received
 from roost.forms.form import PREVIEWED_JOBS, Review
 from roost.forms.shell import quote
-from roost.why import MachineCount
+from roost.tui.drawing import fitted, meter
+from roost.why import Clause, MachineCount
 from roostd.lang.arguments import split_arguments
 from roostd.lang.classad import Ad
 
 _LINES_SHOWN = 300
 _WIDEST_ALIGNED = 24
+_WIDEST_CLAUSE = 44
+_METER = 20
 
 
 def argv_of(job: Ad) -> list[str]:
@@ -40,9 +44,9 @@ def warning(message: str) -> Text:
     return Text.assemble((f"! {safe(message)}", "warning"))
 
 
-def submit_file(review: Review) -> Text:
+def submit_file(review: Review) -> list[Text]:
     if not review.text:
-        return Text.assemble(("The submit file appears here once the form is in order.", "muted"))
+        return [Text.assemble(("The submit file appears here once the form is in order.", "muted"))]
     lines = review.text.splitlines()
     text = Text("\n".join(map(safe, lines[:_LINES_SHOWN])))
     if len(lines) > _LINES_SHOWN:
@@ -52,13 +56,13 @@ def submit_file(review: Review) -> Text:
     text.highlight_regex(r"(?m)^[\w+.]+(?= *@?=)|^queue\b", "accent")
     text.highlight_regex(r"\$\w*\(\w+\)", "special")
     text.highlight_regex(r"(?m)^#.*", "muted")
-    return text
+    return list(text.split())
 
 
-def job_list(review: Review) -> Text:
+def job_list(review: Review) -> list[Text]:
     """The first jobs' command lines. What differs between them stands out."""
     if not review.first_jobs:
-        return Text.assemble(("The jobs appear here once the form is in order.", "muted"))
+        return [Text.assemble(("The jobs appear here once the form is in order.", "muted"))]
     commands = [[os.path.basename(program), *rest] for program, *rest in map(argv_of, review.first_jobs)]
     lines = [Text.assemble((f"{number:>2}", "muted")) for number in range(len(commands))]
     for column in itertools.zip_longest(
@@ -69,7 +73,44 @@ def job_list(review: Review) -> Text:
             line.append(f" {word:<{width}}", "key" if varies else None)
     if review.jobs > PREVIEWED_JOBS:
         lines.append(Text(f"   … and {review.jobs - PREVIEWED_JOBS:,} more", "muted"))
-    return Text("\n").join(lines)
+    return lines
+
+
+def case_table(review: Review, labels: Mapping[str, str]) -> list[Text]:
+    """The parameters of the first jobs, under their `labels`. Those that are swept come first."""
+    if not review.first_jobs:
+        return job_list(review)
+    sweep = review.sweep
+    copies = max(1, review.jobs // sweep.count)
+    cases = sweep.first(PREVIEWED_JOBS)
+    lines = [Text.assemble((" Job", "heading"))]
+    lines += [Text.assemble((f"{number * copies:>4}", "muted")) for number in range(len(cases))]
+    for name, values in sorted(sweep.variables.items(), key=lambda variable: len(variable[1]) == 1):
+        heading, *cells = column = [safe(labels[name]), *(safe(case[name]) for case in cases)]
+        width = min(max(map(cell_len, column)), _WIDEST_ALIGNED)
+        lines[0].append("   ").append(fitted(Text.assemble((heading, "heading")), width))
+        for line, cell in zip(lines[1:], cells, strict=True):
+            line.append("   ").append(fitted(Text.assemble((cell, "key" if len(values) > 1 else "")), width))
+    if (more := review.jobs - len(cases) * copies) > 0:
+        lines.append(Text(f"   … and {more:,} more", "muted"))
+    return lines
+
+
+def conditions(clauses: Sequence[Clause]) -> list[Text]:
+    """How many machines are left after each of the job's needs."""
+    if not clauses:
+        return [Text.assemble(("The job's needs appear here, with the machines that meet them.", "muted"))]
+    total = clauses[0].remaining
+    width = min(max(cell_len(clause.text) for clause in clauses), _WIDEST_CLAUSE) + 2
+    return [
+        Text.assemble(
+            ("✓ ", "good") if clause.passing else ("✗ ", "bad"),
+            fitted(Text(safe(clause.text)), width),
+            (f"{clause.remaining:,} ".rjust(len(f"{total:,} ")), "bold"),
+            meter(clause.remaining, total, _METER),
+        )
+        for clause in clauses
+    ]
 
 
 def verdict(review: Review, machines: MachineCount | None) -> Text:
