@@ -36,7 +36,6 @@ class GraphsView(View, can_focus=True):
     }
     .-tall GraphsView #totals { display: block; }
     """
-    every = 5
 
     def __init__(self) -> None:
         super().__init__()
@@ -44,6 +43,7 @@ class GraphsView(View, can_focus=True):
         self._span = float(PERIODS[self._period])
         self._end: float | None = None  # None follows the clock
         self._shown: Period | None = None
+        self._read_at = 0.0
         self._chosen = 0
         self._charts = [Chart(graph, classes="panel") for graph in GRAPHS]
         self._grid = Grid(*self._charts)
@@ -67,7 +67,15 @@ class GraphsView(View, can_focus=True):
         self._grid.remove_class("one")
         return enlarged
 
+    def tick(self) -> None:
+        """A long period hardly moves, and drawing it is the dearest thing that the idle console does."""
+        span = self._shown.end - self._shown.start if self._shown and self._shown.samples else 0
+        if self._end is None and time.monotonic() - self._read_at > min(max(span / 200, 5), 60):
+            self._read_at = time.monotonic()
+            self.reload(urgent=False)
+
     async def load(self) -> None:
+        self._read_at = time.monotonic()
         asked = (self._period, self._span, self._end)
         end = self._end or time.time()
         points = max(self.size.width, 80)
