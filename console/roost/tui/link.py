@@ -46,7 +46,8 @@ class Link:
         while True:
             began = time.monotonic()
             error = await self._watch_until_trouble()
-            data_from = self.outage.data_from if self.outage else time.time() if self.reached else None
+            heard = (error.since if isinstance(error, PoolUnavailable) else None) or time.time()
+            data_from = self.outage.data_from if self.outage else heard if self.reached else None
             self.outage = Outage(str(error), data_from)
             self._on_status()
             lasted = time.monotonic() - began > _LONGEST_PAUSE
