@@ -8,7 +8,7 @@ import pwd
 import resource
 import signal
 from contextlib import ExitStack
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import NamedTuple, TypedDict
 
 from roostd.ads import integer_of, text_of
@@ -106,9 +106,13 @@ def launch(job: Ad, paths: Paths, variables: dict[str, str], scratch: str, appen
 
         def spawn(argv: list[str]) -> int:
             actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
-            return os.posix_spawn(
-                argv[0], argv, variables, file_actions=actions, setsid=True, setsigdef=_IGNORED_HERE
+            start = partial(
+                os.posix_spawn, argv[0], argv, variables, file_actions=actions, setsigdef=_IGNORED_HERE
             )
+            try:
+                return start(setsid=True)
+            except NotImplementedError:  # a Python built for an old C library, as conda's is
+                return start(setpgroup=0)
 
         arguments = split_arguments(text_of(job, "Arguments"))
         try:
