@@ -48,6 +48,8 @@ def sort_ads(ads: list[Ad], sort: str) -> list[Ad]:
 def ordered(rows: Sequence[Row], values: Sequence[Value], descending: bool) -> list[Row]:
     """Rows by their values: numbers, then texts, and last, whichever the direction, rows with neither."""
     keys: list[Any] = list(values)
+    if {int, float}.issuperset(map(type, values)):
+        return [rows[index] for index in sorted(range(len(keys)), key=keys.__getitem__, reverse=descending)]
     numbers, texts, others = [], [], []
     for index, value in enumerate(values):
         if isinstance(value, (int, float)):

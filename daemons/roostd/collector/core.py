@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -124,11 +125,15 @@ class Directory:
         """What machines' policies read from jobs. Jobs that differ in these are not alike."""
         return sorted({name for names in self._job_attributes.values() for name in names})
 
-    def in_order(self) -> list[Machine]:
-        return [self.machines[name] for name in sorted(self.machines, key=natural)]
+    def in_order(self, names: Collection[str] = ()) -> list[Machine]:
+        """With `names` of slots or machines, only the machines that they may belong to."""
+        hosts = {name.lower().rpartition("@")[2].partition(".")[0] for name in names}
+        listed = [name for name in self.machines if not hosts or name.lower().partition(".")[0] in hosts]
+        return [self.machines[name] for name in sorted(listed, key=natural)]
 
-    def slots(self) -> list[Ad]:
-        return [slot for machine in self.in_order() if machine.state != SILENT for slot in machine.slots()]
+    def slots(self, names: Collection[str] = ()) -> list[Ad]:
+        machines = self.in_order(names)
+        return [slot for machine in machines if machine.state != SILENT for slot in machine.slots()]
 
     def totals(self) -> dict[str, Counter[str]]:
         totals: dict[str, Counter[str]] = {

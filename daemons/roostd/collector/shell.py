@@ -133,8 +133,10 @@ class Collector(Daemon):
 
     def query(self, _: Link, table: str, query: dict[str, Any]) -> Message:
         asked = Query(**query)
-        core = self._core
-        ads = core.slots() if Table(table) is Table.SLOTS else [machine.row() for machine in core.in_order()]
+        if Table(table) is Table.SLOTS:
+            ads = self._core.slots(asked.names)
+        else:
+            ads = [machine.row() for machine in self._core.in_order(asked.names)]
         return page(select(ads, asked, SEARCHED), asked)
 
     def summary(self, _: Link) -> Message:

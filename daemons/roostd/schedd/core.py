@@ -199,7 +199,7 @@ class Scheduler:
 
     def _take_usage(self, job: Job, run: Run, usage: Usage, now: float) -> None:
         job.set(usage["attributes"])
-        self.queue.journal.visible = True
+        self.queue.journal.readings = True
         if usage["started"] and not run.started:
             run.started = min(usage["started"], now)
             job.set(

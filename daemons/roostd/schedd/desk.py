@@ -24,6 +24,7 @@ from roostd.shell.pacing import Pacer
 from roostd.wire.link import Link
 
 OUTBOX_SECONDS = 1.0  # until written records leave the outbox, if no other commit takes them
+READINGS_SECONDS = 2.0  # how often watchers hear of running jobs' use
 
 
 class Desk:
@@ -51,6 +52,7 @@ class Desk:
         self.startds: dict[str, Link] = {}
         self._committer = Pacer(self._commit)
         self._outbox_emptier = Pacer(lambda: self._commit(empty_outbox=True))
+        self._readings_announcer = Pacer(lambda: self.changes.touch(Table.JOBS))
         self._failed = False
 
     def configure(self, settings: Settings) -> None:
@@ -104,6 +106,8 @@ class Desk:
                 link.notify(op, **arguments)
         if journal.changed or journal.finished or journal.visible:
             self.changes.touch(Table.JOBS, Table.BATCHES, *([Table.HISTORY] if journal.finished else []))
+        elif journal.readings:
+            self._readings_announcer.spaced(READINGS_SECONDS)
         if self.store.outbox_is_stale:
             self._outbox_emptier.within(OUTBOX_SECONDS)
         self._on_commit(journal)

@@ -38,6 +38,7 @@ class Journal:
     letters: list[Letter] = field(default_factory=list)
     sandboxes_closed: list[Job] = field(default_factory=list)
     visible: bool = False  # something changed that is shown but is not worth a commit
+    readings: bool = False  # running jobs' use of memory and the like, which watchers need not hear at once
 
 
 class Queue:

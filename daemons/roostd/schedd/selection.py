@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 
 from roostd.errors import RoostError
 from roostd.jobs import JobId, JobStatus
-from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true, parse, references, spelling
+from roostd.lang.classad import (
+    Expr,
+    Value,
+    depends_on_time,
+    evaluate,
+    is_name,
+    is_true,
+    parse,
+    references,
+    spelling,
+)
+from roostd.lang.classad.clauses import comparison, conjuncts
+from roostd.lang.classad.operators import BINARY
 from roostd.query import Query
 from roostd.schedd.jobs import COMPLETED, Cluster, Job
 
@@ -15,6 +27,8 @@ SEARCHED = ("Owner", "JobBatchName", "Cmd", "Arguments", "RemoteHost", "LastRemo
 _LABELS = [status.label.lower() for status in JobStatus]
 _MADE_ON_READING = frozenset(("*", "globaljobid", "holdreason", "holdreasoncode", "holdreasonsubcode"))
 _FEW = 8  # for this many jobs, preparing a short cut costs more than it saves
+_JOBS_AT_ONCE = 10_000
+_PLAIN = {int, float, str, bool, type(None)}
 
 Reader = Callable[[Job], Value]
 
@@ -67,17 +81,23 @@ class Selection:
         return named and bool((yield from self._filter(cluster, [Job(cluster, 0, COMPLETED, {})])))
 
     def _filter(self, cluster: Cluster, jobs: list[Job]) -> Generator[None, None, list[Job]]:
-        for word in self._words:
-            jobs = _having(word, cluster, jobs)
-            yield
-        if self._constraint is True or not jobs:
+        if self._constraint is True and not self._words:
             return jobs
-        read, passed = reader(self._constraint, cluster, len(jobs)), []
-        for job in jobs:
-            if (verdict := read(job)) is True or (verdict and is_true(verdict)):
-                passed.append(job)
-            yield
+        passed = []
+        for start in range(0, len(jobs), _JOBS_AT_ONCE):
+            some = jobs[start : start + _JOBS_AT_ONCE]
+            for word in self._words:
+                some = _having(word, cluster, some)
+                yield
+            for clause in self._clauses:
+                some = yield from _passing(clause, cluster, some)
+            passed += some
         return passed
+
+    @cached_property
+    def _clauses(self) -> Sequence[Value]:
+        """Each is tested in the quickest way that it allows."""
+        return [] if self._constraint is True else conjuncts(self._constraint, {})
 
 
 def local_id(name: str, host: str) -> JobId | None:
@@ -102,6 +122,57 @@ def _having(word: str, cluster: Cluster, jobs: list[Job]) -> list[Job]:
     return [job for job in jobs if job in found]
 
 
+def _passing(clause: Value, cluster: Cluster, jobs: list[Job]) -> Generator[None, None, list[Job]]:
+    if len(jobs) > _FEW:
+        if _alike_but_for_status(clause, cluster):
+            examples = {job.status: job for job in jobs}
+            statuses = {status for status, job in examples.items() if is_true(evaluate(clause, job.ad()))}
+            yield
+            return [job for job in jobs if job.status in statuses]
+        if (compared := _compared(clause, cluster, jobs)) is not None:
+            yield
+            return compared
+    read, passed = reader(clause, cluster, len(jobs)), []
+    for job in jobs:
+        if (verdict := read(job)) is True or (verdict and is_true(verdict)):
+            passed.append(job)
+        yield
+    return passed
+
+
+def _alike_but_for_status(value: Value, cluster: Cluster) -> bool:
+    own = {"procid", *_MADE_ON_READING, *map(str.lower, cluster.own_names)}
+    return not depends_on_time(value, cluster.shared) and own.isdisjoint(references(value, cluster.shared))
+
+
+def _compared(clause: Value, cluster: Cluster, jobs: list[Job]) -> list[Job] | None:
+    """The commonest clause, `Name < literal`, needs no ad at all. None for any other."""
+    parts = comparison(clause) if isinstance(clause, Expr) else None
+    if (
+        parts is None
+        or not is_name(parts.left.text)
+        or type(literal := parse(parts.right.text)) not in _PLAIN
+    ):
+        return None
+    if (values := _plain_values(spelling(parts.left.text), cluster, jobs)) is None:
+        return None
+    test = BINARY[parts.operator]
+    return [job for job, value in zip(jobs, values, strict=True) if test(value, literal) is True]
+
+
+def _plain_values(name: str, cluster: Cluster, jobs: Sequence[Job]) -> list[Value] | None:
+    """An attribute that varies from job to job, unless it takes more than a look-up to read it."""
+    if name == "ProcId":
+        return [job.proc for job in jobs]
+    spellings = {each for each in (*cluster.own_names, *cluster.shared) if each.lower() == name.lower()}
+    if len(spellings) != 1 or name.lower() in _MADE_ON_READING or not spellings <= cluster.own_names:
+        return None
+    (name,) = spellings
+    otherwise = cluster.shared.get(name)
+    values = [job.own.get(name, otherwise) for job in jobs]
+    return values if _PLAIN.issuperset(map(type, values)) else None
+
+
 def reader(value: Value, cluster: Cluster, jobs: int) -> Reader:
     """Evaluates an expression in any job of the cluster, building as little of the job's ad as it can."""
 
@@ -110,18 +181,23 @@ def reader(value: Value, cluster: Cluster, jobs: int) -> Reader:
 
     if jobs <= _FEW or not (read := references(value, cluster.shared)).isdisjoint(_MADE_ON_READING):
         return in_full
-    ad: Ad = dict(cluster.shared)
-    varying = [(name, ad.get(name)) for name in cluster.own_names if name.lower() in read]
+    shared, ad = cluster.shared, dict(cluster.shared)
+    varying = [name for name in cluster.own_names if name.lower() in read]
 
     if not varying and "procid" not in read:
         by_status = cache(lambda status: evaluate(value, {**ad, "JobStatus": status}))
         return lambda job: by_status(job.status)
 
     def in_part(job: Job) -> Value:
-        for name, otherwise in varying:
-            ad[name] = own = job.own.get(name, otherwise)
-            if type(own) is Expr and own is not otherwise:  # it may read attributes that we have not copied
-                return in_full(job)
+        for name in varying:
+            if name in job.own:
+                ad[name] = own = job.own[name]
+                if type(own) is Expr:  # it may read attributes that we have not copied
+                    return in_full(job)
+            elif name in shared:
+                ad[name] = shared[name]
+            else:
+                ad.pop(name, None)  # the job may have it in another letter case
         ad["ProcId"], ad["JobStatus"] = job.proc, job.status
         return evaluate(value, ad)
 
@@ -130,13 +206,8 @@ def reader(value: Value, cluster: Cluster, jobs: int) -> Reader:
 
 def sort_values(name: str, cluster: Cluster, jobs: Sequence[Job]) -> Generator[None, None, list[Value]]:
     name = spelling(name)
-    if name == "ProcId":
-        return [job.proc for job in jobs]
-    if name in cluster.own_names and name.lower() not in _MADE_ON_READING:
-        otherwise = cluster.shared.get(name)
-        values = [job.own.get(name, otherwise) for job in jobs]
-        if Expr not in set(map(type, values)):
-            return values
+    if (values := _plain_values(name, cluster, jobs)) is not None:
+        return values
     read, values = reader(Expr("'" + name.replace("'", "") + "'"), cluster, len(jobs)), []
     for job in jobs:
         values.append(read(job))
