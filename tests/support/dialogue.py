@@ -1,5 +1,6 @@
 """A command on a terminal of its own, and someone typing at it."""
 
+import codecs
 import fcntl
 import os
 import select
@@ -17,6 +18,7 @@ class Dialogue:
         self.process = subprocess.Popen(["setsid", "--ctty", *argv], **ends, **options)
         self.screen = ""  # all that it has printed
         self._seen = 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a read may end inside a character
 
     def __enter__(self):
         return self
@@ -58,5 +60,5 @@ class Dialogue:
     def _read(self):
         ready = select.select([self._terminal], [], [], 0.05)[0]
         if ready:
-            self.screen += os.read(self._terminal, 65536).decode(errors="replace")
+            self.screen += self._decoder.decode(os.read(self._terminal, 65536))
         return bool(ready)

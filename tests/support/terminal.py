@@ -22,12 +22,14 @@ class Terminal(Dialogue):
 
     def paints(self, pattern, patience=60):
         deadline = time.monotonic() + patience
-        while not re.search(pattern, fresh := _ESCAPE.sub("", self.screen[self._fresh_from :])):
+        while not (found := re.search(pattern, fresh := _ESCAPE.sub("", self.screen[self._fresh_from :]))):
             alive = self._read() or self.process.poll() is None
             assert alive and time.monotonic() < deadline, f"{pattern!r} was not painted in:\n{fresh[-4000:]}"
+        return found
 
     def rest(self, seconds):
+        """Lets time pass, and drops what is painted in it."""
         deadline = time.monotonic() + seconds
-        while self._read() or time.monotonic() < deadline:
-            if time.monotonic() > deadline + 1:
-                break
+        while time.monotonic() < deadline:
+            self._read()
+            self.screen, self._fresh_from = "", 0

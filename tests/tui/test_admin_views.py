@@ -7,6 +7,7 @@ import pytest
 from roost.pools import catalog
 from roostd.query import Query, Table
 from tests.support.console import open_console, submit
+from tests.support.fleet import fleet
 
 pytestmark = pytest.mark.slow
 THREE = {"DAEMON_LIST": "COLLECTOR, NEGOTIATOR, SCHEDD, STARTD.ash, STARTD.elm, STARTD.oak", "NUM_CPUS": 2}
@@ -21,7 +22,7 @@ async def test_the_overview_counts_jobs_and_leads_to_what_needs_attention(pool, 
         await console.shows("Nothing needs attention", "to submit a job")
         await submit(pool, lab.folder)
         await submit(pool, lab.folder, "true", "hold = true", "batch_name = paused", count=3)
-        await console.shows(re.compile(r"Running [━·]+ 1"), re.compile(r"Held +[━·]+ 3"), "4 in the queue")
+        await console.shows(re.compile(r"Running +[━·]+ 1"), re.compile(r"Held +[━·]+ 3"), "4 in the queue")
         await console.selects("3 jobs held in 2 paused")
         await console.press("enter")
         await console.selects("▸ 2")
@@ -117,3 +118,25 @@ async def test_a_pool_is_added_switched_to_and_forgotten(pool, lab):
         await console.press("y")
         await console.hides("closed")
     assert [each.name for each in catalog.saved_pools()] == ["personal", "mirror"]
+
+
+async def test_a_line_that_needs_attention_is_described_and_shows_its_logs(pool, lab):
+    await submit(pool, lab.folder, "exit $N", "environment = N=$(Process)", "batch_name = shaky", count=2)
+    async with open_console(pool) as console:
+        await console.selects("1 job failed in 1 shaky")
+        await console.press("d")
+        await console.shows("Batch 1 · ", re.compile(r"JobsFailed +1"))
+        await console.press("escape", "l")
+        await console.shows("Job 1.1 · stdout")
+
+
+async def test_a_large_pool_shows_as_signs_and_marked_machines_lead_to_their_jobs(lab):
+    lab.configure(START="false")
+    async with lab.pool() as pool, open_console(pool, size=(120, 40)) as console, fleet(lab.layout, 120):
+        await console.shows(re.compile(r"(○ ○ ○ ○ ◆ ){5}"))
+        for machine in ("lab1", "lab2", "lab3"):
+            await submit(pool, lab.folder, "true", f'requirements = Machine == "{machine}"')
+        await console.type("3/RunningJobs > 0\n")
+        await console.shows("3 machines")
+        await console.press("space", "down", "space", "J")
+        await console.shows("2 batches", re.compile(r"1\.0 .*lab1.*\n.*3\.0 .*lab3"))

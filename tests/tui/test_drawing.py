@@ -6,6 +6,7 @@ from rich.cells import cell_len
 from roost.pools.base import Chunk
 from roost.tui.drawing import bar_chart, stacked_bar
 from roost.tui.output import screen_lines
+from roost.tui.screens.jobs.labels import differences
 from roost.tui.screens.machines.diagram import state_diagram
 
 
@@ -51,3 +52,17 @@ def test_the_diagram_lights_one_state_and_one_activity_without_colour(state, act
     lit = [line.plain[s.start : s.end] for line in lines for s in line.spans if "reverse" in s.style]
     assert (picture.count("┏"), picture.count("┛"), lit) == (1, 1, [f" {activity} "])
     assert f"┏ {state} " in picture
+
+
+@pytest.mark.parametrize(
+    ("commands", "labels"),
+    [
+        (["sim --ports 8 --load 0.2", "sim --ports 8 --load 0.4"], ["--load 0.2", "--load 0.4"]),
+        (["sim -v --load=1", "sim -v --load=2"], ["--load=1", "--load=2"]),
+        (["sim a.txt out", "sim b.txt out"], ["a.txt", "b.txt"]),
+        (["sim x", "sim x --fast"], ["", "--fast"]),
+        (["sim x", "sim x"], ["", ""]),
+    ],
+)
+def test_siblings_are_labelled_with_the_words_that_differ(commands, labels):
+    assert differences([command.split() for command in commands]) == labels

@@ -64,7 +64,7 @@ async def test_any_attribute_can_be_a_column_and_an_order_and_both_are_remembere
         await console.shows("Weight▼", in_order("2.0", "1.0", "3.0"))
         assert "Owner" not in console.text()
         await console.type("cusual\n\x1b")
-        await console.shows("Owner", "by -Weight")
+        await console.shows("Owner", "by Weight▼")
 
 
 async def test_the_mouse_sorts_selects_marks_opens_and_changes_view(console):

@@ -5,6 +5,7 @@ import pytest
 from roostd.jobs import Action, JobId
 from roostd.query import Query, Table
 from tests.support.console import open_console, statuses, submit
+from tests.support.pools import settled
 
 pytestmark = pytest.mark.slow
 HELD = "hold = true"
@@ -47,7 +48,7 @@ async def test_the_cursor_stays_on_its_job_in_a_long_list_as_rows_leave(console,
     await console.type(":queue 1.3000\n")
     await console.selects("1.3000")
     await pool.act(Action.REMOVE, Query(constraint="ProcId < 1000"))
-    await console.shows("1,000 removed")
+    await console.until(lambda: console.app.view.list.cursor == 2001, "the rows above to leave")
     await console.selects("1.3000")
     await pool.act(Action.REMOVE, Query(names=("1.3000",)))
     await console.shows(re.compile(r"▌[^│\n]*1\.3000 .*Removed"))
@@ -182,11 +183,11 @@ async def test_the_tabs_show_events_use_and_the_ad(console, pool, lab):
 
 async def test_markup_and_escapes_stay_text_in_rows_titles_questions_and_output(console, pool, lab):
     await submit(pool, lab.folder, r"printf '[b]x[/]\033[2J\033]0;t\007\n'; sleep 600")
-    await pool.edit(Query(names=("1",)), {"JobBatchName": r'"[/red]\033[1m"'})
+    await pool.edit(Query(names=("1",)), {"JobBatchName": '"[/red]\033[1m"'})
     await console.selects(r"[/red]\x1b[1m")
     await console.shows(r"Job 1.0 · [/red]\x1b[1m", r"[b]x[/]\x1b[2J\x1b]0;t\x07")
     await console.press("x")
-    await console.shows("Remove 1 job?", r"1.0 [/red]\x1b[1m.")
+    await console.shows("Remove 1 job?", r"Job 1.0, [/red]\x1b[1m.")
     await console.press("escape")
     await console.type(":[/x]\n")
     await console.shows("no view called [/x]")
@@ -196,10 +197,36 @@ async def test_markup_and_escapes_stay_text_in_rows_titles_questions_and_output(
 async def test_a_job_that_has_left_the_queue_is_found_in_the_history(lab):
     lab.configure(BATCH_LINGER=0)
     async with lab.pool() as pool, open_console(pool) as console:
-        await submit(pool, lab.folder, "true")
-        await console.press("5")
-        await console.selects("1.0")
+        for cluster in "12":
+            await submit(pool, lab.folder, "true")
+            await settled(pool, cluster)
         while (await pool.query(Table.BATCHES, Query())).total:
             await console.pilot.pause(0.1)
-        await console.type("1:queue 1.0\n")
-        await console.shows("History · 1 job · /ClusterId == 1 && ProcId == 0")
+        await console.type(":queue 1.0\n")
+        await console.shows("History · 2 jobs")
+        await console.selects("1.0")
+
+
+async def test_the_jobs_of_a_sweep_show_what_tells_them_apart(console, pool, lab):
+    text = "executable = /bin/echo\narguments = --size 9 --seed 4$(Process)\nhold = true\nqueue 2"
+    await pool.submit(lab.describe(text))
+    await console.selects("▸ 1")
+    await console.press("enter")
+    await console.shows(re.compile(r"├ 1\.0 +--seed 40 .*\n.*└ 1\.1 +--seed 41 "))
+
+
+async def test_the_reason_for_waiting_follows_the_machines(console, pool, lab):
+    await submit(pool, lab.folder, "true", "request_cpus = 64")
+    await console.press("i")
+    await console.selects("machine has 2")
+    await pool.configure("NUM_CPUS", "3")
+    await console.selects("machine has 3")
+
+
+async def test_a_running_job_shows_its_memory_as_it_grows(console, pool, lab):
+    grow = "x=$(head -c 30000000 /dev/zero | tr '\\0' a)"
+    await submit(pool, lab.folder, f"{UNTIL_GO}; {grow}; sleep 600", "request_memory = 900")
+    await console.selects("Running")
+    await console.shows(re.compile(r" \d MB / 900 MB"))
+    lab.write("go", "")
+    await console.shows(re.compile(r" \d{2,3} MB / 900 MB"))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,8 +15,10 @@ async def run_console(
     pool: Pool, *, readonly: bool = False, ssh_config: Path | None = None, folder: Path | None = None
 ) -> None:
     """Show `pool` until the user quits. `folder` is where the submit form starts."""
+    gc.set_threshold(50_000, 10, 10)  # painting makes many short-lived objects, and a collection delays a key
     from roost.tui.app import ConsoleApp
 
+    gc.freeze()
     app = ConsoleApp(pool, readonly=readonly, ssh_config=ssh_config, folder=folder)
     await app.run_async()
     if app.return_code:

@@ -170,6 +170,13 @@ class ConsoleApp(App[None]):
         seconds = timeout or (3 if severity == "information" else 10)
         super().notify(plain, title=safe(title), severity=severity, timeout=seconds, markup=False)
 
+    def suits(self, action: str) -> bool:
+        """Whether an action deserves room in the footer just now."""
+        if action == "back":
+            typing = self.focused is not None and self.focused.check_consume_key("q", "q")
+            return typing or bool(self._pages or (self.view and self.view.narrowed))
+        return self.view is None or self.view.suits(action)
+
     def refresh_keys(self) -> None:
         if self.screen_stack:
             self._key_bar.redraw()

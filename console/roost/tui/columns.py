@@ -24,6 +24,8 @@ class Column(NamedTuple):
     narrowest: int = 0  # if given, it may be cut down to this to make room for others
     right: bool = False
     need: int = 5  # on a narrow screen, the least needed columns go first
+    brief: Callable[[Row, int], Text] | None = None  # the cell for a column cut down to this width
+    ticks: bool = False  # changes with the time, though the row does not
 
     @property
     def order(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
 
 T = TypeVar("T")
+_ANSWER_PATIENCE = 5.0  # seconds
 
 
 class Dialog(ModalScreen[T | None]):
@@ -113,7 +115,10 @@ class Ask(Dialog[str]):
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         if self._passes(event.value) and not (self._accepting and self._accepting.is_running):
-            self._accepting = self.run_worker(self._finish(event.value))
+            done = asyncio.Event()
+            self._accepting = self.run_worker(self._finish(event.value, done))
+            # The next key is meant for what follows the answer, be that the view or this dialog's error.
+            self.app.keyboard.wait_until(done, _ANSWER_PATIENCE)
 
     def _passes(self, text: str) -> bool:
         try:
@@ -124,7 +129,7 @@ class Ask(Dialog[str]):
             return False
         return True
 
-    async def _finish(self, text: str) -> None:
+    async def _finish(self, text: str, done: asyncio.Event) -> None:
         try:
             if self._accept:
                 await self._accept(text)
@@ -132,6 +137,8 @@ class Ask(Dialog[str]):
             self._refuse(error)
         else:
             self.answer(text)
+        finally:
+            done.set()
 
     def _refuse(self, error: RoostError) -> None:
         self._error.update(Text(f"✗ {safe(str(error))}"))
@@ -194,7 +201,7 @@ class Pick(Dialog[str]):
         self._list.highlighted = next((n for n, each in enumerate(shown) if each.value == keep), 0)
 
     def _row(self, choice: Choice) -> Text:
-        width = min(self.app.size.width - 4, 72) - 7
+        width = min(self.app.size.width - 4, 72) - 8
         note = Text(f" {safe(choice.note)}", "muted")
         note.truncate(width // 2, overflow="ellipsis")
         return spread(Text(safe(choice.label), "muted" if choice.dim else ""), note, width)

@@ -80,10 +80,15 @@ def bar_chart(values: Sequence[float], width: int, height: int, style: str) -> l
     return [*lines, Text.assemble(*floor)]
 
 
+def look_alike(one: Text, other: Text) -> bool:
+    return one is other or (one == other and one.style == other.style)
+
+
 def fitted(text: Text, width: int, *, right: bool = False) -> Text:
     """Exactly `width` cells of `text`."""
-    text = text.copy()
-    text.truncate(max(width, 1), overflow="ellipsis")
+    if text.cell_len > width:
+        text = text.copy()
+        text.truncate(max(width, 1), overflow="ellipsis")
     room = " " * (width - text.cell_len)
     return Text.assemble(room, text) if right else Text.assemble(text, room)
 

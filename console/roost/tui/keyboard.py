@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -46,22 +47,31 @@ class Keyboard:
         """Keep further keys back until something that is being opened is ready for them."""
         self._openings.append(opening)
 
+    def wait_until(self, ready: asyncio.Event, patience: float) -> None:
+        """The same, for something that a slow pool may hold up."""
+        self.wait_for(asyncio.create_task(_within(patience, ready)))
+
     async def caught_up(self) -> None:
         await self._typed.join()
 
     async def run(self) -> None:
         while True:
             event = await self._typed.get()
-            await self._opened()
-            if isinstance(event, Key) and (offer := self._offer_for(event)):
-                self.perform(offer)
-            else:
-                await self._deliver(event)
-            await self._settle()
-            if isinstance(event, Key) and not event.is_printable:
-                await self._settle()  # a widget's own binding answers with a message, which also bubbles
-            await self._opened()
-            self._typed.task_done()
+            try:
+                await self._take(event)
+            finally:
+                self._typed.task_done()
+
+    async def _take(self, event: Key | Paste) -> None:
+        await self._opened()
+        if isinstance(event, Key) and (offer := self._offer_for(event)):
+            self.perform(offer)
+        else:
+            await self._deliver(event)
+        await self._settle()
+        if isinstance(event, Key) and not event.is_printable:
+            await self._settle()  # a widget's own binding answers with a message, which also bubbles
+        await self._opened()
 
     def offers(self) -> list[Offer]:
         nodes = self._listeners()
@@ -122,6 +132,11 @@ class Keyboard:
         """Wait until what was sent to the focused widget has bubbled up to the app."""
         screen = self._app.screen
         for node in (screen.focused or screen).ancestors_with_self:
-            reached = asyncio.get_running_loop().create_future()
-            if node.call_later(reached.set_result, None):
-                await asyncio.wait([reached], timeout=_PATIENCE)
+            reached = asyncio.Event()
+            if node.call_later(reached.set):
+                await _within(_PATIENCE, reached)
+
+
+async def _within(seconds: float, event: asyncio.Event) -> None:
+    with suppress(asyncio.TimeoutError):
+        await asyncio.wait_for(event.wait(), seconds)

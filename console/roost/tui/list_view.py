@@ -22,6 +22,7 @@ from roostd.errors import RoostError
 from roostd.lang.classad import Ad, is_name
 from roostd.query import Query
 
+RESTING_SECONDS = 0.1  # a row that the cursor only passes over is not read
 _TYPING_PAUSE = 0.12  # seconds after a key before the filter is tried
 _READ_AHEAD = 8  # rows
 _CHASES = 3  # a row may move again between being found and being read
@@ -99,6 +100,8 @@ class ListView(View):
     def lay_out(self) -> None:
         self.list.arrangement = self.make_layout()
         self.list.redraw()
+        if self.list.window:
+            self._caption()
 
     def set_filter(self, typed: str) -> None:
         wanted = read_filter(typed)
@@ -155,6 +158,10 @@ class ListView(View):
         else:
             return False
         return True
+
+    @property
+    def narrowed(self) -> bool:
+        return bool(self._typed_filter or self.list.marks or self.list.all_marked)
 
     def suits(self, action: str) -> bool:
         return self.list.selected is not None or action in ("filter", "go", "find_action", "help", "quit")
@@ -220,11 +227,10 @@ class ListView(View):
         self._announce()
 
     def _announce(self) -> None:
-        self._caption()
         if self.list.selected is not self._announced or not self.list.total:
             self._announced = self.list.selected
             self.selection_changed(self._announced)
-            self.app.refresh_keys()
+        self._caption()
 
     def _caption(self) -> None:
         rows = self.list
@@ -234,10 +240,11 @@ class ListView(View):
         notes = [
             self.counted(),
             f"/{display.safe(self._typed_filter)}" if self._typed_filter else "",
-            f"by {display.safe(self.sort)}" if unseen_sort else "",
+            f"by {display.safe(sorted_by)}{'▲' if sorted_by == self.sort else '▼'}" if unseen_sort else "",
             f"{marked:,} marked" if marked else "",
         ]
         rows.title(Text.assemble(self.heading(), *((f" · {note}", "not bold") for note in notes if note)))
+        self.app.refresh_keys()
 
     def heading(self) -> str:
         return self.label

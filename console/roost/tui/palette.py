@@ -64,6 +64,8 @@ class Palette:
             panel=colors["surface"],
             variables={
                 **{meaning: colors[meaning] for meaning in ("muted", "good", "bad", "selection")},
+                # Textual's own go through another colour space, and come back slightly changed.
+                **{meaning: colors[meaning] for meaning in ("background", "surface", "accent")},
                 "line": colors["border"],
                 "text": colors["text"],
                 "text-muted": colors["muted"],

@@ -25,22 +25,17 @@ class Reloader:
         self._running = False
         self._urgent = asyncio.Event()
         self._last_error = ""
-        self._fresh = asyncio.Event()
+        self.fresh = asyncio.Event()  # set once every urgent request has been served
 
     def request(self, *, urgent: bool = True) -> None:
         """What a person asked for is urgent. What a change in the pool asks for is paced."""
         self._wanted = True
         if urgent:
             self._urgent.set()
-            self._fresh.clear()
+            self.fresh.clear()
         if not self._running and self._owner.is_attached:
             self._running = True
             self._owner.run_worker(self._run, group="reload")  # type: ignore[arg-type]
-
-    async def fresh(self, patience: float) -> None:
-        """Wait, but not for long, until every urgent request has been served."""
-        with suppress(asyncio.TimeoutError):
-            await asyncio.wait_for(self._fresh.wait(), patience)
 
     async def _run(self) -> None:
         try:
@@ -50,7 +45,7 @@ class Reloader:
                 began = time.monotonic()
                 await self._load_once()
                 if not self._urgent.is_set():
-                    self._fresh.set()
+                    self.fresh.set()
                 # Resting as long as the reading took leaves a busy pool time for its jobs.
                 with suppress(asyncio.TimeoutError):
                     await asyncio.wait_for(self._urgent.wait(), max(_LEAST_REST, time.monotonic() - began))

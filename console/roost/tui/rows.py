@@ -23,6 +23,7 @@ class Row:
     ad: Ad
     place: int = 0  # in the table that it came from
     branch: str = ""  # drawn before its name, in a tree
+    label: str = ""  # what tells it from its neighbours
     note: str = ""  # what was learnt about it after it was read
 
 

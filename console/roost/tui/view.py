@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.widget import Widget
@@ -60,7 +59,7 @@ class View(Part):
     def reload_first(self) -> None:
         """Reload, and keep the next key back for a moment, as it is meant for what will then be showing."""
         self.reload()
-        self.app.keyboard.wait_for(asyncio.create_task(self._reloader.fresh(_TYPE_AHEAD_SECONDS)))
+        self.app.keyboard.wait_until(self._reloader.fresh, _TYPE_AHEAD_SECONDS)
 
     def enter(self) -> None:
         """The view has come to the front: put the focus where it belongs."""
@@ -71,6 +70,11 @@ class View(Part):
 
     def back(self) -> bool:
         """Undo one step inside the view, such as a filter. If there is none, False: Esc leaves the view."""
+        return False
+
+    @property
+    def narrowed(self) -> bool:
+        """Whether `back` has something to undo."""
         return False
 
     def suits(self, action: str) -> bool:

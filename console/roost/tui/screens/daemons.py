@@ -48,7 +48,8 @@ def _memory(row: Row) -> str:
 
 
 def _last_exit(row: Row) -> Text:
-    return Text(f"{display.text_of(row.ad, 'LastExit')} {ago(number_of(row.ad, 'LastExitTime'))}", "warning")
+    facts = (display.text_of(row.ad, "LastExit"), ago(number_of(row.ad, "LastExitTime")))
+    return Text(", ".join(filter(None, facts)), "warning")
 
 
 class DaemonsView(ListView):
@@ -66,12 +67,12 @@ class DaemonsView(ListView):
     known_columns = (
         Column("Name", "Daemon", attribute_cell("Name", "bold"), need=10),
         Column("Machine", "Machine", attribute_cell("Machine", "muted"), need=2),
-        Column("State", "State", _state, need=9),
+        Column("State", "State", _state, need=9, ticks=True),
         Column("Pid", "PID", attribute_cell("Pid", "muted"), right=True, need=3),
-        Column("DaemonStartTime", "Up", _uptime, right=True),
+        Column("DaemonStartTime", "Up", _uptime, right=True, ticks=True),
         Column("ResidentSetSize", "Memory", _memory, right=True, need=4),
         Column("Restarts", "Restarts", _restarts, right=True, need=8),
-        Column("LastExitTime", "Last exit", _last_exit, widest=40, narrowest=16, need=6),
+        Column("LastExitTime", "Last exit", _last_exit, widest=40, narrowest=16, need=6, ticks=True),
     )
 
     def __init__(self) -> None:

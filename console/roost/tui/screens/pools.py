@@ -25,6 +25,11 @@ def _state(row: Row) -> Text:
     return Text(_STATES.get(state, ""), "good" if state == "connected" else "bad")
 
 
+def _address(row: Row) -> Text:
+    address = display.text_of(row.ad, "Address")
+    return Text("this computer", "muted") if address == catalog.PERSONAL else Text(address)
+
+
 class PoolsView(NotedListView):
     label = "Pools"
     noun = "pool"
@@ -32,7 +37,7 @@ class PoolsView(NotedListView):
     needs_pool = False
     known_columns = (
         Column("Name", "Pool", attribute_cell("Name", "bold"), need=10),
-        Column("Address", "Address", attribute_cell("Address"), widest=48, narrowest=16),
+        Column("Address", "Address", _address, widest=48, narrowest=16),
         Column("State", "State", _state, need=9),
     )
 

@@ -13,7 +13,10 @@ from roost.tui.actions import GENERAL, GROUP_OF
 from roost.tui.drawing import spread
 from roost.tui.keyboard import Offer
 from roost.tui.keymap import key_label
+from roost.tui.registry import Destination
 from roost.tui.widgets.canvas import Canvas, clickable
+
+_WIDE = 120
 
 
 class TopBar(Canvas):
@@ -21,26 +24,35 @@ class TopBar(Canvas):
 
     def draw(self, width: int, height: int) -> Sequence[Text]:
         status = self._status()
-        for letters in (None, 5, 4, 3, 0):
-            tabs = self._tabs(letters)
-            if tabs.cell_len + status.cell_len <= width:
-                break
-        brand = Text(" roost ", "key") if tabs.cell_len + status.cell_len + 7 <= width else Text()
+        brand = Text(" roost " * (width >= _WIDE), "key")
+        tabs = self._tabs_within(width - brand.cell_len - status.cell_len)
         return [spread(Text.assemble(brand, tabs), status, width)]
 
-    def _tabs(self, letters: int | None) -> Text:
-        app, tabs = self.app, Text()
-        for each in app.destinations():
-            action = f"view_{each.name}"
-            key = app.keymap.label(action) if app.keymap.keys[action] else ""
-            if each.name == app.destination:
-                tab = Text.assemble(" ", (f" {key} {each.title} ", "lit"))
-            else:
-                gap = "  " if letters is None else " "
-                title = f" {each.title[:letters]}".rstrip()
-                tab = Text.assemble(gap, (key, "key"), (title, "muted"))
-            tabs.append(clickable(tab, partial(app.keyboard.invoke, action), self.targets))
+    def _tabs_within(self, room: int) -> Text:
+        """Names are never cut short. Those that do not fit give way to the key that lists them all."""
+        app = self.app
+        listed = app.destinations()
+        if (tabs := self._tabs(listed, "  ")).cell_len <= room:
+            return tabs
+        spare = [each for each in listed if each.name != app.destination]
+        spare.sort(key=lambda each: each.needs is None)  # submitting is the last to go
+        more = Text()
+        while (tabs := self._tabs(listed, " ").append(more)).cell_len > room and spare:
+            listed.remove(spare.pop())
+            more = self._tab("go", "More", " ")
         return tabs
+
+    def _tabs(self, listed: Sequence[Destination], gap: str) -> Text:
+        return Text().join(self._tab(f"view_{each.name}", each.title, gap) for each in listed)
+
+    def _tab(self, action: str, title: str, gap: str) -> Text:
+        app = self.app
+        key = app.keymap.label(action) if app.keymap.keys[action] else ""
+        if action == f"view_{app.destination}":
+            tab = Text.assemble(" ", (f" {key} {title} ", "lit"))
+        else:
+            tab = Text.assemble(gap, (key, "key"), (f" {title}", "muted"))
+        return clickable(tab, partial(app.keyboard.invoke, action), self.targets)
 
     def _status(self) -> Text:
         link = self.app.link
@@ -69,19 +81,23 @@ class Banner(Canvas):
 class KeyBar(Canvas):
     """The keys that matter here, as many as fit."""
 
+    _drawn_for: object = None
+
     def draw(self, width: int, height: int) -> Sequence[Text]:
         app = self.app
         if app.screen.is_modal:
             return self._lines
-        hints = {
-            offer.command.name: hint
-            for offer in app.keyboard.offers()
-            if offer.command.label and (app.view is None or app.view.suits(offer.command.name))
-            if (hint := self._hint(offer))
-        }
+        offers = [
+            each for each in app.keyboard.offers() if each.command.label and app.suits(each.command.name)
+        ]
+        situation = (width, app.focused, [(each.command.name, each.obstacle) for each in offers])
+        if situation == self._drawn_for:  # as after most keys
+            return self._lines
+        self._drawn_for = situation
+        hints = {offer.command.name: hint for offer in offers if (hint := self._hint(offer))}
         general = [name for name in hints if GROUP_OF[name] == GENERAL]
         if sum(hint.cell_len for hint in hints.values()) > width:
-            right = Text().join(hints[name] for name in general if name in ("help", "quit"))
+            right = Text().join(hints[name] for name in general if name in ("back", "help", "quit"))
         else:
             right = Text().join(hints[name] for name in general)
         left = Text()
@@ -99,5 +115,5 @@ class KeyBar(Canvas):
                 hint = Text.assemble(
                     " ", (key_label(key), styles[0]), (f" {offer.command.label} ", styles[1])
                 )
-                return clickable(hint, partial(self.app.keyboard.perform, offer), self.targets)
+                return clickable(hint, partial(self.app.keyboard.invoke, offer.command.name), self.targets)
         return None

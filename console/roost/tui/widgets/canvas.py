@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 
 from rich.console import Console
 from rich.segment import Segment
@@ -14,6 +14,7 @@ from textual.events import Click
 from textual.geometry import Region
 from textual.strip import Strip
 
+from roost.tui.drawing import look_alike
 from roost.tui.view import Part
 
 Drawing = Callable[[int, int], Sequence[Text]]  # from the width and height
@@ -21,11 +22,10 @@ WHEEL_LINES = 3
 _LONGEST_TEXT = 10_000
 
 
-def to_strip(line: Text, console: Console, base: Style, width: int, start: int = 0) -> Strip:
-    """One row of the screen, from column `start`, with the theme's colours in place of their names."""
+def _segments(line: Text, console: Console, base: Style, width: int) -> list[Segment]:
+    """One row of the screen, with the theme's colours in place of their names."""
     style = base + console.get_style(line.style, default="none")
-    segments = Segment.apply_style(line.render(console), style)
-    return Strip(segments).crop_extend(start, start + width, style)
+    return Segment.adjust_line_length(list(Segment.apply_style(line.render(console), style)), width, style)
 
 
 def clickable(text: Text, action: Callable[[], object], targets: list[Callable[[], object]]) -> Text:
@@ -43,6 +43,8 @@ class Canvas(Part):
         super().__init__(id=id, classes=classes)
         self._drawing: Drawing = self.draw
         self._lines: Sequence[Text] = ()
+        self._strips: dict[int, tuple[Text, Strip]] = {}  # by the identity of their lines
+        self._strips_suit: object = None
         self.targets: list[Callable[[], object]] = []
         self._captions: list[Text | str] = ["", ""]
         if title:
@@ -73,12 +75,17 @@ class Canvas(Part):
     def redraw(self) -> None:
         if not self.size:
             return
-        self.targets = []
+        targets, self.targets = self.targets, []
         before, self._lines = self._lines, self._drawing(*self.size)
+        if self._lines is before:
+            self.targets = targets
+            return
         pairs = zip_longest(before, self._lines, fillvalue=Text())
-        stale = [y for y, (old, new) in enumerate(pairs) if old != new or old.style != new.style]
+        stale = [y for y, (old, new) in enumerate(pairs) if not look_alike(old, new)]
+        self._strips = {key: self._strips[key] for key in map(id, self._lines) if key in self._strips}
         if stale:
-            self.refresh(*(Region(0, y, self.size.width, 1) for y in stale))
+            width = self.size.width
+            self.refresh(*(Region(0, y, width, 1) for y in stale))
 
     def on_resize(self) -> None:
         self.redraw()
@@ -87,9 +94,40 @@ class Canvas(Part):
         if (target := event.style.meta.get("target")) is not None and target < len(self.targets):
             self.targets[target]()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual would frame and filter a line afresh whenever it moves, which is most of a key's cost.
+
+        So it draws only the empty frame, and a line is put into that once, however far it then scrolls.
+        """
+        width, top = self.outer_size.width, self.gutter.top
+        if (
+            conditions := (self.rich_style, self.styles.border, width, self.app.palette)
+        ) != self._strips_suit:
+            self._strips, self._strips_suit = {}, conditions
+        lines = dict(enumerate(self._lines[: self.size.height], top))
+        if unseen := [lines[y] for y in crop.line_range if y in lines and id(lines[y]) not in self._strips]:
+            self._put_in_frame(unseen, super().render_lines(Region(0, top, width, 1))[0])
+        strips = []
+        for written, run in groupby(crop.line_range, lines.__contains__):
+            rows = list(run)
+            if written:
+                strips += [self._strips[id(lines[y])][1] for y in rows]
+            else:
+                strips += super().render_lines(Region(0, rows[0], width, len(rows)))
+        return strips if crop.width == width else [strip.crop(crop.x, crop.right) for strip in strips]
+
+    def _put_in_frame(self, lines: Sequence[Text], empty: Strip) -> None:
+        console, style, ground = self.app.console, self.rich_style, self.background_colors[1]
+        start, width, filters = self.gutter.left, self.size.width, self.get_line_filters()
+        left, right = empty.crop(0, start), empty.crop(start + width)
+        for line in lines:
+            segments = _segments(line, console, style, width)
+            for each in filters:
+                segments = each.apply(segments, ground)
+            self._strips[id(line)] = line, Strip([*left, *segments, *right], empty.cell_length)
+
     def render_line(self, y: int) -> Strip:
-        line = self._lines[y] if y < len(self._lines) else Text()
-        return to_strip(line, self.app.console, self.rich_style, self.size.width)
+        return Strip.blank(self.size.width, self.rich_style)
 
 
 class Scroller(Canvas, can_focus=True):
@@ -127,6 +165,7 @@ class Scroller(Canvas, can_focus=True):
 class Sheet(Scroller):
     """A drawing that may be taller than the screen."""
 
+    more = "↓ more"  # says how to see what is cut off
     _top = 0
 
     def page(self, width: int) -> Sequence[Text]:
@@ -135,7 +174,7 @@ class Sheet(Scroller):
     def draw(self, width: int, height: int) -> Sequence[Text]:
         lines = self.page(width)
         self._top = max(0, min(self._top, len(lines) - height))
-        self.subtitle("↓ more" if self._top + height < len(lines) else "")
+        self.subtitle(self.more if self._top + height < len(lines) else "")
         return lines[self._top : self._top + height]
 
     def move(self, lines: int) -> None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.events import Click, MouseDown, MouseMove
@@ -13,6 +16,7 @@ from roost.tui.rows import Row, Window
 from roost.tui.widgets.canvas import WHEEL_LINES, Canvas
 
 GUTTER = 2  # before each entry: the cursor's sign, then the mark's
+_UNREAD = Text("…", "muted")
 
 
 class Layout(ABC):
@@ -24,7 +28,8 @@ class Layout(ABC):
         """Get ready to draw these rows."""
 
     @abstractmethod
-    def entry(self, row: Row) -> Text: ...
+    def entry(self, row: Row) -> Text:
+        """The very same object for as long as the row looks the same, which spares drawing it again."""
 
     def reshape(self, total: int, width: int, height: int) -> None:  # noqa: B027
         """Choose `across`."""
@@ -34,6 +39,24 @@ class Layout(ABC):
 
     def forget(self) -> None:  # noqa: B027
         """The rows have changed in place."""
+
+
+class _Entry(NamedTuple):
+    text: Text
+    selected: bool
+    marked: bool
+
+
+def _line(entries: Sequence[_Entry], width: int, across: int, thumb: bool) -> Text:
+    line = Text()
+    for text, selected, marked in entries:
+        entry = Text.assemble(("▌", "accent") if selected else " ", ("+", "key") if marked else " ", text)
+        entry.pad_right(width // across - entry.cell_len)
+        if selected:
+            entry.stylize("cursor")
+        line.append(entry)
+    line = line if line.cell_len == width else fitted(line, width)
+    return line.append("▐", "muted") if thumb else line
 
 
 class RowList(Canvas, can_focus=True):
@@ -46,9 +69,12 @@ class RowList(Canvas, can_focus=True):
         self.marks: dict[str, Row] = {}
         self.all_marked = False
         self.when_empty = Text()
-        self._moved = moved
+        self._moved, self._moved_at = moved, 0.0
         self._top = 0  # the first line on the screen
         self._header_lines = 0
+        self._built: dict[
+            object, tuple[list[_Entry], Text]
+        ] = {}  # the lines on the screen, by what they show
 
     @property
     def total(self) -> int:
@@ -83,6 +109,8 @@ class RowList(Canvas, can_focus=True):
             self._top += cursor // self._across - self.cursor // self._across
         self.window = window
         self.cursor = max(0, min(cursor, window.total - 1))
+        if abs(self.cursor // self._across - self._top) > self._page_lines:  # it was sent to a row far away
+            self._top = self.cursor // self._across - self._page_lines // 2
         self.redraw()
 
     def start_over(self) -> None:
@@ -91,8 +119,14 @@ class RowList(Canvas, can_focus=True):
     def move_to(self, index: int, *, scroll: int = 0) -> None:
         self.cursor, self.steered = max(0, min(index, self.total - 1)), True
         self._top += scroll
+        self._moved_at = time.monotonic()
         self.redraw()
         self._moved()
+
+    async def at_rest(self, seconds: float) -> None:
+        """Returns once nobody has moved the cursor for this long."""
+        while (wait := self._moved_at + seconds - time.monotonic()) > 0:
+            await asyncio.sleep(wait)
 
     def rows_changed(self) -> None:
         if self.arrangement:
@@ -143,29 +177,19 @@ class RowList(Canvas, can_focus=True):
         self._keep_cursor_on_screen()
         layout.fit(self.rows_on_screen, width)
         header, shown = layout.header(self.targets), self._on_screen()
-        lines = [
-            self._line(layout, range(first, min(first + layout.across, shown.stop)), width)
-            for first in shown[:: layout.across]
-        ]
-        for y in self._thumb():
-            lines[y].append("▐", "muted")
+        thumb, before, self._built = self._thumb(), self._built, {}
+        lines = []
+        for y, first in enumerate(shown[:: layout.across]):
+            entries = [self._entry(layout, index) for index in shown[first - shown.start :][: layout.across]]
+            key = (width, layout.across, y in thumb, *((id(text), *state) for text, *state in entries))
+            self._built[key] = before.get(key) or (entries, _line(entries, width, layout.across, y in thumb))
+            lines.append(self._built[key][1])
         return lines if header is None else [header, *lines]
 
-    def _line(self, layout: Layout, indexes: range, width: int) -> Text:
-        line = Text()
-        for index in indexes:
-            row = self.window.at(index) if self.window else None
-            marked = row and (self.all_marked or row.key in self.marks)
-            entry = Text.assemble(
-                ("▌", "accent") if index == self.cursor else " ",
-                ("+", "key") if marked else " ",
-                layout.entry(row) if row else ("…", "muted"),
-            )
-            entry.pad_right(width // layout.across - entry.cell_len)
-            if index == self.cursor:
-                entry.stylize("cursor")
-            line.append(entry)
-        return line if line.cell_len == width else fitted(line, width)
+    def _entry(self, layout: Layout, index: int) -> _Entry:
+        row = self.window.at(index) if self.window else None
+        marked = row is not None and (self.all_marked or row.key in self.marks)
+        return _Entry(layout.entry(row) if row else _UNREAD, index == self.cursor, marked)
 
     def _thumb(self) -> range:
         page, lines = self._page_lines, self._all_lines

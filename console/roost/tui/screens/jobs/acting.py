@@ -70,7 +70,7 @@ class Selection(NamedTuple):
         names, query = self.query.names, self.query
         listed = ", ".join(names[:_NAMED_AT_MOST]) + (", …" if len(names) > _NAMED_AT_MOST else "")
         if len(names) == 1:
-            listed = f"{listed} {display.batch_name(self.sample)}"
+            listed = f"{'Job' if '.' in listed else 'Batch'} {listed}, {display.batch_name(self.sample)}"
         matching = query.constraint or query.text
         return (listed or "All") + (f" matching {matching}" if matching else "")
 

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import re
 import time
 
 from rich.text import Text
 
 from roost import display
 from roost.tui.columns import Column, attribute_cell
-from roost.tui.drawing import badge, meter, stacked_bar
+from roost.tui.drawing import badge, meter, roughly, stacked_bar
 from roost.tui.rows import Row
 from roost.tui.screens.jobs.tree import is_batch
 from roostd.ads import integer_of, number_of
@@ -36,6 +37,8 @@ _BATCH_STATES = {
     "JobsSucceeded": "Completed",
 }
 _NEAR_THE_LIMIT = 0.9
+_BAR = 10  # columns
+_OPTION = re.compile(r"(?<!\S)--?[A-Za-z][\w-]*(=| (?!--))")
 
 
 def state_of(ad: Ad) -> str:
@@ -65,7 +68,11 @@ def tally(batch: Ad, *, brief: bool = False) -> Text:
 
 def time_left(batch: Ad) -> str:
     seconds = display.number(batch, "SecondsLeft")
-    return "" if seconds is None else f"{display.duration(seconds)} left"
+    return "" if seconds is None else f"{_to_the_minute(seconds)} left"
+
+
+def _to_the_minute(seconds: float) -> str:
+    return roughly(seconds) if 60 <= seconds < 3600 else display.duration(seconds)
 
 
 def machine_of(job: Ad) -> str:
@@ -88,18 +95,42 @@ def memory_use(job: Ad, bar_width: int) -> Text:
 def _name(row: Row) -> Text:
     if is_batch(row.ad):
         return Text(display.batch_name(row.ad), "bold")
+    if row.label:
+        if row.branch.strip() and row.label.startswith("-"):  # its batch is named just above
+            return Text(row.label)
+        return Text.assemble(display.batch_name(row.ad), " ", (row.label, "muted"))
     given, command = display.text_of(row.ad, "JobBatchName"), display.command_line(row.ad)
     if given and (row.branch.isspace() or not row.branch):
         return Text.assemble(given, (f" {command}", "muted"))
     return Text(command)
 
 
+def _brief_name(row: Row, width: int) -> Text:
+    """Of the options that tell a job from its siblings, only the values."""
+    if (whole := _name(row)).cell_len <= width or not row.label:
+        return whole
+    values = _OPTION.sub("", row.label)
+    return (
+        Text(values)
+        if row.branch.strip()
+        else Text.assemble(display.batch_name(row.ad), " ", (values, "muted"))
+    )
+
+
 def _progress(row: Row) -> Text:
+    """A job has either a machine or a reason to wait, so on a narrow screen each gets the room of both."""
     if not is_batch(row.ad):
-        return Text(machine_of(row.ad), "muted")
+        return _reason(row) or Text(machine_of(row.ad), "muted")
     done, total = finished_in(row.ad), integer_of(row.ad, "TotalSubmitProcs")
     count = f"{done}/{total}" if total < 1000 else f"{100 * done // total}% of {_compact(total)}"
-    return Text.assemble(progress_bar(row.ad, 10), " ", count)
+    return Text.assemble(progress_bar(row.ad, _BAR), f" {count:<5} ", _reason(row))
+
+
+def _brief_progress(row: Row, width: int) -> Text:
+    """Of a batch that does not move, the reason says more than the bar."""
+    progress = _progress(row)
+    stuck = is_batch(row.ad) and row.note and state_of(row.ad) != "Running"
+    return progress[_BAR + 1 :] if stuck and width < 4 * _BAR else progress
 
 
 def _compact(count: int) -> str:
@@ -109,8 +140,11 @@ def _compact(count: int) -> str:
 def _time(row: Row) -> Text | str:
     if is_batch(row.ad):
         return time_left(row.ad)
-    started = "JobStartDate" in row.ad
-    return display.duration(display.run_seconds(row.ad, time.time())) if started else ""
+    if "JobStartDate" not in row.ad:
+        return ""
+    seconds = display.run_seconds(row.ad, time.time())
+    # A screenful of seconds would never be still.
+    return _to_the_minute(seconds) if "RemoteHost" in row.ad else display.duration(seconds)
 
 
 def _reason(row: Row) -> Text:
@@ -135,12 +169,14 @@ def _date(name: str, title: str, need: int) -> Column:
 
 
 ID = Column("ClusterId", "ID", lambda row: Text.assemble((row.branch, "muted"), row.key), need=10)
-NAME = Column("JobBatchName", "Name", _name, widest=26, narrowest=12, need=9)
+NAME = Column("JobBatchName", "Name", _name, widest=40, narrowest=14, need=9, brief=_brief_name)
 OWNER = Column("Owner", "Owner", attribute_cell("Owner"), widest=12, need=4)
 STATUS = Column("JobStatus", "Status", lambda row: badge("jobs", state_of(row.ad)), need=10)
-PROGRESS = Column("RemoteHost", "Progress", _progress, widest=23, narrowest=17, need=7)
-TIME = Column("RemoteWallClockTime", "Time", _time, right=True, need=6)
-REASON = Column("Reason", "Why", _reason, sort="-", widest=48, narrowest=12, need=7)
+PROGRESS = Column(
+    "RemoteHost", "Progress or reason", _progress, widest=70, narrowest=24, need=8, brief=_brief_progress
+)
+TIME = Column("RemoteWallClockTime", "Time", _time, right=True, need=6, ticks=True)
+REASON = Column("Reason", "Why", _reason, sort="-", widest=60, narrowest=12, need=7)
 MEMORY = Column("MemoryUsage", "Memory", lambda row: memory_use(row.ad, 0), right=True, need=1)
 MEMORY_METER = Column("MemoryUsage", "Peak memory", lambda row: memory_use(row.ad, 5), widest=28, need=8)
 PRIORITY = Column("JobPrio", "Prio", attribute_cell("JobPrio"), right=True, need=1)

@@ -16,7 +16,15 @@ class HistoryView(JobListView):
     tables = frozenset({Table.HISTORY})
     job_tables = (Table.HISTORY,)
     known_columns = (
-        *(cells.ID, cells.NAME, cells.OWNER, cells.EXIT, cells.TIME, cells.MEMORY_METER, cells.MACHINE),
+        *(
+            cells.ID,
+            cells.NAME._replace(narrowest=18),
+            cells.OWNER,
+            cells.EXIT,
+            cells.TIME,
+            cells.MEMORY_METER,
+            cells.MACHINE,
+        ),
         *(cells.SUBMITTED, cells.FINISHED, cells.REASON._replace(need=3)),
     )
     hidden_columns = (cells.SUBMITTED.name,)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from os.path import commonpath
 from typing import ClassVar
 
 from textual.app import ComposeResult
 
 from roost import display
-from roost.tui.list_view import ListView
+from roost.tui.list_view import RESTING_SECONDS, ListView
 from roost.tui.reloader import Reloader
 from roost.tui.rows import Row, Window
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.jobs.acting import Selection, act
+from roost.tui.screens.jobs.labels import label_siblings
 from roost.tui.screens.jobs.notes import Notes
 from roost.tui.screens.jobs.pane import JobPane
 from roost.tui.screens.jobs.report import id_of
@@ -43,6 +45,7 @@ class JobListView(ListView):
         yield from (self.list, self.pane)
 
     def show_window(self, window: Window, cursor: int) -> None:
+        label_siblings(window.rows)
         self._notes.recall(window.rows)
         super().show_window(window, cursor)
         self._explainer.request(urgent=False)
@@ -51,10 +54,16 @@ class JobListView(ListView):
         self.pane.follow(row)
 
     async def _explain(self) -> None:
+        await self.list.at_rest(2 * RESTING_SECONDS)  # or it would slow the keys of someone who is paging
         window = self.list.window
         if window and await self._notes.learn(window.rows) and self.list.window:
             self._notes.recall(self.list.window.rows)
             self.list.rows_changed()
+
+    def suits(self, action: str) -> bool:
+        if action == "fetch":
+            return any("RoostUpload" in row.ad for row in self.chosen_rows)
+        return super().suits(action)
 
     def selection(self) -> Selection:
         """Of a batch, an action takes only the jobs that pass the filter."""
@@ -95,6 +104,13 @@ class JobListView(ListView):
         if outcome and outcome.clusters:
             self.list.clear_marks()
             self.app.go("queue", f"{outcome.clusters[0]}.0")
+
+    async def do_fetch(self) -> None:
+        files = [file for row in self.chosen_rows for file in await self.pool.fetch(id_of(row.ad))]
+        if files:
+            self.app.notify(f"Fetched {display.counted(len(files), 'file')} to {commonpath(files)}.")
+        else:
+            self.app.notify("Nothing to fetch: the jobs write their files in place, or have no new results.")
 
     def do_next_tab(self) -> None:
         self.pane.turn_tab(1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Sequence
 
 from roost.pools.base import Pool
@@ -17,6 +18,9 @@ from roostd.query import Query, Table
 
 _HELD = f"JobStatus == {JobStatus.HELD.value}"
 _FAILED = "ExitBySignal =?= true || ExitCode != 0"
+MILESTONES = ("JobStatus", "EnteredCurrentStatus", "NumJobStarts", "Requirements", "RequestMemory")
+# Finding reasons reads every machine, so the larger the pool, the less often it is done.
+_LEAST_REST, _LONGEST_REST, _REST_FACTOR = 2.5, 60.0, 200
 
 
 class Spokesjobs:
@@ -54,7 +58,13 @@ class Notes:
     def __init__(self, pool: Pool) -> None:
         self.spokesjobs = Spokesjobs(pool)
         self._reasons = Reasons(pool)
-        self._known: dict[tuple[str, str], str] = {}
+        self._known: dict[str, str] = {}
+        self._good_until = 0.0
+
+    @property
+    def are_stale(self) -> bool:
+        """Why a job waits changes with the machines, though the job does not."""
+        return time.monotonic() > self._good_until
 
     def recall(self, rows: Sequence[Row]) -> None:
         for row in rows:
@@ -62,11 +72,16 @@ class Notes:
 
     async def learn(self, rows: Sequence[Row]) -> bool:
         """True if there is something new to show."""
-        asked = [row for row in rows if not is_batch(row.ad) or _is_stuck(row.ad)]
-        jobs = await asyncio.gather(*map(self.spokesjobs.of, asked))
-        speaking = [(row, job) for row, job in zip(asked, jobs, strict=True) if job]
-        reasons = await self._reasons.of([job for _, job in speaking])
-        self._known = {_situation(row): reason for (row, _), reason in zip(speaking, reasons, strict=True)}
+        began, stale = time.monotonic(), self.are_stale
+        wanted = {_situation(row): row for row in rows if not is_batch(row.ad) or _is_stuck(row.ad)}
+        asked = {key: row for key, row in wanted.items() if stale or key not in self._known}
+        jobs = await asyncio.gather(*map(self.spokesjobs.of, asked.values()))
+        speaking = {key: job for key, job in zip(asked, jobs, strict=True) if job}
+        reasons = dict(zip(speaking, await self._reasons.of(list(speaking.values())), strict=True))
+        self._known = {key: note for key, note in (self._known | reasons).items() if key in wanted}
+        if stale:
+            rest = (time.monotonic() - began) * _REST_FACTOR
+            self._good_until = time.monotonic() + min(max(rest, _LEAST_REST), _LONGEST_REST)
         return any(row.note != self._known.get(_situation(row), "") for row in rows)
 
 
@@ -74,5 +89,6 @@ def _is_stuck(batch: Ad) -> bool:
     return state_of(batch) in ("Idle", "Failed") or integer_of(batch, "JobsHeld") > 0
 
 
-def _situation(row: Row) -> tuple[str, str]:
-    return row.key, state_of(row.ad)
+def _situation(row: Row) -> str:
+    """Changes when a known reason may no longer hold."""
+    return repr((row.key, state_of(row.ad), bool(row.ad.get("JobsHeld")), *map(row.ad.get, MILESTONES)))

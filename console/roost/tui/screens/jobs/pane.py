@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import asyncio
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -11,6 +13,7 @@ from textual.timer import Timer
 from roost import display
 from roost.pools.base import Capability
 from roost.tui.drawing import fitted, heading, spread
+from roost.tui.list_view import RESTING_SECONDS
 from roost.tui.reloader import Reloader
 from roost.tui.rows import Row
 from roost.tui.screens.jobs import cells
@@ -23,7 +26,6 @@ from roostd.errors import PoolUnavailable, RoostError
 
 TABS = ("Output", "Why", "Events", "Use", "Ad")
 _ROOMY = 30  # lines; with as many, the reason, use and events show above the tabs too
-_RESTING_SECONDS = 0.06  # a row that the cursor only passes over is not read
 _OUTPUT_SECONDS = 0.5
 
 
@@ -41,6 +43,8 @@ class JobPane(Canvas):
         self._tab: str | None = None  # until one is chosen, whichever has most to say
         self._skipped = 0  # lines, by the mouse wheel
         self._reloader = Reloader(self, self._load, self._load_failed)
+        self._storyteller = Reloader(self, self._load_story, self._load_failed)
+        self._moved_at = self._story_cost = 0.0
         self._resting: Timer | None = None
         self._polling: Timer | None = None
 
@@ -50,10 +54,14 @@ class JobPane(Canvas):
         if same:
             self._reloader.request(urgent=False)
             return
-        self.report, self._skipped = JobReport(row.ad) if row and not is_batch(row.ad) else None, 0
+        self.report, self._skipped = None, 0
+        if row and not is_batch(row.ad):
+            self.report = JobReport(row.ad)
+            self.report.note = row.note
+        self._moved_at = time.monotonic()
         if self._resting:
             self._resting.stop()
-        self._resting = self.set_timer(_RESTING_SECONDS, self._rested)
+        self._resting = self.set_timer(RESTING_SECONDS, self._rested)
 
     def choose_tab(self, tab: str | None) -> None:
         self._tab, self._skipped = tab, 0
@@ -75,16 +83,26 @@ class JobPane(Canvas):
             return
         if self.report is None or self.report.id != id_of(job):
             self.report = JobReport(job)
-        report, report.job = self.report, job
+        report, report.job, self.report.note = self.report, job, row.note
+        if report.story_is_stale:
+            self._storyteller.request()
         await report.read_output(self.pool)
         self.redraw()
         if self._polling:
             self._polling.stop()
         if cells.state_of(job) in ON_A_MACHINE:
             self._polling = self.set_timer(_OUTPUT_SECONDS, self._reloader.request)
-        await report.read_story(self.pool)
-        self.redraw()
-        self.app.refresh_keys()
+
+    async def _load_story(self) -> None:
+        """In a large pool this is costly, so there it waits longer for the cursor to come to rest."""
+        report = self.report
+        await asyncio.sleep(self._moved_at + min(5 * self._story_cost, 1) - time.monotonic())
+        if report and report is self.report:
+            began = time.monotonic()
+            await report.read_story(self.pool)
+            self._story_cost = time.monotonic() - began
+            self.redraw()
+            self.app.refresh_keys()
 
     def _load_failed(self, error: RoostError) -> None:
         if isinstance(error, PoolUnavailable):  # anything else is a job that left while it was being read

@@ -7,6 +7,7 @@ from collections.abc import Awaitable
 from rich.text import Text
 
 from roost.pools.base import Outcome
+from roost.tui.columns import Column
 from roost.tui.rows import PoolSource, Row, Source
 from roost.tui.screens.jobs import acting, cells
 from roost.tui.screens.jobs.listing import JobListView
@@ -39,10 +40,9 @@ class QueueView(JobListView):
     label = "Queue"
     tables = frozenset({Table.JOBS, Table.BATCHES})
     job_tables = (Table.JOBS, Table.HISTORY)
-    every = 20  # a job's reason for waiting also changes with the machines
     known_columns = (
-        *(cells.ID, cells.NAME, cells.OWNER, cells.STATUS, cells.PROGRESS, cells.TIME),
-        *(cells.MEMORY, cells.PRIORITY, cells.SUBMITTED, cells.REASON),
+        *(cells.ID, cells.NAME, cells.OWNER, cells.STATUS, cells.TIME),
+        *(cells.MEMORY, cells.PRIORITY, cells.SUBMITTED, cells.PROGRESS),
     )
     hidden_columns = (cells.MEMORY.name, cells.PRIORITY.name)
     reverse_order = "-ClusterId"
@@ -64,8 +64,15 @@ class QueueView(JobListView):
             super().set_sort("")
         if source is not self.source:
             self.source = source
+            self.lay_out()
             self.list.clear_marks()
             self.start_over()
+
+    @property
+    def columns(self) -> list[Column]:
+        """Where there are no batches, there is no progress to show."""
+        title = "Machine or reason" if self.source is self._jobs else cells.PROGRESS.title
+        return [c._replace(title=title) if c.name == cells.PROGRESS.name else c for c in super().columns]
 
     def counted(self) -> str:
         if self.source is self._jobs:
@@ -94,8 +101,12 @@ class QueueView(JobListView):
             super().not_found(subject)
 
     def tick(self) -> None:
-        if any(row.ad.get("RemoteHost") for row in self.list.rows_on_screen):
+        rows = self.list.rows_on_screen
+        if any("RemoteHost" in row.ad for row in rows):
             self.list.rows_changed()
+        if self._notes.are_stale and any(cells.state_of(row.ad) == "Idle" for row in rows):
+            self._explainer.request(urgent=False)
+            self.pane.follow(self.list.selected)
 
     def suits(self, action: str) -> bool:
         row, report = self.list.selected, self.pane.report

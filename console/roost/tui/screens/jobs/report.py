@@ -13,6 +13,7 @@ from roost.pools.base import Chunk, JobEvent, Pool, Stream
 from roost.tui.drawing import badge, fitted, heading, labelled, meter, spread
 from roost.tui.output import screen_lines
 from roost.tui.screens.jobs.cells import machine_of, memory_use, state_of
+from roost.tui.screens.jobs.notes import MILESTONES
 from roost.why import Clause, Explanation, explain
 from roostd.ads import integer_of, number_of
 from roostd.errors import PoolUnavailable, RoostError
@@ -24,7 +25,6 @@ Wrap = Callable[[Text, int], list[Text]]
 ON_A_MACHINE = ("Running", "Transferring", "Suspended")
 _TAIL_BYTES = 8 * KB
 _EXPLANATION_SECONDS = 20  # explaining an idle job reads every slot, so it is not done at each change
-_MILESTONES = ("JobStatus", "EnteredCurrentStatus", "NumJobStarts", "Requirements", "RequestMemory")
 
 
 def id_of(ad: Ad) -> JobId:
@@ -36,6 +36,7 @@ class JobReport:
         self.job = job
         self.id = id_of(job)
         self.explanation: Explanation | None = None
+        self.note = ""  # the short reason, which stands in until there is an explanation
         self._events: list[JobEvent] = []
         self._tails: dict[Stream, Chunk | str] = {}  # or why it cannot be read
         self._explained: tuple[list[object], float] = [], 0.0
@@ -54,14 +55,21 @@ class JobReport:
                 tail("stdout"), tail("stderr")
             )
 
-    async def read_story(self, pool: Pool) -> None:
-        milestones: list[object] = [self.job.get(name) for name in _MILESTONES]
+    @property
+    def story_is_stale(self) -> bool:
         known, when = self._explained
-        if milestones != known or time.monotonic() - when > _EXPLANATION_SECONDS:
+        return known != self._milestones() or time.monotonic() - when > _EXPLANATION_SECONDS
+
+    async def read_story(self, pool: Pool) -> None:
+        if self.story_is_stale:
+            milestones = self._milestones()
             self._events, self.explanation = await asyncio.gather(
                 pool.events(self.id), explain(pool, self.id)
             )
             self._explained = milestones, time.monotonic()
+
+    def _milestones(self) -> list[object]:
+        return [self.job.get(name) for name in MILESTONES]
 
     @property
     def has_started(self) -> bool:
@@ -78,7 +86,7 @@ class JobReport:
         """`remedy_key` is empty where the remedy cannot be applied."""
         found = self.explanation
         if found is None:
-            return [Text("Finding out…", "muted")]
+            return [Text(display.safe(self.note) or "Finding out…", "muted")]
         lines = wrap(Text(display.safe(found.headline), "bold"), width)
         if found.remedy and remedy_key:
             lines += wrap(
@@ -119,15 +127,14 @@ class JobReport:
     def use(self, width: int) -> list[Text]:
         job, bar = self.job, max(5, min(24, width - 42))
         cpus = number_of(job, "RequestCpus", 1)
+        cores = display.counted(int(cpus), "core")
         cpu_seconds = number_of(job, "RemoteUserCpu") + number_of(job, "RemoteSysCpu")
         disk, disk_asked = number_of(job, "DiskUsage") * KB, number_of(job, "RequestDisk") * KB
         lines = [labelled("Memory", memory_use(job, bar))]
         if self.has_started:
             busy = min(cpu_seconds / max(_latest_run_seconds(job), 1), 9999)
             lines += [
-                labelled(
-                    "CPU", meter(busy, cpus, bar, "calm"), f" {busy:.2f}", (f" / {cpus:g} cores", "muted")
-                ),
+                labelled("CPU", meter(busy, cpus, bar, "calm"), f" {busy:.2f}", (f" / {cores}", "muted")),
                 labelled(
                     "Disk",
                     meter(disk, disk_asked, bar, "calm"),
@@ -136,7 +143,7 @@ class JobReport:
                 ),
             ]
         else:
-            lines.append(labelled("CPU", (f"asks {display.counted(int(cpus), 'core')}", "muted")))
+            lines.append(labelled("CPU", (f"asks {cores}", "muted")))
         if gpus := integer_of(job, "RequestGPUs"):
             lines.append(labelled("GPUs", f"{gpus} {display.text_of(job, 'AssignedGPUs')}"))
         starts = display.counted(integer_of(job, "NumJobStarts"), "start")

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from rich.text import Text
 
@@ -48,11 +49,20 @@ def cores(machine: Ad, width: int) -> Text:
     return Text.assemble(meter(claimed, total, width), f" {claimed}", (f"/{total}", "muted"))
 
 
-def memory(machine: Ad, width: int) -> Text:
+def memory_claimed(machine: Ad, width: int) -> Text:
     total = number_of(machine, "TotalMemory")
-    used = max(0.0, total - number_of(machine, "MemoryAvailable", total))
-    figures = Text.assemble(format_size(used * MB), (f" / {format_size(total * MB)}", "muted"))
-    return Text.assemble(meter(used, total, width, "calm"), " ", figures)
+    return _megabytes(total - number_of(machine, "Memory"), total, width, "accent")
+
+
+def memory_in_use(machine: Ad, width: int) -> Text:
+    """By anyone, out of all that the computer has, which may be more than it offers."""
+    total = number_of(machine, "DetectedMemory")
+    return _megabytes(total - number_of(machine, "MemoryAvailable", total), total, width, "calm")
+
+
+def _megabytes(part: float, whole: float, width: int, style: str) -> Text:
+    figures = (format_size(max(part, 0) * MB), (f" / {format_size(whole * MB)}", "muted"))
+    return Text.assemble(meter(part, whole, width, style), " ", *figures)
 
 
 def keyboard_idle(machine: Ad) -> str:
@@ -74,16 +84,22 @@ def _since(row: Row) -> Text:
     return Text(roughly(time.time() - number_of(row.ad, name, time.time())), "muted")
 
 
+def _if_heard(cell: Callable[[Row], Text | str]) -> Callable[[Row], Text | str]:
+    """A silent machine's last readings say nothing of the present."""
+    return lambda row: "" if row.ad.get("State") == "Silent" else cell(row)
+
+
 COLUMNS = (
     Column("Name", "Machine", attribute_cell("Name", "bold"), narrowest=12, need=10),
     Column("State", "State", lambda row: badge("machines", display.text_of(row.ad, "State")), need=10),
-    Column("Activity", "Activity", attribute_cell("Activity"), need=8),
-    Column("EnteredCurrentActivity", "For", _since, right=True, need=4),
+    Column("Activity", "Activity", _if_heard(attribute_cell("Activity")), need=8),
+    Column("EnteredCurrentActivity", "For", _since, right=True, need=4, ticks=True),
     Column("Cpus", "Cores", lambda row: cores(row.ad, 6), need=7),
-    Column("LoadAvg", "Load", _load, need=7),
-    Column("MemoryAvailable", "Memory", lambda row: memory(row.ad, 6), widest=28, need=3),
+    Column("LoadAvg", "Load", _if_heard(_load), need=7),
+    Column("Memory", "Memory claimed", lambda row: memory_claimed(row.ad, 6), widest=28, need=3),
+    Column("MemoryAvailable", "Memory in use", lambda row: memory_in_use(row.ad, 6), widest=28),
     Column("Disk", "Free disk", lambda row: format_size(number_of(row.ad, "Disk") * KB), right=True),
-    Column("KeyboardIdle", "Keys idle", lambda row: keyboard_idle(row.ad), right=True, need=5),
+    Column("KeyboardIdle", "Keys idle", _if_heard(lambda row: keyboard_idle(row.ad)), right=True, need=5),
     Column("RunningJobs", "Jobs", attribute_cell("RunningJobs"), right=True, need=2),
     Column("Users", "Users", _users, sort="-", narrowest=8, need=1),
 )
@@ -108,12 +124,23 @@ class GridLayout(Layout):
         self.across = max(1, width // self._tile)
 
     def entry(self, row: Row) -> Text:
-        sign, style = sign_of(row.ad)
         room = self._tile - GUTTER - 2
-        if room < 1:
-            return Text(sign, style)
-        name = Text.assemble((f"{sign} ", style), fitted(Text(_short_name(row), style), self._longest_name))
-        return Text.assemble(name, " ", fitted(cores(row.ad, 6), 12)) if room > self._longest_name else name
+        name = _short_name(row) if room > 0 else ""
+        counts = (integer_of(row.ad, "Cpus"), integer_of(row.ad, "TotalCpus"))
+        return _tile(
+            *sign_of(row.ad), name, self._longest_name, counts if room > self._longest_name else None
+        )
+
+
+@lru_cache(maxsize=4096)
+def _tile(sign: str, style: str, name: str, name_width: int, free_and_all: tuple[int, int] | None) -> Text:
+    if not name:
+        return Text(sign, style)
+    named = Text.assemble((f"{sign} ", style), fitted(Text(name, style), name_width))
+    if free_and_all is None:
+        return named
+    free, total = free_and_all
+    return Text.assemble(named, " ", fitted(cores({"Cpus": free, "TotalCpus": total}, 6), 12))
 
 
 def _short_name(row: Row) -> str:

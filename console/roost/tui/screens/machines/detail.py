@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from roost import display
-from roost.pools.base import StateChange
+from roost.pools.base import Pool, StateChange
 from roost.tui.drawing import ago, badge, fitted, heading, labelled, roughly, spread
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.log import DaemonLogView
@@ -36,6 +36,7 @@ class MachineSheet(Sheet):
         super().__init__("Machine")
         self._machine: Ad = {}
         self._claims: list[Ad] = []
+        self._job_names: dict[str, str] = {}
         self._changes: list[StateChange] = []
 
     async def read(self, name: str) -> Ad:
@@ -48,9 +49,16 @@ class MachineSheet(Sheet):
         self._machine = next((ad for ad in machines.rows if ad["Name"] == name), {})
         self._claims = [slot for slot in slots.rows if slot.get("JobId")]
         self._changes = changes
+        self._job_names = await self._name_jobs()
         self.title(display.safe(name))
         self.redraw()
         return self._machine
+
+    async def _name_jobs(self) -> dict[str, str]:
+        ids = tuple(str(slot["JobId"]) for slot in self._claims)
+        named = Query(names=ids, attrs=("ClusterId", "ProcId", "JobBatchName", "Cmd"))
+        jobs = (await self.pool.query(Table.JOBS, named)).rows if ids else []
+        return {display.job_id(job): display.batch_name(job) for job in jobs}
 
     def page(self, width: int) -> Sequence[Text]:
         machine = self._machine
@@ -59,10 +67,13 @@ class MachineSheet(Sheet):
         diagram = state_diagram(display.text_of(machine, "State"), display.text_of(machine, "Activity"))
         gap = [Text()] if self.size.height > 26 else []
         if width < _TWO_COLUMNS:
-            return [
-                *(*self._vitals(width), *gap, *self._timeline(width), *gap),
-                *(*diagram, *gap, *self._jobs(width), *gap, *self._latest_changes(width)),
-            ]
+            head, jobs = (
+                [*self._vitals(width), *gap, *self._timeline(width), *gap],
+                [*self._jobs(width), *gap],
+            )
+            if len(head) + len(diagram) < self.size.height or self.can_focus:  # half of it would only puzzle
+                head += [*diagram, *gap]
+            return [*head, *jobs, *self._latest_changes(width)]
         half = width - _DIAGRAM_WIDTH - 4
         top = _side_by_side([*self._vitals(half), *self._facts()], diagram, half + 4)
         bottom = _side_by_side(self._jobs(half), self._latest_changes(_DIAGRAM_WIDTH), half + 4)
@@ -86,7 +97,8 @@ class MachineSheet(Sheet):
                 (f"  {cells.OWNERS_LOAD[0]} owner {owner:.2f}", cells.OWNERS_LOAD[1]),
             ),
             labelled("Cores", cells.cores(machine, bar), (" claimed", "muted")),
-            labelled("Memory", cells.memory(machine, bar), (" in use", "muted")),
+            labelled("Memory", cells.memory_claimed(machine, bar), (" claimed", "muted")),
+            labelled("", cells.memory_in_use(machine, bar), (" in use by anyone", "muted")),
         ]
 
     def _facts(self) -> list[Text]:
@@ -127,8 +139,9 @@ class MachineSheet(Sheet):
         lines = [heading(f"Jobs ({len(self._claims)})", width)]
         for slot in self._claims:
             sign, style = cells.sign_of(slot)
-            job = f"{display.text_of(slot, 'JobId'):<10} {display.text_of(slot, 'RemoteOwner')}"
-            size = display.counted(integer_of(slot, "Cpus"), "core")
+            job = f"{display.text_of(slot, 'JobId'):<8} {self._job_names.get(str(slot['JobId']), '')}"
+            size = f" {display.text_of(slot, 'RemoteOwner')}"
+            size += f" · {display.counted(integer_of(slot, 'Cpus'), 'core')}"
             size += f" · {format_size(number_of(slot, 'Memory') * MB)}"
             size += f" · {roughly(time.time() - number_of(slot, 'JobStart', time.time()))}"
             lines.append(spread(Text.assemble((f"{sign} ", style), job), Text(size, "muted"), width))
@@ -152,6 +165,15 @@ def _side_by_side(left: list[Text], right: list[Text], at: int) -> list[Text]:
     return [Text.assemble(fitted(one, at - 4), "    ", other) for one, other in zip(left, right, strict=True)]
 
 
+async def machine_log(pool: Pool, name: str) -> DaemonLogView:
+    daemons = (await pool.query(Table.DAEMONS, Query(text="startd"))).rows
+    own = [ad for ad in daemons if str(ad["Name"]).lower() == f"startd.{name.lower()}"]
+    own = own or [ad for ad in daemons if ad["Name"] == "startd" and ad.get("Machine") == name]
+    if not own:
+        raise RoostError(f"The log of {name} is on that machine, out of this pool's reach.")
+    return DaemonLogView(str(own[0]["Name"]))
+
+
 class MachineActions(View):
     """What can be done with a machine, in the list and on its page."""
 
@@ -165,17 +187,14 @@ class MachineActions(View):
 
     async def do_logs(self) -> None:
         if machine := self.machine():
-            name = str(machine["Name"])
-            daemons = (await self.pool.query(Table.DAEMONS, Query(text="startd"))).rows
-            own = [ad for ad in daemons if str(ad["Name"]).lower() == f"startd.{name.lower()}"]
-            own = own or [ad for ad in daemons if ad["Name"] == "startd" and ad.get("Machine") == name]
-            if not own:
-                raise RoostError(f"The log of {name} is on that machine, out of this pool's reach.")
-            self.app.open_page(DaemonLogView(str(own[0]["Name"])))
+            self.app.open_page(await machine_log(self.pool, str(machine["Name"])))
+
+    def chosen_names(self) -> list[str]:
+        return [str(machine["Name"])] if (machine := self.machine()) else []
 
     def do_machine_jobs(self) -> None:
-        if machine := self.machine():
-            self.app.go("queue", f"/splitSlotName(RemoteHost)[1] == {quote(str(machine['Name']))}")
+        if tests := [f"splitSlotName(RemoteHost)[1] == {quote(name)}" for name in self.chosen_names()]:
+            self.app.go("queue", f"/{' || '.join(tests)}")
 
 
 class MachineView(MachineActions):

@@ -24,7 +24,7 @@ def state_diagram(state: str, activity: str) -> list[Text]:
     """The present state has a heavy frame, and its activity is in reverse."""
     lines = [Text(line, "border") for line in _PICTURE]
     for line in lines:
-        line.highlight_regex(r"[A-Za-z][a-z ]*[a-z]", "muted")
+        line.highlight_regex(r"[A-Za-z][a-z ]*[a-z]|[◀▶▲]", "muted")
     top = next((y for y, line in enumerate(_PICTURE) if f"╭ {state} " in line), None)
     if top is None:
         return lines

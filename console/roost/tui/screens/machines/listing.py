@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from roost import display
-from roost.tui.list_view import ListView
+from roost.tui.list_view import RESTING_SECONDS, ListView
 from roost.tui.reloader import Reloader
 from roost.tui.rows import PoolSource, Row, Source, Window
 from roost.tui.screens.machines import cells
@@ -18,13 +18,14 @@ from roostd.lang.classad import Ad
 from roostd.query import Query, Table
 
 _ROOM_FOR_BOTH = 160  # columns, for the list and the selected machine
+_LEAST_SHEET_LINES = 14
+_FRAME_LINES = 3
 
 
 class MachinesView(ListView, MachineActions):
     DEFAULT_CSS = """
-    MachinesView { layout: horizontal; }
-    MachinesView > MachineSheet { width: 80; display: none; }
-    MachinesView.roomy > MachineSheet { display: block; }
+    MachinesView.beside { layout: horizontal; }
+    MachinesView.beside > MachineSheet { width: 80; }
     """
 
     label = "Machines"
@@ -32,13 +33,14 @@ class MachinesView(ListView, MachineActions):
     tables = frozenset({Table.MACHINES})
     every = 10
     known_columns = cells.COLUMNS
-    hidden_columns = ("Disk",)
+    hidden_columns = ("MemoryAvailable", "Disk")
     example_filter = 'State == "Unclaimed"'
 
     def __init__(self) -> None:
         super().__init__()
         self._sheet = MachineSheet()
-        self._sheet.can_focus = False
+        self._sheet.can_focus = self._sheet.display = False
+        self._sheet.more = f"{self.app.keymap.label('open')} shows all"
         self._sheet_reloader = Reloader(self, self._read_selected, self.load_failed)
 
     @property
@@ -63,17 +65,30 @@ class MachinesView(ListView, MachineActions):
     def machine(self) -> Ad | None:
         return self.list.selected.ad if self.list.selected else None
 
+    def chosen_names(self) -> list[str]:
+        return [row.key for row in self.chosen_rows]
+
     def compose(self) -> ComposeResult:
         yield from (self.list, self._sheet)
 
     def on_resize(self) -> None:
-        self.set_class(self.size.width >= _ROOM_FOR_BOTH, "roomy")
+        self._arrange()
         self._sheet_reloader.request()
+
+    def _arrange(self) -> None:
+        """The selected machine shows under a short list, or else beside a long one if there is room."""
+        lines, (width, height) = self.list.total + _FRAME_LINES, self.size
+        below = self.list.total > 0 and lines <= min(height - _LEAST_SHEET_LINES, height // 2)
+        beside = not below and self.list.total > 0 and width >= _ROOM_FOR_BOTH
+        self.list.styles.height = lines if below else "1fr"
+        self.set_class(beside, "beside")
+        self._sheet.display = below or beside
 
     def show_window(self, window: Window, cursor: int) -> None:
         if isinstance(self.list.arrangement, cells.GridLayout):
             self.list.arrangement.measure(window.rows)
         super().show_window(window, cursor)
+        self._arrange()
 
     def selection_changed(self, row: Row | None) -> None:
         self._sheet_reloader.request(urgent=False)
@@ -87,7 +102,8 @@ class MachinesView(ListView, MachineActions):
         return Text("  ").join([Text.assemble((display.safe(selected.key), "key"), f" {state} │"), *legend])
 
     async def _read_selected(self) -> None:
-        if self.has_class("roomy") and (row := self.list.selected):
+        await self.list.at_rest(RESTING_SECONDS)
+        if self._sheet.display and (row := self.list.selected):
             await self._sheet.read(row.key)
 
     def do_open(self) -> None:

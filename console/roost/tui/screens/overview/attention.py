@@ -25,7 +25,7 @@ async def daemon_troubles(pool: Pool) -> list[Ad]:
             f"{daemon['Name']} is down"
             if daemon.get("State") == "Waiting"
             else f"{daemon['Name']} restarted {display.counted(integer_of(daemon, 'Restarts'), 'time')}",
-            f"{display.text_of(daemon, 'LastExit')} {ago(number_of(daemon, 'LastExitTime'))}",
+            f"{display.text_of(daemon, 'LastExit')}, {ago(number_of(daemon, 'LastExitTime'))}",
         )
         for daemon in page.rows
     ]

@@ -9,9 +9,6 @@ from rich.text import Text
 from roost import display
 from roost.pools.base import Summary
 from roost.tui.drawing import badge, bar_chart, fitted, meaning_of, meter, spread
-from roost.tui.screens.jobs import cells
-from roostd.ads import integer_of
-from roostd.lang.classad import Ad
 
 _SLOT_STATES = ("Claimed", "Unclaimed", "Owner", "Matched", "Preempting", "Drained", "Silent")
 _JOB_STATES = ("Running", "Idle", "Held", "Suspended", "Transferring", "Unexpanded")
@@ -20,7 +17,8 @@ _ALWAYS_LISTED = 3
 
 def slots(summary: Summary, width: int, height: int) -> list[Text]:
     claimed, cores = summary.cores.get("Claimed", 0), sum(summary.cores.values())
-    footing = Text.assemble((f"{claimed:,}", "bold"), (f" of {display.counted(cores, 'core')} busy", "muted"))
+    footing = Text.assemble((f"{claimed:,}", "bold"), (f" of {display.counted(cores, 'core')}", "muted"))
+    footing.append(" busy" * (footing.cell_len + 5 <= width), "muted")
     return _counts("machines", _SLOT_STATES, summary.slots, footing, width, height)
 
 
@@ -61,7 +59,7 @@ def throughput(summary: Summary, width: int, height: int) -> list[Text]:
 
 def users(summary: Summary, width: int, height: int) -> list[Text]:
     if not summary.users:
-        return [Text("Nobody has jobs queued.", "muted")]
+        return [Text("Nobody has jobs.", "muted")]
     ranked = sorted(summary.users.items(), key=lambda item: (-item[1].get("Cpus", 0), -sum(item[1].values())))
     shown = ranked[: height - 1]
     columns = {"Cpus": "Cores", "Idle": "Idle", "Held": "Held"}
@@ -81,12 +79,3 @@ def users(summary: Summary, width: int, height: int) -> list[Text]:
         )
         lines.append(spread(user, Text.assemble(*figures), width))
     return lines
-
-
-def batch_line(batch: Ad, width: int) -> Text:
-    name = Text.assemble((f"{display.job_id(batch):>4} ", "muted"), display.batch_name(batch))
-    count = f" {cells.finished_in(batch):,}/{integer_of(batch, 'TotalSubmitProcs'):,}"
-    note = cells.time_left(batch) or cells.state_of(batch).lower()
-    name_width = min(26, width // 3)
-    bar = cells.progress_bar(batch, max(4, width - name_width - 26))
-    return spread(Text.assemble(fitted(name, name_width), " ", bar, count), Text(f" {note}", "muted"), width)

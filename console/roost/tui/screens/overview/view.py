@@ -4,30 +4,48 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Horizontal
+from textual.geometry import Size
 
 from roost import display
-from roost.pools.base import Summary
+from roost.pools.base import Pool, Summary
 from roost.tui.columns import Column, attribute_cell
 from roost.tui.list_view import ListView
 from roost.tui.rows import LocalSource, Row, Source
+from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.jobs.notes import Spokesjobs
-from roost.tui.screens.overview import attention, panels
+from roost.tui.screens.log import DaemonLogView, JobLogView
+from roost.tui.screens.machines.detail import machine_log
+from roost.tui.screens.overview import attention, lists, panels
 from roost.tui.widgets.canvas import Canvas, clickable
 from roost.tui.widgets.chart import Chart
 from roost.tui.widgets.row_list import Layout
 from roost.tui.widgets.table_layout import TableLayout
 from roost.usage.graphs import JOBS, MACHINES
+from roost.why import explain
+from roostd.jobs import JobId
 from roostd.lang.classad import Ad
-from roostd.query import Query, Table
+from roostd.query import Table
 
 _GRAPH_SECONDS, _GRAPH_POINTS = 3600, 240
-_MOST_BATCHES = 16
+_SOONEST_GRAPH, _LATEST_GRAPH = 2.0, 30.0  # seconds between redrawings
+_THINGS = {
+    "queue": ("Batch", Table.BATCHES),
+    "machines": ("Machine", Table.MACHINES),
+    "daemons": ("Daemon", Table.DAEMONS),
+}
+
+
+class _Listing(NamedTuple):
+    canvas: Canvas
+    read: Callable[[Pool, Size], Awaitable[list[Ad]]]
+    draw: Callable[[Sequence[Ad], lists.Link, int, int], Sequence[Text]]
 
 
 def _what(row: Row) -> Text:
@@ -42,11 +60,13 @@ class OverviewView(ListView):
     OverviewView #lists { height: 5; }
     OverviewView Horizontal > * { width: 1fr; height: 1fr; }
     OverviewView #machine-graph { width: 2fr; }
-    OverviewView #batches, OverviewView #job-graph { display: none; }
-    .-tall OverviewView #figures { height: 9; }
-    .-tall OverviewView #lists { height: 25%; }
-    .-wide OverviewView #batches { display: block; }
-    OverviewView.roomy #job-graph { display: block; width: 2fr; }
+    OverviewView #batches, OverviewView #job-graph, OverviewView #finished { display: none; }
+    OverviewView #activity { display: none; height: 1fr; max-height: 16; }
+    .-tall OverviewView #figures { height: 8; }
+    .-tall OverviewView #lists { height: 20%; }
+    .-tall OverviewView #activity { display: block; }
+    .-wide OverviewView #batches, .-wide OverviewView #finished { display: block; }
+    .-wide OverviewView #job-graph { display: block; width: 2fr; }
     """
     SCOPED_CSS = False
 
@@ -70,7 +90,13 @@ class OverviewView(ListView):
             panels.throughput: Canvas("Throughput"),
             panels.users: Canvas("Top users"),
         }
-        self._batches = Canvas("Batches", id="batches")
+        self._listings = [
+            _Listing(Canvas("Machines"), lists.read_machines, lists.machines),
+            _Listing(Canvas("Batches", id="batches"), lists.read_batches, lists.batches),
+            _Listing(Canvas("Just finished", id="finished"), lists.read_finished, lists.finished),
+        ]
+        self._listed: dict[Canvas, list[Ad]] = {}
+        self._graphed_at = self._graphs_due = 0.0
         self._charts = [
             Chart(MACHINES, id="machine-graph", classes="panel"),
             Chart(JOBS, id="job-graph", classes="panel"),
@@ -95,23 +121,27 @@ class OverviewView(ListView):
 
     def compose(self) -> ComposeResult:
         *figures, users = self._panels.values()
+        machines, batches, finished = (listing.canvas for listing in self._listings)
         for chart in self._charts:
             chart.border_title = chart.graph.title
         yield Horizontal(*figures, id="figures")
         yield Horizontal(*self._charts, users, id="graphs")
-        yield Horizontal(self.list, self._batches, id="lists")
+        yield Horizontal(machines, finished, id="activity")
+        yield Horizontal(self.list, batches, id="lists")
 
     def on_resize(self) -> None:
-        self.set_class(self.size.width >= 170, "roomy")
-        self.reload()
+        self._graphs_due = 0
+        self.call_after_refresh(self.reload)  # once the panels know their sizes
 
     async def load(self) -> None:
         summary = await self.pool.summary()
         if summary != self._summary:
             self._summary = summary
+            self._graphs_due = min(self._graphs_due, self._graphed_at + _SOONEST_GRAPH)
             for drawing, canvas in self._panels.items():
                 canvas.show(partial(drawing, summary))
-        await asyncio.gather(super().load(), self._load_batches(), self._load_graphs())
+        await asyncio.gather(super().load(), *map(self._load_list, self._listings))
+        await self._load_graphs()
 
     async def _troubles(self) -> list[Ad]:
         summary, pool = self._summary, self.pool
@@ -123,30 +153,48 @@ class OverviewView(ListView):
         )
         return [line for lines in await asyncio.gather(*found) for line in lines]
 
-    async def _load_batches(self) -> None:
-        if not self._batches.display:
-            return
-        batches = (await self.pool.query(Table.BATCHES, Query(sort="-ClusterId", limit=_MOST_BATCHES))).rows
+    async def _load_list(self, listing: _Listing) -> None:
+        canvas = listing.canvas
+        if canvas.size and (rows := await listing.read(self.pool, canvas.size)) != self._listed.get(canvas):
+            self._listed[canvas] = rows
+            canvas.show(partial(listing.draw, rows, partial(self._link, canvas)))
 
-        def drawing(width: int, height: int) -> Sequence[Text]:
-            return [
-                clickable(
-                    panels.batch_line(batch, width),
-                    partial(self.app.go, "queue", display.job_id(batch)),
-                    self._batches.targets,
-                )
-                for batch in batches[:height]
-            ] or [Text("No batch is queued or lately finished.", "muted")]
-
-        self._batches.show(drawing)
+    def _link(self, canvas: Canvas, text: Text, view: str, subject: str) -> Text:
+        return clickable(text, partial(self.app.go, view, subject), canvas.targets)
 
     async def _load_graphs(self) -> None:
         now = time.time()
+        if now < self._graphs_due:
+            return
         samples = await self.pool.samples(now - _GRAPH_SECONDS, now, _GRAPH_POINTS)
         for chart in self._charts:
             if chart.display:
                 chart.show(samples, now - _GRAPH_SECONDS, now, fit=True)
+        # The longer the time that a graph spans, the longer it takes to look any different.
+        spanned = now - samples[0].time if samples else 0
+        self._graphed_at, self._graphs_due = now, now + min(max(spanned / 4, _SOONEST_GRAPH), _LATEST_GRAPH)
 
     def do_open(self) -> None:
         if row := self.list.selected:
             self.app.go(str(row.ad["View"]), str(row.ad["Subject"]))
+
+    def do_describe(self) -> None:
+        if thing := self._selected_thing():
+            noun, table, name = thing
+            known: Ad = {} if table is Table.BATCHES else {"Name": name}
+            self.app.open_page(DescribeView(f"{noun} {display.safe(name)}", known, name, [table]))
+
+    async def do_logs(self) -> None:
+        match self._selected_thing():
+            case _, Table.DAEMONS, name:
+                self.app.open_page(DaemonLogView(name))
+            case _, Table.MACHINES, name:
+                self.app.open_page(await machine_log(self.pool, name))
+            case _, Table.BATCHES, name:
+                self.app.open_page(JobLogView((await explain(self.pool, JobId(int(name)))).job))
+
+    def _selected_thing(self) -> tuple[str, Table, str] | None:
+        """None for a line that stands for many."""
+        if (row := self.list.selected) is None or str(row.ad["Subject"]).startswith("/"):
+            return None
+        return *_THINGS[str(row.ad["View"])], str(row.ad["Subject"])

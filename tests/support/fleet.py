@@ -1,0 +1,154 @@
+"""Simulated machines in a real pool: `python -m tests.support.fleet COUNT` joins them to the personal one.
+
+Each is the startd's real core, with its own links to the real collector and schedd. Only the sensors and the
+starters are played: no program runs, and a job lasts for its `SimulatedSeconds`, or else until it is stopped.
+"""
+
+import asyncio
+import random
+import resource
+import sys
+import time
+from contextlib import asynccontextmanager
+
+from roost.pools.personal import personal_pool
+from roostd.errors import RoostError
+from roostd.settings import Settings
+from roostd.shell.pacing import Pacer
+from roostd.shell.uplink import Uplink
+from roostd.startd.core import Advertise, Machine, TellSchedd, TellStarter
+from roostd.startd.terms import read_terms
+from roostd.wire.link import by_name
+from roostd.wire.runs import evicted, exited
+
+CORES, MEMORY = 2, 16384
+OWNED_EVERY = 5  # one machine in so many has its owner at the keyboard
+_FACTS = {"Arch": "X86_64", "OpSys": "LINUX", "DetectedCpus": CORES, "DetectedMemory": MEMORY}
+
+
+class SimulatedMachine:
+    def __init__(self, number, layout, settings):
+        self._owned = number % OWNED_EVERY == 0
+        self._interval = settings.number("POLLING_INTERVAL")
+        self._random = random.Random(number)
+        terms = read_terms(f"lab{number}", settings, _FACTS, [])._replace(cpus=CORES, memory=MEMORY)
+        terms.attributes["Start"] = not self._owned
+        self._core = Machine(terms, self._readings(), time.time())
+        self._reporter = Pacer(self._report)
+        self._collector = Uplink(layout.socket("collector"), by_name(self.match), self._reporter.soon)
+        orders = {op: self._obeying(op) for op in ("release", "stop_run", "suspend_run")}
+        orders |= by_name(self.activate, self.settled, self.ask_starter)
+        self._schedd = Uplink(
+            layout.socket("schedd"), orders, self._obeying("attach"), self._obeying("detach")
+        )
+
+    async def run(self):
+        await asyncio.gather(self._collector.maintain(), self._schedd.maintain(), self._poll())
+
+    def match(self, _, claim, group, job):
+        self._core.match(claim, group, job, time.time())
+        self._carry_out()
+
+    def activate(self, _, claim, run, job, sandbox, lease):
+        self._core.activate(claim, run, job, {}, time.time())
+        self._carry_out()
+
+    def settled(self, _, run):
+        self._core.settled(run)
+
+    def ask_starter(self, _, **question):
+        raise RoostError("A simulated machine runs no programs.")
+
+    def _obeying(self, op):
+        def obey(_=None, **arguments):
+            getattr(self._core, op)(**arguments, now=time.time())
+            self._carry_out()
+
+        return obey
+
+    async def _poll(self):
+        await asyncio.sleep(self._random.uniform(0, self._interval))  # real machines are not in step
+        while True:
+            self._core.sense(self._readings(), time.time())
+            for claim, slot in self._core.slots.items():
+                if slot.run:
+                    self._core.used(claim, self._usage(slot.run), False, time.time())
+            self._carry_out()
+            if self._core.slots:
+                self._schedd.notify("renew")
+            await asyncio.sleep(self._interval)
+
+    def _readings(self):
+        return {
+            "LoadAvg": round(self._random.uniform(0, CORES), 2),
+            "MemoryAvailable": self._random.randrange(MEMORY // 4, MEMORY),
+            "TotalDisk": 100 << 20,
+            "KeyboardIdle": 0 if self._owned else 7200,
+        }
+
+    def _usage(self, run, **more):
+        used = {"RemoteUserCpu": round(time.time() - run.began, 2), "RemoteSysCpu": 0.0, "MemoryUsage": 100}
+        return {"started": run.began, "attributes": used | more}
+
+    def _exit(self, claim, run):
+        if (slot := self._core.slots.get(claim)) and slot.run is run:
+            self._core.ended(claim, exited(self._usage(run, ExitCode=0, ExitBySignal=False)), time.time())
+            self._carry_out()
+
+    def _play_starter(self, claim, op):
+        run = self._core.slots[claim].run
+        if op == "run":
+            self._core.used(claim, self._usage(run), False, time.time())
+            if seconds := run.job.get("SimulatedSeconds"):
+                asyncio.get_running_loop().call_later(seconds, self._exit, claim, run)
+        elif op in ("vacate", "kill"):
+            self._core.ended(claim, evicted("it was vacated", self._usage(run)), time.time())
+
+    def _carry_out(self):
+        while self._core.effects:
+            match self._core.effects.pop(0):
+                case Advertise():
+                    self._reporter.soon()
+                case TellSchedd(op, arguments):
+                    self._schedd.notify(op, **arguments)
+                case TellStarter(claim, op, _) if claim in self._core.slots:
+                    self._play_starter(claim, op)
+
+    def _report(self):
+        report = self._core.report(time.time())
+        reads = self._core.terms.job_attributes()
+        self._collector.notify("report_machine", **report, interval=self._interval, job_attributes=reads)
+
+
+def allow_many_links():
+    """For this process, and for daemons that it starts afterwards."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+
+def lent_cores(count):
+    return (count - count // OWNED_EVERY) * CORES
+
+
+@asynccontextmanager
+async def fleet(layout, count):
+    """Machines lab1 to labCOUNT."""
+    settings = Settings.load(layout, "startd")
+    machines = [SimulatedMachine(number, layout, settings) for number in range(1, count + 1)]
+    tasks = [asyncio.create_task(machine.run()) for machine in machines]
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+
+
+async def _serve(count):
+    async with fleet(personal_pool().layout, count):
+        await asyncio.Future()
+
+
+if __name__ == "__main__":
+    allow_many_links()
+    asyncio.run(_serve(int(sys.argv[1])))

@@ -1,0 +1,61 @@
+"""Every screen against its stored text. `UPDATE_SNAPSHOTS=1 pytest tests/tui/test_snapshots.py` stores anew.
+
+The pool and the clock stand still, and a test waits until the screen has become its snapshot.
+"""
+
+import asyncio
+import difflib
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support.console import PATIENCE, open_console
+from tests.support.still_pool import NOW, StillPool
+
+pytestmark = pytest.mark.slow
+SNAPSHOTS = Path(__file__).with_name("snapshots")
+_QUEUE, _MACHINES = ("2", "its input"), ("3", "Timeline")
+# The way to each screen: keys, and what shows once they have been answered.
+SCREENS = {
+    "overview": [("1", "is silent")],
+    "queue": [_QUEUE, ("\n", "└ 7.0"), ("j", "Job 7.3 · folding")],
+    "why": [_QUEUE, ("jw", "A machine that")],
+    "describe": [_QUEUE, ("jd", "RequestMemory")],
+    "log": [_QUEUE, ("l", "following")],
+    "remove": [_QUEUE, ("x", "Remove 5 jobs?")],
+    "help": [_QUEUE, ("?", "Keys")],
+    "machines": [_MACHINES],
+    "grid": [_MACHINES, ("v", "ash Claimed/Busy")],
+    "machine": [_MACHINES, ("\n", "esc Back")],
+    "history": [("5", "3 jobs")],
+    "daemons": [("6", "4 daemons")],
+    "settings": [("7", "2 settings")],
+    "pools": [("8", "2 pools")],
+}
+
+
+@pytest.fixture(autouse=True)
+def still_clock(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: NOW)
+    monkeypatch.setattr(time, "localtime", lambda when=NOW: time.gmtime(when))
+    monkeypatch.delenv("NO_COLOR", raising=False)
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids="{0[0]}x{0[1]}".format)
+@pytest.mark.parametrize("screen", SCREENS)
+async def test_a_screen_looks_as_stored(screen, size):
+    snapshot = SNAPSHOTS / f"{screen}-{size[0]}x{size[1]}.txt"
+    async with open_console(StillPool(), size) as console:
+        for keys, sign in SCREENS[screen]:
+            await console.type(keys)
+            await console.shows(sign)
+        if os.environ.get("UPDATE_SNAPSHOTS"):
+            await asyncio.sleep(1.5)
+            snapshot.write_text(f"{console.text()}\n", encoding="utf-8")
+        stored = snapshot.read_text(encoding="utf-8").splitlines()
+        deadline = time.monotonic() + PATIENCE
+        while (shown := console.lines()) != stored:
+            assert time.monotonic() < deadline, "\n".join(difflib.unified_diff(stored, shown, lineterm=""))
+            await asyncio.sleep(0.05)
