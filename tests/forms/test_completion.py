@@ -37,3 +37,10 @@ def test_tab_adds_what_is_certain(folder, key, typed, completed):
 
 def test_the_ways_to_go_on_are_listed(folder):
     assert complete(FIELDS["input"], "data/run ", folder).options == ["run one.txt", "run two.txt"]
+
+
+def test_files_of_the_wanted_kind_are_preferred_to_their_neighbours(tmp_path):
+    for name in ("run.sub", "run.0.out", "rest"):
+        (tmp_path / name).touch()
+    field = FIELDS["input"]._replace(endings=(".sub",))
+    assert [complete(field, typed, tmp_path).text for typed in ("r", "re")] == ["run.sub", "rest"]

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from roost.folders import bundled
 from tests.support.console import PATIENCE, open_console
 from tests.support.still_pool import NOW, StillPool
 
@@ -33,6 +34,8 @@ SCREENS = {
     "daemons": [("6", "4 daemons")],
     "settings": [("7", "2 settings")],
     "pools": [("8", "2 pools")],
+    "submit": [("9/bin/echo 'at rate' {rate}\nrate = 0.5..2 step 0.5\n\n\n2GB", "4 jobs ·")],
+    "application": [(":submit switch\n", "Load per port"), ("\n\n0.3, 0.9\nall", "6 jobs ·")],
 }
 
 
@@ -41,13 +44,14 @@ def still_clock(monkeypatch):
     monkeypatch.setattr(time, "time", lambda: NOW)
     monkeypatch.setattr(time, "localtime", lambda when=NOW: time.gmtime(when))
     monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setenv("ROOST_FORMS", str(bundled("sample_pool") / "forms"))
 
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids="{0[0]}x{0[1]}".format)
 @pytest.mark.parametrize("screen", SCREENS)
 async def test_a_screen_looks_as_stored(screen, size):
     snapshot = SNAPSHOTS / f"{screen}-{size[0]}x{size[1]}.txt"
-    async with open_console(StillPool(), size) as console:
+    async with open_console(StillPool(), size, folder=Path("/usr")) as console:
         for keys, sign in SCREENS[screen]:
             await console.type(keys)
             await console.shows(sign)

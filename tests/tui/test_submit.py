@@ -111,6 +111,14 @@ async def test_a_large_screen_shows_which_need_rules_the_machines_out(console_at
         await console.shows(re.compile("✓ is in the pool +1 ━"), re.compile("✗ has 3 cores .* 0 ·"))
 
 
+async def test_the_end_of_a_long_command_stays_in_view(console_at):
+    async with console_at() as console:
+        await console.type(f":submit\necho {'word ' * 30}'last")
+        await console.shows("is not closed", re.compile("Command .* word 'last"))
+        await console.press("home")
+        await console.shows(re.compile("Command +echo word"))
+
+
 async def test_an_empty_form_asks_for_a_command(console_at):
     async with console_at() as console:
         await console.press("9", "down", "ctrl+s")

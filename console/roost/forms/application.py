@@ -25,6 +25,7 @@ _TABLE = Field(
     "",
     "none",
     "One job for each row. A column takes the place of its field",
+    endings=(".csv", ".tsv"),
 )
 _FOLDER = FIELDS["folder"]._replace(key="+folder", help="Where the jobs run and the results go")
 

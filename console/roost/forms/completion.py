@@ -30,7 +30,10 @@ def complete(field: Field, typed: str, folder: Path) -> Completion:
         return Completion(typed, [])
     word = typed[start:]
     choices = [choice for choice in field.choices if choice.startswith(word)]
-    longer, options = _extend(word, choices if field.choices else list(_paths(word, folder)))
+    candidates = choices if field.choices else list(_paths(word, folder))
+    if any(each.endswith(field.endings) for each in candidates):
+        candidates = [each for each in candidates if each.endswith((*field.endings, "/"))]
+    longer, options = _extend(word, candidates)
     return Completion(typed[:start] + longer, options)
 
 

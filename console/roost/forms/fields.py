@@ -39,6 +39,7 @@ class Field(NamedTuple):
     help: str
     default: str = ""
     choices: tuple[str, ...] = ()
+    endings: tuple[str, ...] = ()  # of the files that completion prefers
 
 
 class Problems(RoostError):

@@ -70,7 +70,7 @@ class Form:
 
     def review(self, typed: Typed) -> Review:
         """Reads files, but takes no longer for a million jobs than for a hundred."""
-        file = None
+        plan = file = None
         try:
             plan = self.plan(typed)
             file = self._write(plan, PREVIEWED_JOBS)
@@ -82,7 +82,7 @@ class Form:
                     return Review({}, unchecked, file.echoes, file.text)
                 jobs = list(itertools.islice(expanded(description), PREVIEWED_JOBS))
         except Problems as problems:
-            echoes, text = (file.echoes, file.text) if file else ({}, "")
+            echoes, text = (file.echoes, file.text) if file else (plan.echoes if plan else {}, "")
             return Review(dict(problems.by_field), {}, echoes, text)
         notices = {file.field_at(each.line): each.message for each in reversed(description.warnings)}
         warnings = {self.field_for(key): text for key, text in (notices | file.warnings).items()}

@@ -36,7 +36,7 @@ class FormView(View):
     DEFAULT_CSS = """
     FormView {
         #intro { height: auto; max-height: 3; }
-        #intro, #verdict { margin: 0 2; }
+        #intro, #verdict { padding: 0 2; }
         #entry { height: auto; max-height: 60%; }
         #fields { height: auto; max-height: 100%; }
         #previews { height: 1fr; }

@@ -67,6 +67,7 @@ class SubmitView(FormView):
 
     async def do_save_file(self) -> None:
         form, typed = self.form, self.typed
+        await self.from_disk(form.submit_file, typed)  # a fault is told before a name is asked for
         name = os.path.relpath(self._file, form.base) if self._file else "job.sub"
         path = await self.app.ask(AskPath("Save as a submit file", form.base, name))
         if path is None:

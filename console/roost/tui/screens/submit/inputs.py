@@ -25,6 +25,7 @@ from roost.tui.screens.submit.panels import Note
 from roost.tui.view import Part
 
 _OPTIONS_SHOWN = 12
+_SUBMIT_FILE = FIELDS["input"]._replace(example="job.sub", endings=(".sub", ".submit", ".condor", ".toml"))
 
 
 class FieldInput(Input, Part):
@@ -172,7 +173,7 @@ class AskPath(Dialog[Path]):
     def __init__(self, title: str, folder: Path, name: str = "") -> None:
         super().__init__(title, "tab Complete · enter OK · esc Cancel")
         self._folder = folder
-        self._input = FieldInput(FIELDS["input"]._replace(default=name, example="job.sub"), lambda: folder)
+        self._input = FieldInput(_SUBMIT_FILE._replace(default=name), lambda: folder)
         self._options = Static()
 
     def contents(self) -> ComposeResult:

@@ -101,10 +101,11 @@ def conditions(clauses: Sequence[Clause]) -> list[Text]:
     if not clauses:
         return [Text.assemble(("The job's needs appear here, with the machines that meet them.", "muted"))]
     total = clauses[0].remaining
+    obstacle = next((clause for clause in clauses if not clause.remaining), None)
     width = min(max(cell_len(clause.text) for clause in clauses), _WIDEST_CLAUSE) + 2
     return [
         Text.assemble(
-            ("✓ ", "good") if clause.passing else ("✗ ", "bad"),
+            ("✓ ", "good") if clause.remaining else ("✗ ", "bad") if clause is obstacle else "  ",
             fitted(Text(safe(clause.text)), width),
             (f"{clause.remaining:,} ".rjust(len(f"{total:,} ")), "bold"),
             meter(clause.remaining, total, _METER),
@@ -127,5 +128,5 @@ def verdict(review: Review, machines: MachineCount | None) -> Text:
         )
     if machines.ever:
         fit = f"{machines.ever:,} of {counted(machines.total, 'machine')}"
-        return text.append(f"0 machines can start it now; it will wait for {fit}", "warning")
+        return text.append(f"it will wait: {fit} can run it, but none now", "warning")
     return text.append_text(warning(f"No machine can run it: {machines.nearest_miss or 'the pool has none'}"))
