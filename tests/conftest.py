@@ -1,8 +1,13 @@
+import signal
+
 import pytest
 
 from tests.support.pools import Lab
 
 pytest_plugins = ["tests.support.strict"]
+
+# A shell starts `make test &` with Ctrl-C ignored, which the commands under test would inherit.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
