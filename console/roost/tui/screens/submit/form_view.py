@@ -48,7 +48,7 @@ class FormView(View):
     }
     .-wide.-tall FormView #machines { display: block; }
     """
-    every: ClassVar[float | None] = 3
+    every: ClassVar[float | None] = 5
 
     def __init__(self, form: Form) -> None:
         super().__init__()
@@ -185,9 +185,11 @@ class FormView(View):
             review = review._replace(problems={**self._refused[1].by_field, **review.problems})
         elif typed == self.form.defaults:  # an empty field is not a fault before anything is typed
             review = review._replace(problems={k: v for k, v in review.problems.items() if typed.get(k, "?")})
-        self.review = review
+        before, self.review = self.review, review
         self.show_review()
-        if review.first_jobs:
+        if review.first_jobs and _needs(review) != _needs(
+            before
+        ):  # weighing a large pool would slow the keys
             self.reload(urgent=False)
 
     def show_review(self) -> None:
@@ -242,3 +244,9 @@ class FormView(View):
 
     def _folder(self) -> Path:
         return self.form.folder(self.typed)
+
+
+def _needs(review: Review) -> list[object]:
+    """What decides which machines suit the first job, as a rule. The timer catches the exceptions."""
+    job = review.first_jobs[0] if review.first_jobs else {}
+    return [item for item in job.items() if item[0].lower().startswith(("request", "requirements"))]
