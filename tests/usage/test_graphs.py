@@ -36,7 +36,7 @@ def test_a_young_pool_fills_the_graph_but_a_stopped_one_shows_its_gap():
 def test_totals_are_weighted_by_time():
     busy = {"user.a": 3, "user.b": 1, "cores.Claimed": 4, "finished": 2, "jobs.Idle": 5, "jobs.Running": 4}
     samples = [Sample(0, 3600, busy), Sample(3600, 10800, {"cores.Unclaimed": 4})]
-    assert list(Period(0, 14400, samples).totals().values()) == ["120", "4.0", "25%", "9"]
+    assert list(Period(0, 14400, samples).totals().values()) == ["120", "4.0", "25%", "2"]
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from roost.cli.output import print_json, tell
 from roost.cli.parser import Parser, at_least, connect
-from roost.display import safe, timestamp
+from roost.display import safe
 from roost.usage.axes import amount
 from roost.usage.export import as_rows, write_csv
 from roost.usage.graphs import GRAPHS, PERIODS, layers
@@ -52,7 +52,7 @@ async def _stats(args: Namespace) -> None:
 
 
 def _print_summary(period: Period) -> None:
-    print(f"{timestamp(period.start)} to {timestamp(period.end)}")
+    print(period)
     print(", ".join(f"{figure} {what}" for what, figure in period.totals().items()))
     for graph in GRAPHS:
         if stack := layers(graph, period.samples):

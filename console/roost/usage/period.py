@@ -14,19 +14,27 @@ class Period(NamedTuple):
     end: float
     samples: list[Sample]
 
+    def __str__(self) -> str:
+        return f"{dated(self.start)} to {dated(self.end)}"
+
     def totals(self) -> dict[str, str]:
         """The headline figures, by what they count."""
         used, offered = self._sum("user."), self._sum(f"{CORES.key}.")
-        queued = max((_add_up(sample, f"{JOBS.key}.") for sample in self.samples), default=0)
+        queued = self._sum(f"{JOBS.key}.") / (sum(sample.up for sample in self.samples) or 1)
         return {
             "jobs finished": f"{self._sum('finished') / 60:,.0f}",
             "core-hours used": f"{used / 3600:,.{1 if used < 360_000 else 0}f}",
             "of the cores in use": f"{min(1, used / offered) if offered else 0:.0%}",
-            "jobs in the queue at most": f"{queued:,.0f}",
+            "jobs queued on average": f"{queued:,.0f}",
         }
 
     def _sum(self, prefix: str) -> float:
         return sum(_add_up(sample, prefix) * sample.up for sample in self.samples)
+
+
+def dated(moment: float) -> str:
+    """With its year, since a report may be read long after."""
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 async def read_period(pool: Pool, start: float, end: float, points: int) -> Period:

@@ -8,7 +8,7 @@ from html import escape
 from importlib.resources import files
 from pathlib import Path
 
-from roost.display import safe, timestamp
+from roost.display import safe
 from roost.files import replacing
 from roost.usage import svg
 from roost.usage.axes import amount
@@ -64,10 +64,7 @@ def _section(period: Period) -> str:
         return '<p class="empty">The pool has no samples from this time.</p>'
     totals = "".join(f"<li><b>{figure}</b> {what}</li>" for what, figure in period.totals().items())
     figures = "".join(_figure(graph, period) for graph in GRAPHS)
-    return (
-        f'<p class="when">{timestamp(period.start)} to {timestamp(period.end)}</p>'
-        f'<ul class="totals">{totals}</ul><div class="graphs">{figures}</div>'
-    )
+    return f'<p class="when">{period}</p><ul class="totals">{totals}</ul><div class="graphs">{figures}</div>'
 
 
 def _figure(graph: Graph, period: Period) -> str:

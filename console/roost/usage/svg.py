@@ -6,10 +6,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 from html import escape
 
-from roost.display import safe, timestamp
+from roost.display import safe
 from roost.usage.axes import amount, time_ticks, value_ticks
 from roost.usage.graphs import Graph, Layer, peak
-from roost.usage.period import Period
+from roost.usage.period import Period, dated
 
 _WIDTH, _HEIGHT = 560, 220
 _LEFT, _RIGHT, _TOP, _BOTTOM = 38, 548, 10, 196
@@ -75,7 +75,7 @@ def draw(graph: Graph, stack: Sequence[Layer], period: Period) -> str:
         floor = roof
     for index, (left, right) in enumerate(spans):
         figures = [f"{safe(layer.name)}: {amount(layer.values[index])}" for layer in reversed(stack)]
-        tip = escape("\n".join([timestamp(period.samples[index].time), *figures]))
+        tip = escape("\n".join([dated(period.samples[index].time), *figures]))
         parts.append(
             f'<path class="tip" d="M{left} {_TOP}H{right}V{_BOTTOM}H{left}z"><title>{tip}</title></path>'
         )
