@@ -54,6 +54,10 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "pools add": Verb("pools:declare_add", "save a pool's address under a name"),
         "pools remove": Verb("pools:declare_remove", "forget a saved pool"),
     },
+    "Administer": {
+        "install": Verb("install:declare_install", "turn hosts that have SSH into a pool"),
+        "uninstall": Verb("install:declare_uninstall", "take a pool off its hosts"),
+    },
     "Tools": {
         "eval": Verb("evaluate:declare_eval", "evaluate a ClassAd expression"),
         "completion": Verb("completion:declare_completion", "print a completion script for your shell"),

@@ -26,6 +26,7 @@ class Application:
         self._review = review
         self._plan = review.plan
         self._fleet = fleet
+        self._steps = steps
         self._show = fleet.operator.show
         self._run = secrets.token_hex(8)
         due = {(each.host, each.step) for each in review.pending}
@@ -93,8 +94,11 @@ class Application:
         return None
 
     async def _wait_for(self, server: str, step: Step, progress: Progress) -> None:
+        so_far = self._steps[: self._steps.index(step) + 1]
+        needed = {each.name for each in self._work.get(server, ()) if each in so_far}
+
         def ready() -> bool:
-            return step not in self._work.get(server, ()) or step.name in self._finished[server]
+            return needed <= self._finished[server]
 
         if server != progress.host and not ready():
             self._show(progress._replace(stage=Stage.WAITING, text=f"Waiting for {server}"))

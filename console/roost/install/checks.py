@@ -98,7 +98,8 @@ def _names(name: str, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
 
 def _firewall(name: str, facts: Facts) -> Iterator[Problem]:
     if facts.firewall:
-        yield Problem(name, "firewall", f"{facts.firewall} filters what comes in.")
+        opener = "Roost opens" if facts.firewall in ("ufw", "firewalld") else "you must open"
+        yield Problem(name, "firewall", f"{facts.firewall} filters what comes in; {opener} the pool's ports.")
 
 
 def _twins(everyone: Mapping[str, Facts]) -> Iterator[Problem]:

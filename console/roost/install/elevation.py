@@ -19,7 +19,7 @@ _SILENCE_SECONDS = 90
 
 # One line that sh, csh and fish all read alike. The program itself follows on stdin.
 _PYTHON = (
-    f'python3 -I -c \'import sys,json;print("{_READY[:5]}"+"{_READY[5:]}",flush=True);'
+    f'python3 -IS -X utf8 -c \'import sys,json;print("{_READY[:5]}"+"{_READY[5:]}",flush=True);'
     'sources=json.loads(sys.stdin.readline());exec(sources.pop("loader"))\' "$SSH_CONNECTION"'
 )
 _LOADER = """

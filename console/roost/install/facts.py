@@ -60,6 +60,9 @@ class Facts:
     accounts: tuple[Account, ...] = ()
     groups: Mapping[str, int] = field(default_factory=dict)
     mounts: tuple[Mount, ...] = ()
+    home_mark: str = ""  # of a home that is shared already: the same wherever it is the same folder
+    authority: str = ""  # a digest of the authority that it trusts
+    has_authority_key: bool = False
     pool: str = ""  # the pool that is installed here
     unfinished: frozenset[str] = frozenset()  # the summaries of changes that were begun and did not end
     notes: Mapping[str, Any] = field(default_factory=dict)  # what earlier runs left with `Remote.note`

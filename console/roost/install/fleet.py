@@ -6,11 +6,12 @@ import asyncio
 import os
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from threading import Semaphore
 from typing import TypeVar
 
-from paramiko import PKey
+from paramiko import Channel, PKey
 
 from roost.install.elevation import start_agent
 from roost.install.operator import Operator, Progress, Stage
@@ -55,7 +56,9 @@ class Fleet:
             if key in self._remotes:
                 await in_thread(self._remotes.pop(key).close)
             self.operator.show(Progress(name, Stage.CONNECTING))
-            self._remotes[key] = await in_thread(self._dial, host, Address.parse(key[1]))
+            self._remotes[key] = await in_thread(
+                Remote, name, partial(self._log_in, host, Address.parse(key[1]))
+            )
         return self._remotes[key]
 
     async def each(
@@ -77,7 +80,7 @@ class Fleet:
         remotes, self._remotes = self._remotes, {}
         await asyncio.gather(*(in_thread(remote.close) for remote in remotes.values()))
 
-    def _dial(self, host: Host, address: Address) -> Remote:
+    def _log_in(self, host: Host, address: Address) -> tuple[Connection, Channel]:
         target = config.resolve(address, self._ssh_config)
         asker = HostAsker(host.name, target.name, self._answers)
         with self._jumping if target.jump or target.proxy_command else nullcontext():
@@ -85,7 +88,7 @@ class Fleet:
         try:
             if self._closed:
                 raise connection.failure()
-            return Remote(host.name, connection, start_agent(connection, asker))
+            return connection, start_agent(connection, asker)
         except BaseException:
             connection.close()
             raise

@@ -104,6 +104,11 @@ class Plan:
         return self.having(MANAGER)[0]
 
     @property
+    def entrance(self) -> str:
+        """The host that the pool's saved name leads to: the manager, if it has a queue."""
+        return self.manager if self.manager in self.having(SUBMIT) else self.having(SUBMIT)[0]
+
+    @property
     def home_server(self) -> str:
         return self.home.server or self.manager
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict
 from threading import Lock
 from typing import Any
@@ -23,11 +23,11 @@ from roostd.errors import RoostError
 class Remote:
     """Also a `Reader`. Failures are `RoostError`, and a lost connection is `PoolUnavailable`."""
 
-    def __init__(self, name: str, connection: Connection, channel: Channel) -> None:
+    def __init__(self, name: str, log_in: Callable[[], tuple[Connection, Channel]]) -> None:
         self.name = name
-        self.connection = connection
-        self._channel = channel
-        self._replies = channel.makefile("rb", 1 << 16)
+        self._log_in = log_in
+        self.connection, self._channel = log_in()
+        self._replies = self._channel.makefile("rb", 1 << 16)
         self._turn = Lock()
         self._files: dict[str, File] = {}
         self._outputs: dict[tuple[str, ...], Output] = {}
@@ -40,7 +40,8 @@ class Remote:
         sent = time.time()
         skew = self.ask("clock") - (sent + time.time()) / 2
         folders = [plan.folders.software, plan.folders.state]
-        report = self.ask("facts", names=plan.names, folders=folders)
+        home = plan.home.path if plan.home.kind == "existing" else ""
+        report = self.ask("facts", names=plan.names, folders=folders, home=home)
         address = host.address or report["address"]
         login = self.connection.host.user
         return Facts.from_report({**report, "clock_skew": skew, "address": address, "login": login})
@@ -106,12 +107,14 @@ class Remote:
             batch = []
             try:
                 action.work(everyone)
-            except RoostError:
-                if self.alive:
-                    self.ask("abandon")
-                raise
+            except RoostError as error:
+                raise RoostError(f"{error}{self.ask('abandon')}") from None
         self.ask("change", actions=[*batch, {"do": "end"}])
         self.forget()
+
+    def log_in_again(self) -> None:
+        """Proves that a new SSH login, and sudo, still work."""
+        self._log_in()[0].close()
 
     def record(self, pool: str) -> list[tuple[str, str]]:
         """The step and the summary of each change that Roost has made here, oldest first."""

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 
 from roost.folders import settings_folder
-from roost.install.plan import SUBMIT, Plan
+from roost.install.plan import Plan
 from roost.install.plan_file import read_plan, write_plan
 from roost.pools import catalog
 from roostd.errors import RoostError
@@ -17,9 +17,7 @@ ON_MANAGER = "/etc/roost/plan.toml"
 def save(plan: Plan) -> None:
     """From now on `--pool NAME` reaches the pool, and `find` its plan."""
     write_plan(plan, path_of(plan.pool.name))
-    submitters = plan.having(SUBMIT)
-    door = plan.manager if plan.manager in submitters else submitters[0]
-    catalog.save_pool(plan.pool.name, plan.ssh_address(plan.host(door)))
+    catalog.save_pool(plan.pool.name, plan.ssh_address(plan.host(plan.entrance)))
 
 
 def forget(name: str) -> None:

@@ -143,7 +143,7 @@ class Step(ABC):
         return ()
 
     def waits_for(self, site: Site) -> str | None:
-        """The host that must finish this step first: a client's server. It may name the site itself."""
+        """The host that must get past this step first: a client's server. It may be the site itself."""
         return None
 
     @abstractmethod

@@ -1,5 +1,27 @@
 """The steps, in the order of work."""
 
 from roost.install.step import Step
+from roost.install.steps.certificates import Certificates
+from roost.install.steps.daemons import Daemons
+from roost.install.steps.existing_home import ExistingHome
+from roost.install.steps.firewall import Firewall
+from roost.install.steps.local_accounts import LocalAccounts
+from roost.install.steps.nis_client import NisClient
+from roost.install.steps.nis_master import NisMaster
+from roost.install.steps.packages import Packages
+from roost.install.steps.service_account import ServiceAccount
+from roost.install.steps.settings import Settings
+from roost.install.steps.software import Software
 
-STEPS: list[Step] = []
+_WORK: list[Step] = [
+    Software(),
+    ServiceAccount(),
+    ExistingHome(),
+    LocalAccounts(),
+    NisMaster(),
+    NisClient(),
+    Settings(),
+    Certificates(),
+    Daemons(),
+]
+STEPS: list[Step] = [Packages(_WORK), Firewall(_WORK), *_WORK]

@@ -1,0 +1,132 @@
+"""Roost's daemons, now and at every boot: by a systemd unit, or else by an init script."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterator
+
+from roost.install import places, services
+from roost.install.changes import Change, Write, script
+from roost.install.facts import Problem
+from roost.install.plan import MANAGER, SUBMIT
+from roost.install.step import Opening, Site, Step
+from roost.install.steps.software import release_folder
+
+SERVICE = "roost"
+UNIT_FILE = f"/etc/systemd/system/{SERVICE}.service"
+INIT_SCRIPT = f"/etc/init.d/{SERVICE}"
+
+_UNIT = """\
+# Written by `roost install`, for {purpose}.
+[Unit]
+Description=Roost batch pool
+Wants=network-online.target
+After=network-online.target nss-user-lookup.target remote-fs.target time-sync.target
+
+[Service]
+ExecStart=/usr/bin/env {command} --foreground
+ExecReload=/bin/kill -HUP $MAINPID
+Restart=on-failure
+RestartSec=5
+# Only the master is asked to stop, so that it can let jobs vacate.
+KillMode=mixed
+TimeoutStopSec=120
+# A job that runs out of memory must not take the daemons with it.
+OOMPolicy=continue
+Delegate=yes
+TasksMax=infinity
+
+[Install]
+WantedBy=multi-user.target
+"""
+
+_SCRIPT = """\
+#!/bin/sh
+# Written by `roost install`, for {purpose}.
+# chkconfig: 2345 95 05
+### BEGIN INIT INFO
+# Provides:          roost
+# Required-Start:    $network $remote_fs
+# Required-Stop:     $network $remote_fs
+# Should-Start:      $time ypbind
+# Default-Start:     2 3 4 5
+# Default-Stop:      0 1 6
+# Short-Description: Roost batch pool
+### END INIT INFO
+
+running() {{ pid=$(cat {pid_file} 2>/dev/null) && grep -qs roostd "/proc/$pid/cmdline"; }}
+
+case $1 in
+start)
+    cd /
+    problem=$({command} 2>&1 </dev/null)
+    [ -z "$problem" ] || {{ printf '%s\\n' "$problem" >&2; exit 1; }} ;;
+stop)
+    running || exit 0
+    kill "$pid"
+    while grep -qs roostd "/proc/$pid/cmdline"; do sleep 0.05; done ;;
+restart | force-reload) "$0" stop && "$0" start ;;
+reload) running && kill -HUP "$pid" ;;
+status) if running; then echo "Roost is running."; else echo "Roost is stopped."; exit 3; fi ;;
+*) echo "Usage: $0 start|stop|restart|reload|status" >&2; exit 2 ;;
+esac
+"""
+
+_AWAIT_MASTER = """
+if [ -S "$1/run/master.sock" ] && grep -qs roostd "/proc/$(cat "$1/run/master.pid")/cmdline"; then exit; fi
+journalctl --unit roost --lines 8 --output cat --no-pager >&2
+exit 1
+"""
+_RESUME_UNIT = '[ ! -e "$1" ] || systemctl start roost'
+
+
+class Daemons(Step):
+    name = "daemons"
+    files = (UNIT_FILE, INIT_SCRIPT)
+
+    def openings(self, site: Site) -> Iterator[Opening]:
+        if MANAGER in site.host.roles:
+            yield Opening(site.plan.ports.collector, "tcp", "the collector")
+        if SUBMIT in site.host.roles:
+            yield Opening(site.plan.ports.schedd, "tcp", "the schedd")
+
+    def problems(self, site: Site) -> Iterator[Problem]:
+        any_tool = 'for tool; do command -v "$tool" && exit; done'
+        if not (site.facts.systemd or site.read.output(*script(any_tool, *services.BOOT_TOOLS).argv).ok):
+            message = f"Roost does not know how it boots. Have it run `{INIT_SCRIPT} start` then."
+            yield site.problem("system", message)
+
+    def waits_for(self, site: Site) -> str:
+        return site.plan.manager
+
+    def changes(self, site: Site) -> Iterator[Change]:
+        facts, starter = site.facts, _starter(site)
+        running = site.read.output(*services.master_runs().argv).ok
+        start = [*services.enable(facts, SERVICE), *services.restart(facts, SERVICE)]
+        if facts.systemd:
+            start.append(script(_AWAIT_MASTER, site.plan.folders.state, patience=60))
+        # When an upgrade is rolled back, the former unit or script is there again, and is started.
+        resume = _RESUME_UNIT if facts.systemd else '[ ! -e "$1" ] || "$1" start'
+        is_new = not site.read.file(starter.path).exists
+        yield from site.ensure(
+            "Restart the daemons" if running else "Start the daemons, now and at boot",
+            starter,
+            then=[*services.reread_units(facts), *start],
+            needed=not running,
+            undo=[*services.stop(facts, SERVICE), *(services.disable(facts, SERVICE) if is_new else [])],
+            after_undo=[*services.reread_units(facts), script(resume, starter.path)],
+        )
+
+
+def _starter(site: Site) -> Write:
+    """It names all that the daemons take up only as they start, so a change of any restarts them."""
+    plan = site.plan
+    command = [f"{release_folder(site)}/bin/python", "-I", "-m", "roostd", "master"]
+    command += [places.SETTINGS, plan.folders.state]
+    purpose = (
+        f"{site.name} as {plan.pool.service_account}, ports {plan.ports.collector} and {plan.ports.schedd}"
+    )
+    if site.facts.systemd:
+        return Write(UNIT_FILE, _UNIT.format(purpose=purpose, command=services.unit_command(command)))
+    text = _SCRIPT.format(purpose=purpose, command=shlex.join(command), pid_file=places.PID_FILE)
+    return Write(INIT_SCRIPT, text, 0o755)

@@ -1,0 +1,113 @@
+"""The pool's settings, the same on every host, and each host's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+from roost.install import places, saved, services
+from roost.install.changes import Change, Folder, Link, State, Write
+from roost.install.facts import Problem
+from roost.install.plan import EXECUTE, MANAGER, SUBMIT
+from roost.install.plan_file import plan_text
+from roost.install.policies import PRESETS
+from roost.install.step import Site, Step
+
+_DAEMONS = {MANAGER: "COLLECTOR, NEGOTIATOR", SUBMIT: "SCHEDD", EXECUTE: "STARTD"}
+_NOTICE = "# `roost install` rewrites this file. Use `roost config set`, or `settings` in the plan.\n"
+
+
+class Settings(Step):
+    name = "settings"
+    files = (places.SETTINGS, places.GLOBAL_FILE, places.LOCAL_FILE, places.STATE_LINK, saved.ON_MANAGER)
+
+    def problems(self, site: Site) -> Iterator[Problem]:
+        state, wanted = site.read.file(places.STATE_LINK), site.plan.folders.state
+        if state.link not in ("", wanted) and state.exists:
+            message = (
+                f"Its queue and history are in {state.link}, and the plan says {wanted}. "
+                "Stop its daemons and move that folder, or change `state` under [folders] back."
+            )
+            yield site.problem("disk", message, blocks=True)
+
+    def changes(self, site: Site) -> Iterator[Change]:
+        plan = site.plan
+        states: list[State] = [
+            Folder(places.SETTINGS, ours=True),
+            Folder(plan.folders.state, ours=True),
+            Write(places.LOCAL_FILE, local_settings(site)),
+            Write(places.GLOBAL_FILE, global_settings(site)),
+            Link(places.STATE_LINK, plan.folders.state),
+        ]
+        reconfigure = [services.reconfigure()]
+        yield from site.ensure("Write the settings", *states, then=reconfigure, after_undo=reconfigure)
+        if site.name == plan.manager:
+            portable = replace(plan, folders=replace(plan.folders, wheels=""))
+            yield from site.ensure("Keep a copy of the plan", Write(saved.ON_MANAGER, plan_text(portable)))
+
+
+def global_settings(site: Site) -> str:
+    plan, pool = site.plan, site.plan.pool
+    shared = plan.home.kind != "none"
+    admins = [
+        f"{user}/{host}"
+        for host in (plan.manager, plan.entrance)
+        for user in ("root", site.everyone[host].login if host in site.everyone else plan.ssh.user or "root")
+    ]
+    general = {
+        "POOL_NAME": pool.name,
+        "CONDOR_HOST": ", ".join(dict.fromkeys([site.address_of(plan.manager), plan.manager])),
+        "COLLECTOR_PORT": str(plan.ports.collector),
+        "SCHEDD_PORT": str(plan.ports.schedd),
+        "SERVICE_ACCOUNT": pool.service_account,
+        "APPROVED_HOSTS": ", ".join(plan.names),
+        "ALLOW_ADMINISTRATOR": ", ".join(dict.fromkeys(admins)),
+        "CONDOR_ADMIN": pool.admin_mail,
+        "EMAIL_DOMAIN": pool.mail_domain,
+        "FILESYSTEM_DOMAIN": (pool.filesystem_domain or pool.name) if shared else "",
+        "SHARED_FOLDERS": _literal(plan.home.path) if shared else "",
+    }
+    return (
+        _NOTICE
+        + _section("The pool", {name: value for name, value in general.items() if value})
+        + _section(f"The owners' policy: {pool.policy}", PRESETS[pool.policy])
+        + _section("From the plan", plan.settings)
+        + f"\nLOCAL_CONFIG_FILE = {places.LOCAL_FILE}\n"
+    )
+
+
+def local_settings(site: Site) -> str:
+    host = site.host
+    own = {
+        "FULL_HOSTNAME": host.name,
+        "DAEMON_LIST": ", ".join(daemons for role, daemons in _DAEMONS.items() if role in host.roles),
+    }
+    if mount := _shared_mount(site):
+        own["SHARED_MOUNTS"] = _literal(mount)
+    if host.owners:
+        own["ALLOW_OWNER"] = ", ".join(["$(ALLOW_OWNER)", *(f"{user}/{host.name}" for user in host.owners)])
+    return (
+        _NOTICE
+        + _section("This host", own)
+        + _section(f"Its owner's policy: {host.policy}", PRESETS.get(host.policy, {}))
+        + _section("From the plan", host.settings)
+        + f"\ninclude ifexist : {places.CHECK_FILE}\n"
+    )
+
+
+def _shared_mount(site: Site) -> str:
+    home = site.plan.home
+    if home.kind == "nfs":
+        return "" if site.name == site.plan.home_server else home.path
+    mount = site.facts.mount_of(home.path)
+    return mount.path if home.kind == "existing" and mount and mount.path != "/" else ""
+
+
+def _section(title: str, settings: Mapping[str, str]) -> str:
+    lines = "".join(f"{name} = {value}".rstrip() + "\n" for name, value in settings.items())
+    return f"\n# {title}\n{lines}" if lines else ""
+
+
+def _literal(text: str) -> str:
+    """As a value that names no macro, and does not run on into the next line."""
+    return text.replace("$", "$(DOLLAR)") + ("/" if text.endswith("\\") else "")
