@@ -6,6 +6,8 @@ from roost.install.steps.daemons import Daemons
 from roost.install.steps.existing_home import ExistingHome
 from roost.install.steps.firewall import Firewall
 from roost.install.steps.local_accounts import LocalAccounts
+from roost.install.steps.nfs_client import NfsClient
+from roost.install.steps.nfs_server import NfsServer
 from roost.install.steps.nis_client import NisClient
 from roost.install.steps.nis_master import NisMaster
 from roost.install.steps.packages import Packages
@@ -17,6 +19,8 @@ _WORK: list[Step] = [
     Software(),
     ServiceAccount(),
     ExistingHome(),
+    NfsServer(),
+    NfsClient(),
     LocalAccounts(),
     NisMaster(),
     NisClient(),
