@@ -14,8 +14,8 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def roost_home(tmp_path, monkeypatch):
     """No test touches the pool or the settings of whoever runs it."""
     monkeypatch.setenv("ROOST_HOME", str(tmp_path / "roost"))
-    for name in ("ROOST_POOL", "ROOST_SSH_CONFIG"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("ROOST_POOL", "personal")  # not one that is installed here
+    monkeypatch.delenv("ROOST_SSH_CONFIG", raising=False)
     return tmp_path / "roost"
 
 

@@ -175,7 +175,7 @@ class Certificates:
                 Path(folder, name).write_text(text)
             return _openssl(
                 *("ca", "-batch", "-notext", "-config", "config", "-in", "request", "-extensions", kind),
-                *("-keyfile", self._authority_key, *signer, "-subj", subject),
+                *("-keyfile", str(self._authority_key), *signer, "-subj", subject),
                 *("-startdate", start, "-enddate", end),
                 cwd=folder,
             )

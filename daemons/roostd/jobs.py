@@ -49,6 +49,13 @@ class Action(str, Enum):
     RESUBMIT = "resubmit"  # queued or finished jobs, copied into one new cluster for each old one
 
 
+class Account(NamedTuple):
+    """A job's owner, as its submit host knows them."""
+
+    name: str
+    uid: int
+
+
 _JOB_ID = re.compile(r"([0-9]{1,18})(?:\.([0-9]{1,18}))?(?:@(\S+))?")
 
 

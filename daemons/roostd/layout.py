@@ -5,6 +5,8 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
+INSTALLED_STATE = Path("/etc/roost/state")  # beside an installed pool's settings: a link to its state
+
 
 class Layout(NamedTuple):
     settings: Path  # may be on a shared home
@@ -15,8 +17,22 @@ class Layout(NamedTuple):
         return self.settings / "roost.conf"
 
     @property
+    def certificates(self) -> Path:
+        return self.settings / "tls"
+
+    @property
+    def is_shared(self) -> bool:
+        """This host is one of an installed pool, which serves every user."""
+        return self.certificates.is_dir()
+
+    @property
+    def pool_file(self) -> Path:
+        """What was set for every host. The manager keeps it, and the others hold copies."""
+        return self.settings / "pool.conf"
+
+    @property
     def set_file(self) -> Path:
-        """What `roost config set` stored."""
+        """What was set for this host."""
         return self.settings / "set.conf"
 
     @property
@@ -37,6 +53,11 @@ class Layout(NamedTuple):
     def spool(self) -> Path:
         return self.state / "spool"
 
+    @property
+    def usage(self) -> Path:
+        """In a folder of its own, which the collector's account can write."""
+        return self.spool / "collector" / "usage.db"
+
     def socket(self, daemon: str) -> Path:
         return self.run / f"{daemon}.sock"
 
@@ -53,3 +74,6 @@ class Layout(NamedTuple):
         self.state.mkdir(mode=0o700, parents=True, exist_ok=True)
         for name in ("run", "spool", "log", "execute"):
             (self.state / name).mkdir(exist_ok=True)
+        self.usage.parent.mkdir(mode=0o700, exist_ok=True)
+        if self.is_shared:  # users reach the sockets, and their jobs the scratch folders
+            self.state.chmod(0o755)

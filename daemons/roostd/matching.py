@@ -60,9 +60,12 @@ def matches(job: Ad, slot: Ad) -> bool:
 
 def reaches_files(slot: Ad, job: Ad) -> bool:
     """A job that refuses file transfer must run where its files are."""
-    return job.get("ShouldTransferFiles") != "NO" or (
-        job.get("FileSystemDomain") == slot.get("FileSystemDomain")
-    )
+    return job.get("ShouldTransferFiles") != "NO" or shares_files(slot, job)
+
+
+def shares_files(slot: Ad, job: Ad) -> bool:
+    """The domain of a job whose folder is not shared is its submit host's name."""
+    return job.get("FileSystemDomain") in (slot.get("FileSystemDomain"), slot.get("Machine"))
 
 
 def has_room(slot: Ad, job: Ad) -> bool:

@@ -13,6 +13,7 @@ class Kind(Enum):
     AMOUNT = "a number, 0 or more"
     POSITIVE = "a number above 0"
     COUNT = "a whole number, 1 or more"
+    PORT = "a port number, up to 65535"
     MEGABYTES = "a size, such as 2GB or 2048 (MB)"
     DAEMONS = "a list of COLLECTOR, NEGOTIATOR, SCHEDD, STARTD and STARTD.NAME"
 
@@ -39,6 +40,25 @@ OPTIONS = _options(
     ("SHUTDOWN_GRACEFUL_TIMEOUT", Kind.AMOUNT, "30", "Seconds before a graceful stop turns into a fast one."),
     ("SHUTDOWN_FAST_TIMEOUT", Kind.POSITIVE, "10", "Seconds before a daemon that will not stop is killed."),
     ("MAX_DEFAULT_LOG", Kind.COUNT, "10000000", "Bytes at which a daemon's log is renamed to NAME.log.old."),
+    # A shared pool
+    ("POOL_NAME", Kind.TEXT, "", "What the installed pool is called."),
+    ("CONDOR_HOST", Kind.TEXT, "", "The manager's addresses or names, which are tried in order."),
+    ("COLLECTOR_PORT", Kind.PORT, "9618", "The manager's TCP port, the same on every host."),
+    ("SCHEDD_PORT", Kind.PORT, "9619", "The submit hosts' TCP port, the same on every host."),
+    ("SERVICE_ACCOUNT", Kind.TEXT, "roost", "The account that the collector and the negotiator run as."),
+    ("SHARED_FOLDERS", Kind.TEXT, "", "If set, jobs in other folders have their files transferred."),
+    ("SHARED_MOUNTS", Kind.TEXT, "", "Folders that must be live mounts for jobs to run in place here."),
+    ("APPROVED_HOSTS", Kind.TEXT, "*", "The hosts that may take part. Others wait to be approved."),
+    ("REVOKED_CERTIFICATES", Kind.TEXT, "", "Serial numbers of certificates that are turned away."),
+    ("QUEUE_SUPER_USERS", Kind.TEXT, "", "Users who may act on anyone's jobs in this host's queue."),
+    ("ALLOW_READ", Kind.TEXT, "*", "Who may see queues, machines and settings."),
+    ("ALLOW_WRITE", Kind.TEXT, "*", "Who may submit jobs, and act on their own."),
+    ("ALLOW_ADMINISTRATOR", Kind.TEXT, "", "Who may steer daemons, read their logs and act on any job."),
+    ("ALLOW_OWNER", Kind.TEXT, "$(ALLOW_ADMINISTRATOR)", "Who may drain, pause and resume this machine."),
+    ("ALLOW_CONFIG", Kind.TEXT, "$(ALLOW_ADMINISTRATOR)", "Who may change settings: as good as root."),
+    ("ALLOW_NEGOTIATOR", Kind.TEXT, "*", "Which managers may match jobs."),
+    *((f"DENY_{level}", Kind.TEXT, "", f"Who is refused, whatever ALLOW_{level} says.")
+      for level in ("READ", "WRITE", "ADMINISTRATOR", "OWNER", "CONFIG", "NEGOTIATOR")),
     # Mail
     ("CONDOR_ADMIN", Kind.TEXT, "", "Who is mailed the end of a daemon's log when it dies."),
     ("SMTP_SERVER", Kind.TEXT, "", "HOST or HOST:PORT that takes mail. Without it, sendmail is used."),
@@ -83,6 +103,7 @@ OPTIONS = _options(
     ("MACHINEMAXVACATETIME", Kind.EXPRESSION, "600", "The most seconds that a job may take to vacate."),
     ("RUNBENCHMARKS", Kind.EXPRESSION, "false", "When an unclaimed machine measures Mips and KFlops."),
     ("DRAIN", Kind.FLAG, "false", "Let running jobs end, and take no more."),
+    ("PAUSE", Kind.FLAG, "false", "Suspend running jobs, and take no more."),
     ("MATCH_TIMEOUT", Kind.POSITIVE, "300", "Seconds that a slot waits to be claimed."),
     ("KILLING_TIMEOUT", Kind.POSITIVE, "30", "Seconds from killing a job to killing its starter."),
     # The startd: how jobs run

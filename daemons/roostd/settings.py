@@ -36,7 +36,9 @@ def defaults() -> dict[str, str]:
 def load_config(layout: Layout, stand_ins: Mapping[Path, Path] | None = None) -> Config:
     """`stand_ins` are read in place of the layout's files, to try a change before it is stored."""
     root = layout.config_file if layout.config_file.exists() else Path(os.devnull)
-    stored = [(stand_ins or {}).get(path, path) for path in (layout.set_file, layout.up_file)]
+    stored = [
+        (stand_ins or {}).get(path, path) for path in (layout.pool_file, layout.set_file, layout.up_file)
+    ]
     config = Config.load(root, defaults=defaults(), overrides=stored)
     if (found := config.get("ROOST_SETTINGS_FORMAT") or str(FORMAT)) != str(FORMAT):
         raise RoostError(
@@ -79,6 +81,7 @@ class Settings:
 
     def __init__(self, config: Config, daemon: str = "") -> None:
         self.config = config
+        self.host = config.get("FULL_HOSTNAME") or "localhost"
         self._prefixes = prefixes_of(daemon)
         self._values = {name: self._checked(name, option.kind) for name, option in OPTIONS.items()}
 
@@ -108,6 +111,10 @@ class Settings:
 
     def words(self, name: str) -> list[str]:
         return _words(self.text(name))
+
+    def paths(self, name: str) -> list[str]:
+        """Cut only at commas, since a path may have spaces."""
+        return [path for part in self.text(name).split(",") if (path := part.strip())]
 
     def daemons(self) -> list[str]:
         """In starting order, the collector first."""
@@ -170,7 +177,9 @@ def _convert(text: str, kind: Kind) -> Value:
         return None
     if kind is Kind.FLAG:
         return bool(value)
-    if kind is Kind.COUNT:
+    if kind is Kind.PORT and value > 65535:
+        return None
+    if kind in (Kind.COUNT, Kind.PORT):
         return int(value) if value >= 1 and value == int(value) else None
     return value if value > 0 or (value == 0 and kind is not Kind.POSITIVE) else None
 

@@ -15,18 +15,23 @@ _HEADER = f"# Written by Roost, and read after roost.conf.\nROOST_SETTINGS_FORMA
 _NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 
 
-def store(layout: Layout, name: str, value: str | None, *, until_down: bool = False) -> Settings:
-    """Set a name, or with None forget it, if the whole configuration is sound with that change."""
+def store(layout: Layout, name: str, value: str | None, target: Path | None = None) -> Settings:
+    """Set a name, or with None forget it, in one of the layout's files: by default this host's."""
     _check_form(name, value)
-    target = layout.up_file if until_down else layout.set_file
+    target = target or layout.set_file
     lines = _without(target, name)
     if value is not None:
         # A value that builds on itself needs the earlier lines to stay.
         lines = _without(target, "") if f"$({name.lower()}" in value.lower() else lines
         lines.append(f"{name} = {value.strip()}")
     contents = {target: lines}
-    if not until_down and layout.up_file.exists():
+    if target != layout.up_file and layout.up_file.exists():
         contents[layout.up_file] = _without(layout.up_file, name)
+    return replace_if_sound(layout, contents, name)
+
+
+def replace_if_sound(layout: Layout, contents: dict[Path, list[str]], name: str = "") -> Settings:
+    """Gives the files these lines only if the whole configuration, and `name` in it, can then be read."""
     drafts = {path: path.with_name(f".{path.name}.new") for path in contents}
     try:
         for path, draft in drafts.items():
@@ -38,7 +43,7 @@ def store(layout: Layout, name: str, value: str | None, *, until_down: bool = Fa
         drafted = error.source in map(str, drafts.values())
         raise RoostError(f"{error.message if drafted else error} Nothing was changed.") from None
     except OSError as error:
-        raise RoostError(f"Cannot write {target}: {error.strerror}.") from None
+        raise RoostError(f"Cannot write {next(iter(contents))}: {error.strerror}.") from None
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)

@@ -3,13 +3,12 @@
 import pytest
 
 from roostd.errors import RoostError
-from roostd.jobs import Action, JobStatus
+from roostd.jobs import Account, Action, JobStatus
 from roostd.lang.classad import Expr
 from roostd.schedd import actions
 from roostd.schedd.admission import Submission, checked_edit
 from roostd.schedd.core import LEASE_MARGIN
 from roostd.schedd.history import History
-from roostd.schedd.userlog import Append
 from roostd.wire.runs import exited
 from tests.support.cores import SITE, Schedd, machine
 
@@ -115,7 +114,7 @@ def test_a_restart_finds_every_job_as_it_was(schedd):
 
 
 def test_a_submit_that_was_never_committed_is_dropped_at_the_next_start(schedd, tmp_path):
-    submission = Submission(1, {"UserLog": str(tmp_path / "log")}, "ana", SITE, 0)
+    submission = Submission(1, {"UserLog": str(tmp_path / "log")}, Account("ana", 1000), SITE, 0)
     schedd.store.stage(submission.cluster, submission.take([{}] * 3), commit=False)
     schedd.restart(1)
     assert (schedd.queue.clusters, (tmp_path / "log").exists()) == ({}, False)
@@ -130,7 +129,7 @@ def test_an_event_is_logged_once_whichever_side_of_the_write_a_crash_falls(
     actions.act(schedd.queue, job, Action.HOLD, "ana", "", 1)
     with monkeypatch.context() as crash:
         if not written:
-            crash.setattr(Append, "write", lambda _: None)
+            crash.setattr(schedd.store, "write_logs", lambda: None)
         schedd.commit(1)
     schedd.restart(2)
     assert (log.read_text().count("Job submitted"), log.read_text().count("Job was held")) == (1, 1)

@@ -13,10 +13,11 @@ from roostd.negotiator.core import Matchmaker
 from roostd.negotiator.limits import Limits
 from roostd.schedd import actions
 from roostd.schedd.history import History
-from roostd.startd.core import Machine, TellSchedd, TellStarter
+from roostd.startd.core import Machine
+from roostd.startd.effects import TellSchedd, TellStarter
 from roostd.wire.codec import dumps, loads
 from roostd.wire.runs import evicted, exited
-from tests.support.cores import READINGS, Schedd, terms
+from tests.support.cores import READINGS, SITE, Schedd, terms
 
 NAMES = ("a", "b", "c")
 desktop = cache(lambda name: terms(name, START="KeyboardIdle > 900", PREEMPT="KeyboardIdle < 60"))
@@ -59,7 +60,7 @@ class World:
         host.core.sense(READINGS, self.now)
         if not host.linked:
             host.linked = True
-            host.core.attach(self.now)
+            host.core.attach(SITE.name, self.now)
 
     def negotiate(self, host):
         name, report = host.core.terms.name, host.core.report(self.now)
@@ -89,9 +90,11 @@ class World:
         if host.down:
             op, arguments = loads(host.down.popleft())
             if op == "activate":
-                host.core.activate(arguments["claim"], arguments["run"], arguments["job"], {}, self.now)
+                host.core.activate(
+                    SITE.name, arguments["claim"], arguments["run"], arguments["job"], {}, self.now
+                )
             elif op == "settled":
-                host.core.settled(**arguments)
+                host.core.settled(SITE.name, **arguments)
             else:
                 getattr(host.core, op)(**arguments, now=self.now)
 
@@ -114,7 +117,7 @@ class World:
         effects, host.core.effects = host.core.effects, []
         for effect in effects:
             match effect:
-                case TellSchedd(op, arguments) if host.linked:
+                case TellSchedd(_, op, arguments) if host.linked:
                     host.up.append(dumps((op, arguments)))
                 case TellStarter(claim, "run", arguments):
                     job = arguments["job"]["GlobalJobId"]
@@ -133,7 +136,7 @@ class World:
         host.up.clear()
         host.down.clear()
         self.schedd.core.detach(host.core.terms.name)
-        host.core.detach(self.now)
+        host.core.detach(SITE.name, self.now)
 
     def crash_schedd(self, _):
         for host in self.hosts.values():

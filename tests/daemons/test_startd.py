@@ -2,11 +2,18 @@
 
 from roostd.jobs import HoldCode
 from roostd.startd import sensors
-from roostd.startd.core import Benchmark, KillStarter, TellSchedd, TellStarter
+from roostd.startd.effects import Benchmark, KillStarter, TellSchedd, TellStarter
 from roostd.wire.runs import evicted, exited
 from tests.support.cores import READINGS, machine, terms
 
-JOB = {"Owner": "ana", "ClusterId": 1, "ProcId": 0, "GlobalJobId": "q#1.0#0", "RequestMemory": 100}
+JOB = {
+    "Owner": "ana",
+    "ScheddName": "q",
+    "ClusterId": 1,
+    "ProcId": 0,
+    "GlobalJobId": "q#1.0#0",
+    "RequestMemory": 100,
+}
 BEGUN = {"started": 1, "attributes": {}}
 DESKTOP = {
     "START": "KeyboardIdle > 900",
@@ -25,13 +32,13 @@ def phase(core, claim=None, now=0):
 def start(core, claim="c", now=0, **attributes):
     job = JOB | attributes
     core.match(claim, "g", job, now)
-    core.activate(claim, f"run-{claim}", job, {}, now)
+    core.activate("q", claim, f"run-{claim}", job, {}, now)
     core.effects.clear()
 
 
 def busy(**settings):
     core = machine(**settings)
-    core.attach(0)
+    core.attach("q", 0)
     start(core)
     return core
 
@@ -59,10 +66,10 @@ def test_a_machine_is_its_owners_while_start_is_false_without_a_job():
 
 def test_a_slot_is_matched_claimed_reused_and_released():
     core = machine()
-    core.attach(0)
+    core.attach("q", 0)
     core.match("c", "g", JOB, 0)
     assert (phase(core, "c"), told(core, TellSchedd)[-1][0]) == ("Matched/Idle", "offer")
-    core.activate("c", "r", JOB, {}, 1)
+    core.activate("q", "c", "r", JOB, {}, 1)
     assert (phase(core, "c"), core.ad(1)["Cpus"], core.ad(1)["Memory"]) == ("Claimed/Busy", 1, 900)
     core.ended("c", exited(BEGUN), 2)
     assert (phase(core, "c"), told(core, TellSchedd)[-1][1]["claim_lives"]) == ("Claimed/Idle", True)
@@ -112,7 +119,7 @@ def test_an_owner_who_stays_gets_the_job_vacated_then_killed_then_its_starter_ki
     core.tick(742)
     assert KillStarter("c") in core.effects
     core.ended("c", evicted("it was killed", BEGUN), 743)
-    assert "PREEMPT" in core.results["run-c"]["reason"]
+    assert "PREEMPT" in core.results["q", "run-c"]["reason"]
     assert (core.slots, phase(core)) == ({}, "Owner/Idle")
 
 
@@ -165,18 +172,18 @@ def test_benchmarks_run_only_on_an_empty_machine():
 
 def test_a_result_is_said_again_until_the_schedd_has_stored_it():
     core = busy()
-    core.detach(1)
+    core.detach("q", 1)
     core.ended("c", exited(BEGUN), 2)
-    core.attach(3)
+    core.attach("q", 3)
     assert list(told(core, TellSchedd)[-1][1]["results"]) == ["run-c"]
-    core.settled("run-c")
-    core.attach(4)
+    core.settled("q", "run-c")
+    core.attach("q", 4)
     assert told(core, TellSchedd)[-1][1]["results"] == {}
 
 
 def test_short_of_memory_it_stops_the_job_furthest_over_a_default():
     core = machine(NUM_CPUS=3, MEMORY=5000)
-    core.attach(0)
+    core.attach("q", 0)
     for claim, used, default in (("asked", 900, False), ("over", 200, True), ("far over", 600, True)):
         start(core, claim, RequestMemoryIsDefault=default)
         core.used(claim, {"started": 1, "attributes": {"MemoryUsage": used}}, False, 1)
@@ -185,7 +192,7 @@ def test_short_of_memory_it_stops_the_job_furthest_over_a_default():
     sense(core, 3, MemoryAvailable=50)
     assert [claim for claim in core.slots if phase(core, claim) != "Claimed/Busy"] == ["far over"]
     core.ended("far over", evicted("it was killed"), 4)
-    assert core.results["run-far over"]["code"] == HoldCode.OUT_OF_MEMORY
+    assert core.results["q", "run-far over"]["code"] == HoldCode.OUT_OF_MEMORY
 
 
 def test_the_jobs_share_of_the_load_follows_their_cpu_time():

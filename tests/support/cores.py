@@ -4,6 +4,7 @@ import tempfile
 from itertools import count
 from pathlib import Path
 
+from roostd.jobs import Account
 from roostd.lang.config import Config
 from roostd.schedd.admission import Site, Submission
 from roostd.schedd.core import Rules, Scheduler
@@ -47,12 +48,14 @@ class Schedd:
         """Whatever was not committed is lost."""
         self.queue = Queue(life=str(next(self._lives)))
         self.store.recover()
+        self.store.write_logs()
         self.store.load(self.queue, 3600, now)
         self.core = Scheduler(self.queue, self._rules, now)
 
     def submit(self, shared, jobs, owner="ana", now=0):
-        submission = Submission(self.store.last_cluster() + 1, shared, owner, SITE, now)
+        submission = Submission(self.store.last_cluster() + 1, shared, Account(owner, 1000), SITE, now)
         self.store.stage(submission.cluster, submission.take([dict(job) for job in jobs]), commit=True)
+        self.store.write_logs()
         self.queue.add(submission.cluster, now)
         return submission.cluster
 
@@ -60,4 +63,5 @@ class Schedd:
         """Returns the orders for machines."""
         journal, self.queue.journal = self.queue.journal, Journal()
         self.store.commit(journal, now)
+        self.store.write_logs()
         return journal.orders

@@ -10,13 +10,17 @@ import resource
 import sys
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 
 from roost.pools.personal import personal_pool
 from roostd.errors import RoostError
 from roostd.settings import Settings
+from roostd.shell.network import Network
 from roostd.shell.pacing import Pacer
 from roostd.shell.uplink import Uplink
-from roostd.startd.core import Advertise, Machine, TellSchedd, TellStarter
+from roostd.startd.core import Machine
+from roostd.startd.effects import Advertise, TellSchedd, TellStarter
+from roostd.startd.queues import Queues
 from roostd.startd.terms import read_terms
 from roostd.wire.link import by_name
 from roostd.wire.runs import evicted, exited
@@ -27,7 +31,8 @@ _FACTS = {"Arch": "X86_64", "OpSys": "LINUX", "DetectedCpus": CORES, "DetectedMe
 
 
 class SimulatedMachine:
-    def __init__(self, number, layout, settings):
+    def __init__(self, number, network):
+        settings = network.settings
         self._owned = number % OWNED_EVERY == 0
         self._interval = settings.number("POLLING_INTERVAL")
         self._random = random.Random(number)
@@ -35,36 +40,43 @@ class SimulatedMachine:
         terms.attributes["Start"] = not self._owned
         self._core = Machine(terms, self._readings(), time.time())
         self._reporter = Pacer(self._report)
-        self._collector = Uplink(layout.socket("collector"), by_name(self.match), self._reporter.soon)
+        self._collector = Uplink(
+            "the collector", network.dial_collector, by_name(self.match, self.queues), self._reporter.soon
+        )
         orders = {op: self._obeying(op) for op in ("release", "stop_run", "suspend_run")}
         orders |= by_name(self.activate, self.settled, self.ask_starter)
-        self._schedd = Uplink(
-            layout.socket("schedd"), orders, self._obeying("attach"), self._obeying("detach")
-        )
+        attach, detach = (partial(self._follow, op) for op in ("attach", "detach"))
+        self._queues = Queues(network, orders, attach, detach)
 
     async def run(self):
-        await asyncio.gather(self._collector.maintain(), self._schedd.maintain(), self._poll())
+        try:
+            await asyncio.gather(self._collector.maintain(), self._poll())
+        finally:
+            self._queues.close()
+
+    def queues(self, _, addresses):
+        self._queues.update(addresses, needed=())
 
     def match(self, _, claim, group, job):
         self._core.match(claim, group, job, time.time())
         self._carry_out()
 
-    def activate(self, _, claim, run, job, sandbox, lease):
-        self._core.activate(claim, run, job, {}, time.time())
+    def activate(self, schedd, claim, run, job, sandbox, lease):
+        self._core.activate(schedd, claim, run, job, {}, time.time())
         self._carry_out()
 
-    def settled(self, _, run):
-        self._core.settled(run)
+    def settled(self, schedd, run):
+        self._core.settled(schedd, run)
 
     def ask_starter(self, _, **question):
         raise RoostError("A simulated machine runs no programs.")
 
     def _obeying(self, op):
-        def obey(_=None, **arguments):
-            getattr(self._core, op)(**arguments, now=time.time())
-            self._carry_out()
+        return lambda _, **arguments: self._follow(op, **arguments)
 
-        return obey
+    def _follow(self, op, *words, **arguments):
+        getattr(self._core, op)(*words, **arguments, now=time.time())
+        self._carry_out()
 
     async def _poll(self):
         await asyncio.sleep(self._random.uniform(0, self._interval))  # real machines are not in step
@@ -74,8 +86,8 @@ class SimulatedMachine:
                 if slot.run:
                     self._core.used(claim, self._usage(slot.run), False, time.time())
             self._carry_out()
-            if self._core.slots:
-                self._schedd.notify("renew")
+            for schedd in {slot.schedd for slot in self._core.slots.values()}:
+                self._queues.notify(schedd, "renew", {})
             await asyncio.sleep(self._interval)
 
     def _readings(self):
@@ -109,8 +121,8 @@ class SimulatedMachine:
             match self._core.effects.pop(0):
                 case Advertise():
                     self._reporter.soon()
-                case TellSchedd(op, arguments):
-                    self._schedd.notify(op, **arguments)
+                case TellSchedd(schedd, op, arguments):
+                    self._queues.notify(schedd, op, arguments)
                 case TellStarter(claim, op, _) if claim in self._core.slots:
                     self._play_starter(claim, op)
 
@@ -133,8 +145,8 @@ def lent_cores(count):
 @asynccontextmanager
 async def fleet(layout, count):
     """Machines lab1 to labCOUNT."""
-    settings = Settings.load(layout, "startd")
-    machines = [SimulatedMachine(number, layout, settings) for number in range(1, count + 1)]
+    network = Network(layout, Settings.load(layout, "startd"))
+    machines = [SimulatedMachine(number, network) for number in range(1, count + 1)]
     tasks = [asyncio.create_task(machine.run()) for machine in machines]
     try:
         yield

@@ -9,8 +9,8 @@ from roostd.collector.store import UsageStore
 
 def record_an_hour_a_day(lab, days, series):
     """As if the pool had been up for an hour on each of the last days, with these averages."""
-    lab.layout.spool.mkdir(parents=True)
-    store = UsageStore(lab.layout.spool / "usage.db")
+    lab.layout.create()
+    store = UsageStore(lab.layout.usage)
     totals = {name: value * 3600 for name, value in series.items()}
     for days_ago in range(days, 0, -1):
         start = time.time() - days_ago * DAY

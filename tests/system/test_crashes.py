@@ -31,6 +31,12 @@ async def sprawl(lab, pool, then=FOREVER):
     return [int(pid) for pid in lab.read("pids").split()]
 
 
+def enrolled(lab):
+    """The processes that starters have sampled, and so have written down for a successor."""
+    rolls = lab.layout.execute("startd").glob("*/processes")
+    return {int(line.split()[0]) for roll in rolls for line in roll.read_text().splitlines()}
+
+
 async def kill(lab, *names):
     """With no names, every process of the pool, in the same instant as far as they can tell."""
     victims = [p for name, found in lab.daemons().items() if name in names or not names for p in found]
@@ -101,7 +107,8 @@ async def test_a_job_is_killed_when_its_lease_ends_and_runs_again_later(lab, poo
 @pytest.mark.parametrize("victims", [("starter",), ("startd",), ("startd", "starter"), ()], ids=str)
 async def test_no_process_of_a_job_outlives_the_daemons_that_ran_it(lab, pool, victims):
     pids = await sprawl(lab, pool)
-    await rows_when(pool, "NumPids >= 4")
+    await rows_when(pool, "NumJobStarts == 1")
+    await eventually(lambda: enrolled(lab) >= set(pids))
     await kill(lab, *victims)
     assert (await settled(pool, "1")).succeeded == 1
     assert all(map(is_gone, pids))

@@ -58,11 +58,14 @@ async def test_a_state_folder_too_deep_for_a_socket_works(tmp_path):
 
 async def test_a_graceful_stop_lets_jobs_save_and_keeps_them_queued(lab, pool):
     await lab.submit(pool, "trap 'sleep 0.2; echo saved; exit' TERM; echo up; while :; do sleep 0.02; done")
+    waiting = asyncio.ensure_future(settled(pool, "1"))
     await eventually(lambda: lab.read("out.0"))
     assert await lab.personal().down()
     assert (lab.read("out.0"), lab.event_codes(), lab.daemons()) == ("up\nsaved\n", [0, 1, 4], {})
     with pytest.raises(PoolUnavailable, match="roost up"):
         await pool.summary()
+    assert not waiting.done()  # it outlasts the restart
+    waiting.cancel()
     await lab.personal().up()
     await rows_when(pool, "NumJobStarts == 2")
 

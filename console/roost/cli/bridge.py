@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import os
+import re
 from argparse import Namespace
 from asyncio import StreamReader, StreamWriter
 from contextlib import suppress
@@ -19,9 +20,15 @@ from roostd.errors import RoostError
 
 
 def declare_bridge(parser: Parser) -> None:
-    parser.add_argument("daemon", choices=["master", "collector", "schedd", greeting.TERMINAL])
+    parser.add_argument("daemon", type=_daemon)
     parser.add_argument("--start", action="store_true", help="start a personal pool that is down")
     parser.runs(_bridge, {"roost bridge schedd --start": "join stdin and stdout to the schedd"})
+
+
+def _daemon(name: str) -> str:
+    if not re.fullmatch(rf"master|collector|schedd(@\S+)?|{greeting.TERMINAL}", name):
+        raise ValueError(name)
+    return name
 
 
 async def _bridge(args: Namespace) -> int:

@@ -205,17 +205,34 @@ class Pool(ABC):
         """A machine's state at `start`, and each change since."""
 
     @abstractmethod
-    async def settings(self) -> list[Setting]: ...
+    async def queues(self) -> list[str]:
+        """The submit hosts whose queues are answering, the connected one first."""
 
     @abstractmethod
-    async def configure(self, name: str, value: str | None) -> None:
-        """Check a setting, store it and reconfigure. `None` takes back what an earlier call stored."""
+    async def settings(self, host: str = "") -> list[Setting]:
+        """Those of the connected host, unless another is named."""
+
+    @abstractmethod
+    async def configure(self, name: str, value: str | None, host: str = "") -> list[str]:
+        """Check a setting, store it for one host or for all, and reconfigure. `None` takes it back.
+
+        Returns a sentence for each host that did not take it. One that is down takes it when it is back.
+        """
+
+    @abstractmethod
+    async def reconfigure(self, host: str = "") -> None:
+        """Have a host read its settings files again."""
 
     @abstractmethod
     async def daemon_log(self, daemon: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk: ...
 
     @abstractmethod
-    async def restart_daemon(self, daemon: str) -> None: ...
+    async def restart_daemon(self, daemon: str) -> None:
+        """A daemon is named as in `Table.DAEMONS`: in a pool of several hosts, `startd@node2`."""
+
+    @abstractmethod
+    async def switch_daemon(self, daemon: str, on: bool) -> None:
+        """One that is switched off stays so until it is switched on, or its master starts anew."""
 
     async def job(self, job: JobId) -> Ad:
         """One job's whole ad, queued or finished. Of a cluster: its first queued or last finished job."""

@@ -219,17 +219,27 @@ class BuiltinPool(Pool):
         answer = await self._read("collector", "timeline", machine=machine, start=start)
         return [StateChange(*change) for change in answer["changes"]]
 
-    async def settings(self) -> list[Setting]:
-        return [Setting(**row) for row in (await self._read("master", "describe_settings"))["settings"]]
+    async def queues(self) -> list[str]:
+        return list((await self._read("master", "queues"))["hosts"])
 
-    async def configure(self, name: str, value: str | None) -> None:
-        await self._write("master", "configure", name=name, value=value)
+    async def settings(self, host: str = "") -> list[Setting]:
+        answer = await self._read("master", "describe_settings", host=host)
+        return [Setting(**row) for row in answer["settings"]]
+
+    async def configure(self, name: str, value: str | None, host: str = "") -> list[str]:
+        return list((await self._write("master", "configure", name=name, value=value, host=host))["problems"])
+
+    async def reconfigure(self, host: str = "") -> None:
+        await self._write("master", "reread", host=host)
 
     async def daemon_log(self, daemon: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
         return Chunk(**await self._read("master", "read_log", daemon=daemon, offset=offset, limit=limit))
 
     async def restart_daemon(self, daemon: str) -> None:
         await self._write("master", "restart", daemon=daemon)
+
+    async def switch_daemon(self, daemon: str, on: bool) -> None:
+        await self._write("master", "switch", daemon=daemon, on=on)
 
     async def _read(self, daemon: str, op: str, /, **arguments: Any) -> Message:
         """A request that does no harm when repeated, so that a daemon's restart goes unnoticed."""

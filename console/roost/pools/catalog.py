@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from roost.folders import settings_folder
 from roostd.errors import RoostError, SourceError
+from roostd.layout import INSTALLED_STATE, Layout
 
 if TYPE_CHECKING:
     from roost.pools.base import Pool
     from roost.pools.transport import Transport
 
-PERSONAL = "personal"
+PERSONAL, INSTALLED = "personal", "installed"
 _HTCONDOR = "htcondor"
 _FORMAT = 1
 _NAME = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
@@ -27,13 +28,13 @@ class SavedPool(NamedTuple):
 
 def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
     """The pool named by `spec`, else by `ROOST_POOL`, else this host's own. It connects when first used."""
-    name = (spec or os.environ.get("ROOST_POOL", "")).strip() or PERSONAL
+    name = (spec or os.environ.get("ROOST_POOL", "")).strip() or _own_pools()[0].name
     address = name if _is_address(name) else _saved_address(name)
     # Each engine is imported only when chosen: paramiko alone takes longer than all of `roost q`.
-    if address == PERSONAL:
+    if address in (PERSONAL, INSTALLED):
         from roost.pools.builtin import BuiltinPool
 
-        return BuiltinPool(name, host_transport())
+        return BuiltinPool(name, _transport(address))
 
     _check_address(address)
     from roost.pools.ssh.pool import SshPool
@@ -45,13 +46,11 @@ def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
 
 def host_transport() -> Transport:
     """The way to this host's own pool. It ignores `ROOST_POOL`, which in a shared home may name this host."""
-    from roost.pools.personal import personal_pool
-
-    return personal_pool()
+    return _transport(_own_pools()[0].address)
 
 
 def saved_pools() -> list[SavedPool]:
-    return [SavedPool(PERSONAL, PERSONAL), *map(SavedPool._make, sorted(_read().items()))]
+    return [*_own_pools(), *map(SavedPool._make, sorted(_read().items()))]
 
 
 def save_pool(name: str, address: str) -> None:
@@ -70,8 +69,26 @@ def forget_pool(name: str) -> None:
     _write(pools)
 
 
+def _own_pools() -> list[SavedPool]:
+    """The default first."""
+    installed = [SavedPool(INSTALLED, INSTALLED)] if INSTALLED_STATE.is_symlink() else []
+    return [*installed, SavedPool(PERSONAL, PERSONAL)]
+
+
+def _transport(address: str) -> Transport:
+    if address == PERSONAL:
+        from roost.pools.personal import personal_pool
+
+        return personal_pool()
+    if not INSTALLED_STATE.is_symlink():
+        raise RoostError("No pool is installed on this host. `roost install` sets one up.")
+    from roost.pools.installed import InstalledPool
+
+    return InstalledPool(Layout(INSTALLED_STATE.parent, INSTALLED_STATE.resolve()))
+
+
 def _is_address(text: str) -> bool:
-    return text in (PERSONAL, _HTCONDOR) or "://" in text
+    return text in (PERSONAL, INSTALLED, _HTCONDOR) or "://" in text
 
 
 def _saved_address(name: str) -> str:
@@ -86,7 +103,7 @@ def _check_name(name: str) -> None:
     if _is_address(name) or not re.fullmatch(_NAME, name):
         raise RoostError(
             f"{name!r} cannot name a pool. Use letters, digits, '.', '-' and '_', "
-            f"and neither {PERSONAL!r} nor {_HTCONDOR!r}."
+            f"and not {PERSONAL!r}, {INSTALLED!r} or {_HTCONDOR!r}."
         )
 
 
@@ -98,7 +115,7 @@ def _check_address(address: str) -> None:
             f"{address}: driving a real HTCondor pool is not in this release. "
             "Use `personal`, or ssh://[user@]host for a host that has Roost."
         )
-    if address != PERSONAL:
+    if address not in (PERSONAL, INSTALLED):
         Address.parse(address)
 
 

@@ -107,6 +107,7 @@ class PersonalPool(Transport):
         store(self.layout, name, value)
 
     async def connect(self, daemon: str, start: bool) -> Streams:
+        daemon = daemon.partition("@")[0]  # there is one queue, and it refuses another host's IDs
         clock = asyncio.get_running_loop().time
         deadline, hurried = clock() + RESTART_PATIENCE, not start
         while True:

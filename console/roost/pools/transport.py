@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 class Transport(ABC):
     @abstractmethod
     async def connect(self, daemon: str, start: bool) -> tuple[StreamReader, StreamWriter]:
-        """A byte stream to "master", "collector" or "schedd", or `PoolUnavailable`.
+        """A byte stream to "master", "collector", "schedd" or "schedd@HOST", or `PoolUnavailable`.
 
         With `start`, a personal pool that is down is started. One that crashed is started either way.
         """

@@ -54,7 +54,8 @@ class Machine:
     @cached_property
     def _treats_jobs_alike(self) -> bool:
         slot = self.slots[0]
-        return references(slot.get("Start"), slot) <= {"currenttime", *map(str.lower, slot)}
+        own = {"currenttime", *map(str.lower, slot)}
+        return references(slot.get("Start"), slot) <= own and "Problems" not in slot
 
     @property
     def draining(self) -> bool:

@@ -169,6 +169,9 @@ def _best_on_offer(job: Ad, clause: Expr, name: str, among: Among) -> str:
 def _refusal(job: Ad, among: Among) -> str:
     machine = among.machines[0]
     offer = machine.at_best[0]
+    if isinstance(problems := offer.get("Problems"), list):
+        said = " ".join(map(str, problems)).rstrip(".")
+        return f"every machine{among.which} refuses it; {clipped(machine.name)} says: {said}"
     rules = conjuncts(offer.get("Requirements", True), offer)
     rule = next((rule.text for rule in rules if not is_true(evaluate(rule, offer, job))), "something else")
     return f"every machine{among.which} refuses it; the policy of {clipped(machine.name)} is {clipped(rule)}"

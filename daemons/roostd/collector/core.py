@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roostd.ads import integer_of
 from roostd.lang.classad import Ad
 from roostd.tables import natural
 
-SILENT = "Silent"
+SILENT, UNAPPROVED = "Silent", "Unapproved"
 MISSED_REPORTS = 3  # before a machine counts as silent
 
 _BUSIEST_FIRST = (
@@ -44,6 +44,13 @@ class Machine:
     entered_state: float = 0
     entered_activity: float = 0
 
+    @property
+    def takes_part(self) -> bool:
+        return self.state not in (SILENT, UNAPPROVED)
+
+    def gist(self) -> object:
+        return self.state, self.activity, self.ad.get("Cpus"), self.ad.get("Problems"), self.claims
+
     def slots(self) -> list[Ad]:
         shared = {name: value for name, value in self.ad.items() if name != "PartitionableSlot"}
         return [self.ad, *({**shared, **claim} for claim in self.claims)]
@@ -63,28 +70,37 @@ class Machine:
         }
 
 
+@dataclass
+class Queue:
+    groups: dict[str, dict[str, Any]] = field(default_factory=dict)  # of idle jobs; see `schedd.groups`
+    users: dict[str, dict[str, int]] = field(default_factory=dict)
+
+
 class Directory:
     def __init__(self) -> None:
         self.machines: dict[str, Machine] = {}
-        self.groups: dict[str, dict[str, Any]] = {}  # of idle jobs; see `roostd.schedd.groups`
-        self.users: dict[str, dict[str, int]] = {}
+        self.queues: defaultdict[str, Queue] = defaultdict(Queue)  # by host
         self.jobs_finished = 0
         self.transitions: list[Transition] = []  # for the shell to store and clear
         self._job_attributes: dict[str, list[str]] = {}
 
-    def machine_reported(self, report: dict[str, Any], now: float) -> bool:
+    def machine_reported(self, report: dict[str, Any], now: float, approved: bool = True) -> bool:
         """True if more has changed than the machine's readings."""
         ad, claims = report["ad"], report["claims"]
         ad["LastHeardFrom"] = int(now)
         name = ad["Machine"]
         machine = self.machines.setdefault(name, Machine({}, [], now, 0))
-        before = (machine.state, machine.activity, machine.ad.get("Cpus"), machine.claims)
+        before = machine.gist()
         machine.ad, machine.claims, machine.heard_at, machine.interval = ad, claims, now, report["interval"]
         self._job_attributes[name] = report["job_attributes"]
-        busiest = min(claims, key=lambda claim: _BUSYNESS[claim["State"], claim["Activity"]], default=ad)
-        shown = ad if ad["State"] == "Drained" else busiest
-        self._move(name, shown["State"], shown["Activity"], now)
-        return before != (machine.state, machine.activity, ad["Cpus"], claims)
+        self.approve(name, approved, now)
+        return before != machine.gist()
+
+    def approve(self, name: str, approved: bool, now: float) -> None:
+        machine = self.machines[name]
+        busiest = min(machine.claims, key=_busyness, default=machine.ad)
+        shown = machine.ad if machine.ad["State"] == "Drained" else busiest
+        self._move(name, str(shown["State"]) if approved else UNAPPROVED, str(shown["Activity"]), now)
 
     def machine_lost(self, name: str, now: float) -> None:
         if name in self.machines:
@@ -95,17 +111,21 @@ class Directory:
         self.machines.pop(name, None)
         self._job_attributes.pop(name, None)
 
-    def queue_reported(self, groups: dict[str, Any], users: dict[str, dict[str, int]], finished: int) -> None:
+    def queue_reported(
+        self, host: str, groups: dict[str, Any], users: dict[str, dict[str, int]], finished: int
+    ) -> None:
+        queue = self.queues[host]
         for name, change in groups.items():
             if change is None:
-                self.groups.pop(name, None)
+                queue.groups.pop(name, None)
             else:
-                self.groups.setdefault(name, {}).update(change)
-        self.users = users
+                queue.groups.setdefault(name, {}).update(change)
+        queue.users = users
         self.jobs_finished += finished
 
-    def queue_lost(self) -> None:
-        self.groups.clear()
+    def queue_lost(self, host: str) -> list[str]:
+        """Returns its groups."""
+        return list(self.queues.pop(host, Queue()).groups)
 
     def expire(self, lifetime: float, now: float) -> list[str]:
         """The machines that have just fallen silent or been forgotten."""
@@ -127,13 +147,12 @@ class Directory:
 
     def in_order(self, names: Collection[str] = ()) -> list[Machine]:
         """With `names` of slots or machines, only the machines that they may belong to."""
-        hosts = {name.lower().rpartition("@")[2].partition(".")[0] for name in names}
-        listed = [name for name in self.machines if not hosts or name.lower().partition(".")[0] in hosts]
+        hosts = set(map(_short_host, names))
+        listed = [name for name in self.machines if not hosts or _short_host(name) in hosts]
         return [self.machines[name] for name in sorted(listed, key=natural)]
 
     def slots(self, names: Collection[str] = ()) -> list[Ad]:
-        machines = self.in_order(names)
-        return [slot for machine in machines if machine.state != SILENT for slot in machine.slots()]
+        return [slot for machine in self.in_order(names) if machine.takes_part for slot in machine.slots()]
 
     def totals(self) -> dict[str, Counter[str]]:
         totals: dict[str, Counter[str]] = {
@@ -141,13 +160,12 @@ class Directory:
         }
         for machine in self.machines.values():
             totals["machines"][machine.state] += 1
-            if machine.state == SILENT:
+            if not machine.takes_part:
                 continue
             totals["activity"][machine.activity] += 1
             for slot in (machine.ad, *machine.claims):
-                if cores := integer_of(
-                    slot, "Cpus"
-                ):  # a partitionable slot with none left is not a free slot
+                # A partitionable slot with none left is not a free slot.
+                if cores := integer_of(slot, "Cpus"):
                     totals["slots"][str(slot["State"])] += 1
                     totals["cores"][str(slot["State"])] += cores
         return totals
@@ -158,7 +176,7 @@ class Directory:
         series: Counter[str] = Counter()
         for kind in ("machines", "activity", "cores"):
             series.update({f"{kind}.{name}": count for name, count in totals[kind].items()})
-        for user, counts in self.users.items():
+        for user, counts in (each for queue in self.queues.values() for each in queue.users.items()):
             series.update({f"user.{user}" if k == "Cpus" else f"jobs.{k}": n for k, n in counts.items() if n})
         return dict(series)
 
@@ -170,3 +188,11 @@ class Directory:
             machine.entered_state = now
         machine.state, machine.activity, machine.entered_activity = state, activity, now
         self.transitions.append(Transition(name, now, state, activity))
+
+
+def _busyness(claim: Ad) -> int:
+    return _BUSYNESS[str(claim["State"]), str(claim["Activity"])]
+
+
+def _short_host(name: str) -> str:
+    return name.lower().rpartition("@")[2].partition(".")[0]

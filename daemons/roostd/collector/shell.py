@@ -9,13 +9,17 @@ from collections import deque
 from typing import Any
 
 from roostd.collector.core import SILENT, Directory
+from roostd.collector.hosts import Hosts
 from roostd.collector.samples import Stretch, merged, thinned
 from roostd.collector.store import UsageStore
+from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.query import Query, Table
+from roostd.shell.access import Level, speaks_for
 from roostd.shell.changes import Changes
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer
+from roostd.shell.reception import Requests
 from roostd.tables import page, select
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
@@ -32,23 +36,41 @@ class Collector(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
         self._core = Directory()
-        self._store = UsageStore(layout.spool / "usage.db")
+        self._store = UsageStore(layout.usage)
         self._changes = Changes(Table.SLOTS, Table.MACHINES)
         self._announcer = Pacer(lambda: self._changes.touch(Table.SLOTS, Table.MACHINES))
         self._startds: dict[str, Link] = {}
         self._machines_on: dict[Link, dict[str, list[str]]] = {}  # with the job attributes that each reads
-        self._schedd: Link | None = None
+        self._schedds: dict[str, Link] = {}
+        self._hosts = Hosts(self.network)
         self._negotiator: Link | None = None
         self._recent: deque[Stretch] = deque(maxlen=int(RECENT_SECONDS / TICK_SECONDS))
         self._unsaved: list[Stretch] = []
         self._sampled_at = time.time()
 
     async def start(self) -> None:
-        from_daemons = (self.report_machine, self.withdraw, self.report_queue, self.negotiate, self.relay)
-        from_clients = (self.query, self.summary, self.samples, self.timeline)
-        handlers = by_name(*from_daemons, *from_clients)
-        await self.serve({**handlers, "changes": self._changes.since}, self._link_closed)
+        hosts = self._hosts
+        from_masters = (hosts.list_daemons, hosts.pass_order, hosts.spread_settings, hosts.renew_certificate)
+        from_clients = by_name(self.query, self.summary, self.samples, self.timeline)
+        requests: Requests = {
+            Level.HOST: by_name(self.report_host, *from_masters),
+            Level.EXECUTE: by_name(self.report_machine, self.withdraw),
+            Level.SUBMIT: by_name(self.report_queue),
+            Level.NEGOTIATOR: by_name(self.negotiate, self.relay),
+            Level.READ: {**from_clients, "changes": self._changes.since},
+        }
+        await self.serve(requests, self._link_closed, port_setting="COLLECTOR_PORT")
         self.every(TICK_SECONDS, self._tick)
+
+    def apply_settings(self) -> None:
+        for link in list(self._schedds.values()):
+            self._admit(link)
+        for name, link in self._startds.items():
+            if name in self._core.machines and self._core.machines[name].state != SILENT:
+                self._core.approve(name, self._approves(link), time.time())
+                self._machine_changed(name)
+        self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
+        self._hosts.changed()
 
     def stop(self, fast: bool) -> None:
         self._sample(time.time())
@@ -57,29 +79,45 @@ class Collector(Daemon):
 
     # Daemons
 
+    def report_host(self, link: Link, daemons: list[Ad]) -> None:
+        if self._hosts.report_host(link, daemons):
+            self._tell_of_queues(link)
+
     def report_machine(self, link: Link, **report: Any) -> None:
         name = report["ad"]["Machine"]
+        if not speaks_for(link.caller, name):
+            link.refuse(f"The machine {name} is certified as {link.caller.host}. Set FULL_HOSTNAME to that.")
+            return
         self._startds[name] = link
-        if self._core.machine_reported(report, time.time()):
+        if self._core.machine_reported(report, time.time(), self._approves(link)):
             self._announcer.soon()
         else:
             self._announcer.spaced(READINGS_SECONDS)
+        if link not in self._machines_on:
+            self._tell_of_queues(link)
         reads = self._machines_on.setdefault(link, {})
         before, reads[name] = reads.get(name, []), report["job_attributes"]
         if before != reads[name]:
-            self._tell_schedd_what_matters()
+            self._tell_what_matters(*self._schedds.values())
         self._tell_negotiator(name, report["answered"])
 
-    def withdraw(self, _: Link, machine: str) -> None:
-        self._core.machine_withdrew(machine, time.time())
-        self._machine_gone(machine)
+    def withdraw(self, link: Link, machine: str) -> None:
+        if self._startds.get(machine) is link:
+            self._core.machine_withdrew(machine, time.time())
+            self._machine_changed(machine)
 
     def report_queue(
         self, link: Link, groups: dict[str, Any], users: dict[str, dict[str, int]], finished: int
     ) -> None:
-        if link is not self._schedd:
-            self._replace_schedd(link)
-        self._core.queue_reported(groups, users, finished)
+        host = link.caller.host
+        if self._schedds.get(host) is not link:
+            if not self._admit(link):
+                return
+            self._forget_queue(host)
+            self._schedds[host] = link
+            self._tell_what_matters(link)
+            self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
+        self._core.queue_reported(host, groups, users, finished)
         if groups and self._negotiator:
             self._negotiator.notify("groups", groups=groups)
 
@@ -88,31 +126,47 @@ class Collector(Daemon):
         self._negotiator = link
         for name in self._core.machines:
             self._tell_negotiator(name, [])
-        link.notify("groups", groups=self._core.groups)
+        for queue in self._core.queues.values():
+            link.notify("groups", groups=queue.groups)
 
     def relay(self, _: Link, machine: str, op: str, arguments: dict[str, Any]) -> None:
         if startd := self._startds.get(machine):
             startd.notify(op, **arguments)
 
+    def _approves(self, link: Link) -> bool:
+        return self.network.access.approves(link.caller.host)
+
+    def _admit(self, schedd: Link) -> bool:
+        if not self._approves(schedd):
+            schedd.refuse(f"{schedd.caller.host} is waiting for an administrator to approve it.")
+        return not schedd.closed
+
     def _link_closed(self, link: Link) -> None:
-        if link is self._schedd:
-            self._replace_schedd(None)
+        self._hosts.link_closed(link)
+        if self._schedds.get(link.caller.host) is link:
+            self._forget_queue(link.caller.host)
+            self._tell_of_queues(*self._hosts.masters.values())
         for name in self._machines_on.pop(link, {}):
             if self._startds.get(name) is link:
                 del self._startds[name]
                 self._core.machine_lost(name, time.time())
-                self._machine_gone(name)
+                self._machine_changed(name)
 
-    def _replace_schedd(self, link: Link | None) -> None:
+    def _forget_queue(self, host: str) -> None:
+        self._schedds.pop(host, None)
+        groups = self._core.queue_lost(host)
         if self._negotiator:
-            self._negotiator.notify("groups", groups=dict.fromkeys(self._core.groups))
-        self._core.queue_lost()
-        self._schedd = link
-        self._tell_schedd_what_matters()
+            self._negotiator.notify("groups", groups=dict.fromkeys(groups))
 
-    def _tell_schedd_what_matters(self) -> None:
-        if self._schedd:
-            self._schedd.notify("job_attributes", names=self._core.job_attributes())
+    def _tell_of_queues(self, *links: Link) -> None:
+        """A schedd is reached where it called from, whatever its name resolves to."""
+        addresses = {host: link.caller.address for host, link in self._schedds.items()}
+        for link in links:
+            link.notify("queues", addresses=addresses if self._approves(link) else {})
+
+    def _tell_what_matters(self, *schedds: Link) -> None:
+        for schedd in schedds:
+            schedd.notify("job_attributes", names=self._core.job_attributes())
 
     def _tell_negotiator(self, name: str, answered: list[str]) -> None:
         if self._negotiator is None:
@@ -122,10 +176,10 @@ class Collector(Daemon):
             self._negotiator.notify("machine", name=name, ad=None, claims=[], answered=answered)
         else:
             # A silent machine takes no more jobs, but those that it has may be running still.
-            ad = None if machine.state == SILENT else machine.ad
+            ad = machine.ad if machine.takes_part else None
             self._negotiator.notify("machine", name=name, ad=ad, claims=machine.claims, answered=answered)
 
-    def _machine_gone(self, name: str) -> None:
+    def _machine_changed(self, name: str) -> None:
         self._announcer.soon()
         self._tell_negotiator(name, [])
 
@@ -163,7 +217,8 @@ class Collector(Daemon):
         now = time.time()
         for name in self._core.expire(self.settings.number("CLASSAD_LIFETIME"), now):
             log.warning("%s is %s", name, "silent" if name in self._core.machines else "forgotten")
-            self._machine_gone(name)
+            self._machine_changed(name)
+        self._hosts.expire(self.settings.number("CLASSAD_LIFETIME"), now)
         self._sample(now)
         interval = self.settings.number("POOL_HISTORY_SAMPLING_INTERVAL")
         self._save(samples=bool(self._unsaved) and now // interval != self._unsaved[0].start // interval)

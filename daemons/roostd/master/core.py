@@ -52,6 +52,7 @@ Effect = Start | Stop | Died | Finish
 class Child:
     name: str
     listed: bool = True
+    off: bool = False  # an admin has stopped it
     running: bool = False
     started_at: float = 0
     start_at: float = 0
@@ -66,6 +67,8 @@ class Child:
         ad: Ad = {"Name": self.name, "Restarts": self.restarts}
         if self.running:
             ad.update(State="Stopping" if self.force else "Running", DaemonStartTime=int(self.started_at))
+        elif self.off:
+            ad.update(State="Off")
         else:
             ad.update(State="Waiting", NextStart=int(self.start_at))
         if self.last_exit:
@@ -105,7 +108,12 @@ class Supervisor:
 
     def restart(self, name: str, now: float) -> list[Effect]:
         child = self.children[name]
+        child.off = False
         return list(self._press(child, Force.GRACEFUL, now)) if child.running else self.hurry(name, now)
+
+    def switch(self, name: str, on: bool, now: float) -> list[Effect]:
+        self.children[name].off = not on
+        return self.hurry(name, now)
 
     def hurry(self, name: str, now: float) -> list[Effect]:
         """Someone needs this daemon, so do not sit out its pause."""
@@ -127,15 +135,17 @@ class Supervisor:
         for child in self.children.values():
             if child.running:
                 wanted = self.stopping if child in leaving else Force.NONE
-                effects += self._press(child, wanted if child.listed else max(wanted, Force.GRACEFUL), now)
-            elif not self.stopping and now >= child.start_at:
+                if child.off or not child.listed:
+                    wanted = max(wanted, Force.GRACEFUL)
+                effects += self._press(child, wanted, now)
+            elif not (self.stopping or child.off) and now >= child.start_at:
                 child.running, child.started_at = True, now
                 effects.append(Start(child.name))
         return effects
 
     def next_deadline(self) -> float | None:
         children = self.children.values()
-        starts = [c.start_at for c in children if not c.running and not self.stopping]
+        starts = [c.start_at for c in children if not (c.running or c.off or self.stopping)]
         return min(
             starts + [c.escalate_at for c in children if Force.NONE < c.force < Force.KILL], default=None
         )

@@ -10,26 +10,34 @@ import socket
 import sys
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from roostd.errors import RoostError
+from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, Supervisor
+from roostd.master.orders import LEVELS, level_of
 from roostd.query import Query, Table
 from roostd.settings import Settings, describe_settings
 from roostd.shell import processes
+from roostd.shell.access import Level
+from roostd.shell.accounts import service_entry
 from roostd.shell.changes import Changes
-from roostd.shell.daemon import CONTROL_FD, LISTENER_FD, Daemon, hold_lock, open_log
+from roostd.shell.daemon import CONTROL_FD, LISTENER_FD, UNPRIVILEGED, Daemon, hold_lock, open_log
 from roostd.shell.files import read_chunk
 from roostd.shell.mail import Letter, Postbox
 from roostd.shell.pacing import Pacer
 from roostd.stored_settings import store
-from roostd.tables import page, select
+from roostd.tables import natural, page, select
+from roostd.wire.callers import Caller
 from roostd.wire.framing import Message
-from roostd.wire.link import Link, by_name
+from roostd.wire.link import Handler, Link, by_name
 from roostd.wire.sockets import listen
+
+if TYPE_CHECKING:
+    from roostd.master.membership import Membership
 
 LISTENING = ("collector", "schedd")
 HOUSEKEEPING_SECONDS = 2.0
@@ -54,15 +62,27 @@ class Master(Daemon):
         self._ticker = Pacer(lambda: self._carry_out(self._core.tick(time.time())))
         self._postbox = Postbox()
         self._started_at = time.time()
+        self._member: Membership | None = None
+        if self.network.shared:
+            from roostd.master import membership
+
+            self._member = membership.Membership(self, lambda: self._changes.touch(Table.DAEMONS))
 
     async def start(self) -> None:
         self.layout.pid_file.write_text(f"{os.getpid()}\n")
         self.loop.add_signal_handler(signal.SIGCHLD, self._reap_children)
         self.apply_settings()
-        reading = (self.query, self.describe_settings, self.read_log)
-        handlers = by_name(*reading, self.configure, self.restart, self.hurry, self.shut_down)
-        listener = listen(self.layout.socket(self.name))
-        await self.serve({**handlers, "changes": self._changes.since}, listener=listener)
+        # An order is judged by the master that carries it out.
+        routed: dict[str, Handler] = {order: partial(self._route, order) for order in LEVELS}
+        requests = {
+            Level.READ: {**routed, **by_name(self.query, self.queues), "changes": self._changes.since},
+            Level.ADMINISTRATOR: by_name(self.hurry, self.shut_down),
+        }
+        if self._member:
+            await self._member.start()
+        await self.serve(
+            requests, listener=listen(self.layout.socket(self.name), for_all=self.network.shared)
+        )
         self.every(HOUSEKEEPING_SECONDS, self._keep_house)
         self.background(self._postbox.deliver())
         if self._tied:
@@ -70,17 +90,17 @@ class Master(Daemon):
         _tell_launcher("")
 
     def reconfigure(self) -> None:
-        self.background(self._reread())
+        async def try_to_reread() -> None:
+            try:
+                await self.reread()
+            except RoostError as error:
+                log.error("keeping the old settings: %s", error)
 
-    async def _reread(self) -> None:
-        try:
-            await self._adopt(Settings.load(self.layout).check_every_daemon())
-        except RoostError as error:
-            log.error("keeping the old settings: %s", error)
+        self.background(try_to_reread())
 
-    async def _adopt(self, settings: Settings) -> None:
-        """Returns when every daemon has the new settings."""
-        self.settings = settings
+    async def spread(self, settings: Settings) -> None:
+        """Returns when every daemon here has the new settings."""
+        self.adopt(settings)
         links = [await process.link for process in list(self._processes.values())]
         calls = [
             asyncio.wait_for(link.call("reconfigure"), RECONFIGURE_PATIENCE)
@@ -88,9 +108,8 @@ class Master(Daemon):
             if not link.closed
         ]
         self.apply_settings()
-        await asyncio.gather(
-            *calls, return_exceptions=True
-        )  # one that died meanwhile reads them as it starts
+        # One that died meanwhile reads them as it starts.
+        await asyncio.gather(*calls, return_exceptions=True)
         log.info("settings reread")
 
     def apply_settings(self) -> None:
@@ -109,37 +128,21 @@ class Master(Daemon):
 
     # Requests
 
-    def query(self, _: Link, table: str, query: dict[str, Any]) -> Message:
-        asked = Query(**query)
-        own: Ad = {
-            "Name": "master",
-            "Restarts": 0,
-            "State": "Running",
-            "DaemonStartTime": int(self._started_at),
-        }
-        pids = {"master": os.getpid()} | {name: process.pid for name, process in self._processes.items()}
-        ads = [own, *(child.ad() for child in self._core.children.values())]
-        for ad in ads:
-            ad["Machine"] = str(ad["Name"]).partition(".")[2] or self.settings.config.get("FULL_HOSTNAME")
-            if (pid := pids.get(str(ad["Name"]))) and (status := processes.status(pid)):
-                ad.update(Pid=pid, ResidentSetSize=status.resident_kb)
+    async def query(self, _: Link, table: str, query: dict[str, Any]) -> Message:
+        """Every host's daemons, or this host's alone while the manager cannot be reached."""
+        asked, ads = Query(**query), self.daemon_ads()
+        if self._member:
+            if not self._member.problem:
+                with suppress(PoolUnavailable):
+                    return await self._member.ask("list_daemons", query=query)
+            host = self.settings.host
+            ads = [ad | {"Name": f"{ad['Name']}@{host}", "Host": host} for ad in ads]
         return page(select(ads, asked, ("Name", "Machine", "State", "LastExit")), asked)
 
-    def describe_settings(self, _: Link) -> Message:
-        return {"settings": describe_settings(self.settings.config)}
-
-    async def configure(self, _: Link, name: str, value: str | None, until_down: bool = False) -> None:
-        await self._adopt(store(self.layout, name, value, until_down=until_down))
-
-    def read_log(self, _: Link, daemon: str, offset: int, limit: int) -> Message:
-        return read_chunk(
-            self.layout.log(daemon if daemon == self.name else self._known(daemon)), offset, limit
-        )
-
-    def restart(self, _: Link, daemon: str) -> None:
-        if daemon == self.name:
-            raise RoostError("The master restarts with the whole pool: run `roost down`, then `roost up`.")
-        self._carry_out(self._core.restart(self._known(daemon), time.time()))
+    def queues(self, _: Link) -> Message:
+        own = [self.settings.host] if "schedd" in self._core.children else []
+        others = self._member.gateway.queues.keys() - own if self._member else ()
+        return {"hosts": [*own, *sorted(others, key=natural)]}
 
     def hurry(self, _: Link, daemon: str) -> None:
         if daemon not in self._core.children:
@@ -149,7 +152,77 @@ class Master(Daemon):
     def shut_down(self, _: Link, fast: bool) -> None:
         self.stop(fast)
 
+    async def _route(self, order: str, link: Link, /, **arguments: Any) -> Message | None:
+        """To the host that `host` or `daemon@host` names. A setting with no host is the manager's affair."""
+        caller, here = link.caller, self.settings.host
+        host = arguments.get("host") or arguments.get("daemon", "").partition("@")[2]
+        if self._member and not host and order == "configure":
+            is_ours = self._member.is_manager
+        else:
+            is_ours = host in ("", here)
+        if is_ours:
+            return await self.obey(caller, order, arguments)
+        if self._member is None:
+            raise RoostError(f"The pool has no host {host!r}. It has: {here}.")
+        who = {"user": caller.user, "uid": caller.uid}
+        return await self._member.ask("pass_order", host=host, **who, order=order, arguments=arguments)
+
+    async def obey(self, caller: Caller, order: str, arguments: dict[str, Any]) -> Message | None:
+        self.network.access.check(level_of(order, arguments), caller)
+        if LEVELS[order] is not Level.READ and order != "read_log":
+            log.info("%s asks: %s %r", caller, order, arguments)
+        answer: Message | None = await getattr(self, order)(**arguments)
+        return answer
+
+    # Orders
+
+    async def describe_settings(self, host: str = "") -> Message:
+        return {"settings": describe_settings(self.settings.config)}
+
+    async def configure(
+        self, name: str, value: str | None, host: str = "", until_down: bool = False
+    ) -> Message:
+        layout = self.layout
+        if self._member and not host:
+            await self.spread(store(layout, name, value, layout.pool_file))
+            return await self._member.spread_pool_settings()
+        await self.spread(store(layout, name, value, layout.up_file if until_down else layout.set_file))
+        return {"problems": []}
+
+    async def reread(self, host: str = "") -> None:
+        await self.spread(Settings.load(self.layout).check_every_daemon())
+
+    async def read_log(self, daemon: str, offset: int, limit: int) -> Message:
+        is_own = daemon.partition("@")[0] == self.name
+        return read_chunk(self.layout.log(self.name if is_own else self._known(daemon)), offset, limit)
+
+    async def restart(self, daemon: str) -> None:
+        self._carry_out(self._core.restart(self._known(daemon), time.time()))
+
+    async def switch(self, daemon: str, on: bool) -> None:
+        self._carry_out(self._core.switch(self._known(daemon), on, time.time()))
+
+    def daemon_ads(self) -> list[Ad]:
+        own: Ad = {
+            "Name": "master",
+            "Restarts": 0,
+            "State": "Running",
+            "DaemonStartTime": int(self._started_at),
+        }
+        pids = {"master": os.getpid()} | {name: process.pid for name, process in self._processes.items()}
+        ads = [own | (self._member.ad() if self._member else {})]
+        ads += [child.ad() for child in self._core.children.values()]
+        for ad in ads:
+            ad["Machine"] = self.network.machine_name(str(ad["Name"]))
+            if (pid := pids.get(str(ad["Name"]))) and (status := processes.status(pid)):
+                ad.update(Pid=pid, ResidentSetSize=status.resident_kb)
+        return ads
+
     def _known(self, daemon: str) -> str:
+        daemon = daemon.partition("@")[0]
+        if daemon == self.name:
+            how = "its host's roost service" if self._member else "the pool: `roost down`, then `roost up`"
+            raise RoostError(f"The master stops and starts with {how}.")
         if daemon not in self._core.children:
             raise RoostError(f"There is no daemon {daemon!r}. There are: {', '.join(self._core.children)}.")
         return daemon
@@ -171,8 +244,9 @@ class Master(Daemon):
                 case Finish():
                     self.layout.up_file.unlink(missing_ok=True)
                     self.finish()
-        if effects:
-            self._changes.touch(Table.DAEMONS)
+        self._changes.touch(Table.DAEMONS)
+        if self._member:
+            self._member.reporter.soon()
         if (deadline := self._core.next_deadline()) is not None:
             self._ticker.within(deadline - time.time())
 
@@ -185,15 +259,23 @@ class Master(Daemon):
                 ours, control = socket.socketpair()
                 descriptors = {CONTROL_FD: theirs.enter_context(control).fileno()}
                 if daemon in LISTENING:
-                    descriptors[LISTENER_FD] = theirs.enter_context(
-                        listen(self.layout.socket(daemon))
-                    ).fileno()
+                    listener = listen(self.layout.socket(daemon), for_all=self.network.shared)
+                    descriptors[LISTENER_FD] = theirs.enter_context(listener).fileno()
+                self._make_room_for(daemon)
                 pid = processes.spawn_roostd([daemon, *map(str, self.layout)], descriptors)
-        except OSError as error:
+        except (OSError, RoostError) as error:
             self._carry_out(self._core.exited(daemon, f"could not be started: {error}", time.time()))
         else:
             self._processes[daemon] = Process(pid, self.loop.create_task(connect(ours)))
             log.info("started the %s as process %d", daemon, pid)
+
+    def _make_room_for(self, daemon: str) -> None:
+        """One that gives up root must still own what it writes."""
+        if self._member and daemon in UNPRIVILEGED:
+            account = service_entry(self.settings.text("SERVICE_ACCOUNT"))
+            self.layout.log(daemon).touch(0o600)
+            for path in (self.layout.log(daemon), self.layout.usage.parent):
+                os.chown(path, account.pw_uid, account.pw_gid)
 
     def _order(self, daemon: str, op: str, **arguments: Any) -> None:
         if process := self._processes.get(daemon):
@@ -204,7 +286,6 @@ class Master(Daemon):
             pid, wait_status = os.waitpid(process.pid, os.WNOHANG)
             if pid:
                 del self._processes[daemon]
-                self._changes.touch(Table.DAEMONS)
                 self._carry_out(self._core.exited(daemon, processes.describe_exit(wait_status), time.time()))
 
     def _mourn(self, daemon: str, how: str, pause: float) -> None:
@@ -220,9 +301,10 @@ class Master(Daemon):
             self.stop(True)  # the state folder was deleted, so nobody could reach us to stop us
         for daemon in (self.name, *self._core.children):
             path = self.layout.log(daemon)
-            with suppress(OSError):
+            with suppress(OSError, RoostError):
                 if path.stat().st_size > self.settings.integer("MAX_DEFAULT_LOG"):
                     path.replace(f"{path}.old")
+                    self._make_room_for(daemon)
                     if daemon == self.name:
                         open_log(path)
                     self._order(daemon, "reopen_log")
@@ -250,20 +332,27 @@ def _tell_launcher(problem: str) -> None:
 
 def main(name: str, settings: str, state: str, *flags: str) -> None:
     """With `--tied`, the pool stops when standard input ends. `--cpus=N` holds until it is stopped."""
-    if os.fork():
-        os._exit(0)  # so the launcher is left with no child to wait for
-    layout = Layout(Path(settings), Path(state))
+    if "--foreground" not in flags:
+        if os.fork():
+            os._exit(0)  # so the launcher is left with no child to wait for
+        os.setsid()
+    layout = Layout(Path(settings).absolute(), Path(state).absolute())
+    os.chdir("/")
+    if layout.is_shared:
+        os.umask(0o022)
 
     async def live() -> None:
         await Master(layout, tied="--tied" in flags).run()
 
     try:
+        if layout.is_shared and os.geteuid() != 0:
+            raise RoostError(f"{layout.certificates} makes this an installed pool, which root must start.")
         layout.create()
         open_log(layout.log(name))
         if hold_lock(layout.lock(name), patience=0.2):
             for flag in flags:
                 if flag.startswith("--cpus="):
-                    store(layout, "NUM_CPUS", flag.partition("=")[2], until_down=True)
+                    store(layout, "NUM_CPUS", flag.partition("=")[2], layout.up_file)
             asyncio.run(live())
     except (RoostError, OSError) as error:
         problem = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)

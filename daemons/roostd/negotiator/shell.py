@@ -13,7 +13,6 @@ from roostd.negotiator.core import UNANSWERED_SECONDS, Matchmaker
 from roostd.negotiator.limits import Limits
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer, in_slices
-from roostd.shell.uplink import Uplink
 from roostd.wire.link import Link, by_name
 
 
@@ -23,8 +22,7 @@ class Negotiator(Daemon):
         self._core = self._fresh_core()
         self._news = asyncio.Event()
         self._retry = Pacer(self._try_everything_again)
-        handlers = by_name(self.machine, self.groups)
-        self._collector = Uplink(layout.socket("collector"), handlers, self._subscribe)
+        self._collector = self.collector_uplink(by_name(self.machine, self.groups), self._subscribe)
 
     async def start(self) -> None:
         self.background(self._collector.maintain())

@@ -8,6 +8,7 @@ import re
 from roostd.ads import flag_of, items_of, text_of
 from roostd.errors import RoostError
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, unparse
+from roostd.matching import shares_files
 from roostd.shell.manifest import arrival_name
 
 _MATCH_TIME = re.compile(r"\$\$\((?:\[([^$]*?)\]|([\w.]+)(?::([^()$]*))?)\)")
@@ -37,7 +38,7 @@ def needs_sandbox(job: Ad, slot: Ad) -> bool:
     choice = text_of(job, "ShouldTransferFiles", "IF_NEEDED").upper()
     if choice != "IF_NEEDED":
         return choice == "YES"
-    if job.get("FileSystemDomain") != slot.get("FileSystemDomain") or text_of(job, "TransferOutputRemaps"):
+    if not shares_files(slot, job) or text_of(job, "TransferOutputRemaps"):
         return True
     if "TransferInput" not in job and "TransferOutput" not in job:
         return False

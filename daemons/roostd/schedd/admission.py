@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from roostd.ads import text_of
 from roostd.errors import RoostError
+from roostd.jobs import Account
 from roostd.lang.classad import Ad, Expr, Value, is_name, parse, spelling, unparse
 from roostd.lang.eventlog import submit_record
 from roostd.schedd.jobs import HELD, IDLE, MATCH_PREFIX, UNEXPANDED, Cluster, Job
@@ -18,8 +20,9 @@ _UNIVERSES = {7: "scheduler", 9: "grid", 10: "java", 11: "parallel", 12: "local"
 # Only the pool sets these. In a submit they are dropped, and so a resubmitted job starts afresh.
 POOLS_OWN = frozenset(
     """
-    Owner ClusterId ProcId GlobalJobId ScheddName QDate JobStatus EnteredCurrentStatus TotalSubmitProcs
-    FileSystemDomain RemoteHost LastRemoteHost JobStartDate JobCurrentStartDate JobCurrentStartExecutingDate
+    Owner OwnerUid ClusterId ProcId GlobalJobId ScheddName QDate JobStatus EnteredCurrentStatus
+    TotalSubmitProcs FileSystemDomain RemoteHost LastRemoteHost JobStartDate JobCurrentStartDate
+    JobCurrentStartExecutingDate
     CompletionDate LastVacateTime NumShadowStarts NumJobStarts NumJobCompletions NumHolds NumPids
     RemoteWallClockTime RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu
     BytesSent BytesRecvd CumulativeBytesSent CumulativeBytesRecvd MemoryUsage ResidentSetSize DiskUsage
@@ -40,6 +43,12 @@ class Site(NamedTuple):
     filesystem_domain: str
     default_memory: int
     default_disk: int
+    shared_folders: Sequence[str] = ()  # if there are any, the domain is that of these alone
+
+    def domain_of(self, job: Ad) -> str:
+        folder = os.path.normpath(text_of(job, "Iwd", "/")) + "/"
+        is_shared = any(folder.startswith(each.rstrip("/") + "/") for each in self.shared_folders)
+        return self.filesystem_domain if is_shared or not self.shared_folders else self.name
 
 
 class Batch(NamedTuple):
@@ -50,7 +59,7 @@ class Batch(NamedTuple):
 class Submission:
     """A cluster that is still arriving. Nobody sees it until it is committed."""
 
-    def __init__(self, number: int, shared: Ad, owner: str, site: Site, now: float) -> None:
+    def __init__(self, number: int, shared: Ad, owner: Account, site: Site, now: float) -> None:
         self._status = _status(shared, IDLE)
         shared = _users_part(shared)
         self._memory_is_default = "RequestMemory" not in shared
@@ -64,9 +73,10 @@ class Submission:
                 **({"RequestMemoryIsDefault": True} if self._memory_is_default else {}),
                 **shared,
                 "ClusterId": number,
-                "Owner": owner,
+                "Owner": owner.name,
+                "OwnerUid": owner.uid,
                 "ScheddName": site.name,
-                "FileSystemDomain": site.filesystem_domain,
+                "FileSystemDomain": site.domain_of(shared),
                 "QDate": int(now),
                 "EnteredCurrentStatus": int(now),
                 "NumJobStarts": 0,
@@ -76,7 +86,7 @@ class Submission:
                 "RemoteWallClockTime": 0.0,
             },
         )
-        self._host, self._now = site.name, now
+        self._site, self._now = site, now
         self._shared_log = _log_path(shared)
         self._throttled = any(name in shared for name in _THROTTLES)
         self._plain: set[str] = set()  # names that have been seen, and need no attention
@@ -94,7 +104,7 @@ class Submission:
             cluster.jobs[job.proc] = job
             batch.jobs.append(job)
             if log:
-                batch.records[log].append(submit_record(cluster.id, job.proc, self._host, self._now))
+                batch.records[log].append(submit_record(cluster.id, job.proc, self._site.name, self._now))
         cluster.shared["TotalSubmitProcs"] = len(cluster.jobs)
         return batch
 
@@ -102,8 +112,12 @@ class Submission:
         status, own = _status(own, self._status), _users_part(own)
         if self._memory_is_default and "RequestMemory" in own:
             own.setdefault("RequestMemoryIsDefault", False)
+        if "Iwd" in own and (domain := self._site.domain_of(own)) != self.cluster.shared["FileSystemDomain"]:
+            own["FileSystemDomain"] = domain
         self._throttled = self._throttled or any(name in own for name in _THROTTLES)
-        self._plain.update(own.keys() - {"UserLog", "Iwd", "JobUniverse", "RequestMemory"})
+        self._plain.update(
+            own.keys() - {"UserLog", "Iwd", "JobUniverse", "RequestMemory", "FileSystemDomain"}
+        )
         return status, own
 
 

@@ -28,7 +28,7 @@ from roostd.schedd.jobs import (
 )
 from roostd.schedd.policy import Verdict
 from roostd.schedd.queue import Queue
-from roostd.wire.runs import Result, Usage, evicted
+from roostd.wire.runs import MEASURED, Result, Usage, evicted
 
 LEASE_MARGIN = 2.0  # for the starter to kill the job once its lease has ended
 _ENDING = ("ExitCode", "ExitSignal", "ExitBySignal", "MissingOutput")
@@ -198,7 +198,7 @@ class Scheduler:
         )
 
     def _take_usage(self, job: Job, run: Run, usage: Usage, now: float) -> None:
-        job.set(usage["attributes"])
+        job.set({name: value for name, value in usage["attributes"].items() if name in MEASURED})
         self.queue.journal.readings = True
         if usage["started"] and not run.started:
             run.started = min(usage["started"], now)
@@ -219,7 +219,7 @@ class Scheduler:
         del self.runs[run.id]
         job.run = None
         if run.sandbox:
-            queue.journal.sandboxes_closed.append(job)
+            queue.journal.sandboxes_closed.append((job, run.id))
         if run.started:
             spent = {f"Cumulative{name}": job.count(name) for name in _SUMMED if name in job.own}
             spent["RemoteWallClockTime"] = now - run.started

@@ -8,19 +8,22 @@ import time
 from collections.abc import Callable
 
 from roostd.errors import RoostError
-from roostd.jobs import JobId
-from roostd.layout import Layout
+from roostd.jobs import Account, JobId
 from roostd.query import Table
 from roostd.schedd.admission import Site
+from roostd.schedd.agents import Agents, Scribe
 from roostd.schedd.core import Rules, Scheduler
 from roostd.schedd.history import History
 from roostd.schedd.jobs import Job
 from roostd.schedd.queue import Journal, Queue
 from roostd.schedd.selection import local_id
 from roostd.schedd.store import Store
+from roostd.schedd.userlog import size_of
 from roostd.settings import Settings
 from roostd.shell.changes import Changes
+from roostd.shell.network import Network
 from roostd.shell.pacing import Pacer
+from roostd.wire.callers import Caller
 from roostd.wire.link import Link
 
 OUTBOX_SECONDS = 1.0  # until written records leave the outbox, if no other commit takes them
@@ -30,15 +33,20 @@ READINGS_SECONDS = 2.0  # how often watchers hear of running jobs' use
 class Desk:
     def __init__(
         self,
-        layout: Layout,
-        settings: Settings,
+        network: Network,
         on_commit: Callable[[Journal], None],
         on_failure: Callable[[RoostError], None],
     ) -> None:
-        now = time.time()
-        self._path = layout.spool / "queue.db"
+        now, spool, settings = time.time(), network.layout.spool, network.settings
+        self.network = network
+        self._path = spool / "queue.db"
         self._on_commit, self._on_failure = on_commit, on_failure
-        self.store = Store(self._path)
+        if not self._path.exists():
+            self._path.touch(0o600)
+        # Root must not even look at a user's path, which may be on a mount that hangs.
+        self.store = Store(self._path, (lambda _: 0) if network.shared else size_of)
+        self.agents = Agents(spool, network.shared)
+        self.scribe = Scribe(self.store, self.agents, lambda: self._outbox_emptier.within(OUTBOX_SECONDS))
         self.queue = Queue(life=os.urandom(4).hex())
         try:
             self.store.recover()
@@ -72,6 +80,7 @@ class Desk:
     def close(self) -> None:
         self._commit(empty_outbox=True)
         self._failed = True
+        self.scribe.stop()
         self.store.close()
 
     def job(self, name: str) -> Job:
@@ -84,6 +93,12 @@ class Desk:
         if job := queued or self.history.find(wanted.cluster, wanted.proc):
             return job
         raise no_such_job(name)
+
+    def governed_job(self, name: str, caller: Caller) -> Job:
+        job = self.job(name)
+        if not self.network.access.governs(caller, job.cluster.account):
+            raise RoostError(not_yours(f"Job {job} is", job.cluster.account, caller))
+        return job
 
     def job_id(self, name: str) -> JobId:
         if (wanted := local_id(name, self.site.name)) is None:
@@ -101,6 +116,7 @@ class Desk:
                 self._failed = True
                 self._on_failure(RoostError(f"Cannot write {self._path}: {error}."))
                 return
+        self.scribe.write()
         for machine, op, arguments in journal.orders:
             if link := self.startds.get(machine):
                 link.notify(op, **arguments)
@@ -117,12 +133,21 @@ def no_such_job(name: str) -> RoostError:
     return RoostError(f"There is no job {name}. `roost q` and `roost history` list the jobs.")
 
 
+def not_yours(what: str, owner: Account, caller: Caller) -> str:
+    if caller.user != owner.name:
+        return f"{what} {owner.name}'s, and you are {caller.user}."
+    if not caller.vouched:
+        return f"{what} yours to ask about only from a submit host, and {caller.host} is not one."
+    return f"{what} of the {owner.name} with uid {owner.uid}, and yours on {caller.host} is {caller.uid}."
+
+
 def _site(settings: Settings) -> Site:
     return Site(
-        name=settings.config.get("FULL_HOSTNAME") or "localhost",
+        name=settings.host,
         filesystem_domain=settings.text("FILESYSTEM_DOMAIN"),
         default_memory=settings.integer("JOB_DEFAULT_REQUESTMEMORY"),
         default_disk=settings.integer("JOB_DEFAULT_REQUESTDISK"),
+        shared_folders=settings.paths("SHARED_FOLDERS"),
     )
 
 

@@ -15,8 +15,10 @@ from roostd.schedd.jobs import Cluster, Job
 from roostd.wire.codec import dumps
 
 _ALWAYS_READ = frozenset(
-    ["owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"]
-    + ["shouldtransferfiles", "filesystemdomain", *(resource.request.lower() for resource in RESOURCES)]
+    (
+        *("owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"),
+        *("shouldtransferfiles", "filesystemdomain", *(resource.request.lower() for resource in RESOURCES)),
+    )
 )
 _DIFFER_FOR_EVERY_JOB = frozenset(("procid", "globaljobid", "*"))
 _PROC_BITS = 32

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING
 
-from roostd.jobs import HoldCode, JobStatus
+from roostd.ads import integer_of
+from roostd.jobs import Account, HoldCode, JobStatus
 from roostd.lang.classad import Ad
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Run:
 
 class Cluster:
     __slots__ = (
+        "account",
         "counts",
         "fates",
         "finished_at",
@@ -64,6 +66,7 @@ class Cluster:
         self.id = number
         self.shared = shared
         self.owner = str(shared["Owner"])
+        self.account = Account(self.owner, integer_of(shared, "OwnerUid"))
         self.jobs: dict[int, Job] = {}  # those in the queue, in order
         self.own_names: set[str] = set()  # attributes that some job has for itself
         self.counts = [0] * len(JobStatus)

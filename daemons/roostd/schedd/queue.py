@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roostd.ads import integer_of, text_of
-from roostd.jobs import HoldCode, JobStatus
+from roostd.jobs import Account, HoldCode, JobStatus
 from roostd.lang import eventlog
 from roostd.lang.eventlog import Event
 from roostd.schedd.groups import Groups
@@ -33,10 +33,10 @@ class Journal:
 
     changed: dict[Job, None] = field(default_factory=dict)
     finished: list[Job] = field(default_factory=list)
-    records: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by event log
+    records: dict[tuple[Account, str], list[str]] = field(default_factory=dict)  # by owner and event log
     orders: list[Order] = field(default_factory=list)
     letters: list[Letter] = field(default_factory=list)
-    sandboxes_closed: list[Job] = field(default_factory=list)
+    sandboxes_closed: list[tuple[Job, str]] = field(default_factory=list)  # with the run
     visible: bool = False  # something changed that is shown but is not worth a commit
     readings: bool = False  # running jobs' use of memory and the like, which watchers need not hear at once
 
@@ -181,9 +181,8 @@ class Queue:
         ]
         self.journal.changed[job] = None
         if path := text_of(ad, "UserLog"):
-            self.journal.records[os.path.join(text_of(ad, "Iwd"), path)].append(
-                eventlog.record(event, ad, now)
-            )
+            destination = job.cluster.account, os.path.join(text_of(ad, "Iwd"), path)
+            self.journal.records.setdefault(destination, []).append(eventlog.record(event, ad, now))
         if ad.get("JobNotification") and (letter := letter_for(ad, event, notable)):
             self.journal.letters.append(letter)
 

@@ -12,15 +12,14 @@ from typing import Any, NamedTuple
 
 from roostd.ads import text_of
 from roostd.errors import RoostError
-from roostd.jobs import JobStatus
+from roostd.jobs import Account, JobStatus
 from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event, summary
 from roostd.query import Query, Table
-from roostd.schedd.desk import Desk, no_such_job
+from roostd.schedd.desk import Desk, no_such_job, not_yours
 from roostd.schedd.jobs import HELD, IDLE, UNEXPANDED, Job
 from roostd.schedd.listing import batch_row, selected_batches, selected_jobs
 from roostd.schedd.selection import Selection
-from roostd.shell.files import read_chunk
 from roostd.shell.pacing import Pacer, in_slices
 from roostd.tables import projection, window
 from roostd.wire.framing import Message
@@ -33,6 +32,7 @@ COSTLY_SECONDS = 0.02  # a view that took longer to order is reused while the qu
 REUSE_FACTOR = 8  # ...for this many times as long as it took
 PROGRESS_SECONDS = 0.1
 STARTER_PATIENCE = 10.0
+FILE_PATIENCE = 30.0
 
 
 class View(NamedTuple):
@@ -69,7 +69,7 @@ class Readers:
         minute, finished = int(time.time() // 60), self._desk.queue.finished_by_minute
         return {"users": users(self._desk), "finished": [finished[minute - ago] for ago in range(59, -1, -1)]}
 
-    async def progress(self, _: Link, ids: list[str], seen: list[int] | None) -> Message:
+    async def progress(self, link: Link, ids: list[str], seen: list[int] | None) -> Message:
         """Answers at once when the jobs have settled, and otherwise when there is news worth a redraw."""
         loop = asyncio.get_running_loop()
         quiet_until = loop.time() + (PROGRESS_SECONDS if seen else 0)
@@ -77,13 +77,14 @@ class Readers:
             tally = self._tally(ids)
             rest = quiet_until - loop.time()
             if not any(tally[:2]) or (tally != seen and rest <= 0):
+                await self._desk.scribe.caught_up(Account(link.caller.user, link.caller.uid))
                 return {"tally": tally}
             await self._desk.changes.next(rest if tally != seen else None)
             if len(ids) > 100:
                 await asyncio.sleep(len(ids) * 1e-4)  # so many are slow to count
 
-    async def output(self, _: Link, job: str, attribute: str, offset: int, limit: int) -> Message:
-        found = self._desk.job(job)
+    async def output(self, link: Link, job: str, attribute: str, offset: int, limit: int) -> Message:
+        found = self._desk.governed_job(job, link.caller)
         if found.run and found.run.sandbox:
             with suppress(RoostError):  # it has just ended, or its machine is silent
                 return await self._ask_starter(found, "peek", attribute=attribute, offset=offset, limit=limit)
@@ -92,7 +93,11 @@ class Readers:
         ad = found.matched_ad()
         path = text_of(ad, "Err" if attribute == "Err" else "Out")
         path = path if path.startswith("/") else f"{text_of(ad, 'Iwd')}/{path}"
-        return await asyncio.to_thread(read_chunk, path, offset, limit)
+        reading = self._desk.agents.do(found.cluster.account, "read", path=path, offset=offset, limit=limit)
+        try:
+            return await asyncio.wait_for(reading, FILE_PATIENCE)
+        except asyncio.TimeoutError:
+            raise RoostError(f"Cannot read {path}: its file system does not answer.") from None
 
     def events(self, _: Link, job: str) -> Message:
         self._desk.commit()
@@ -101,9 +106,15 @@ class Readers:
         return {"events": [(ad["QDate"], Event.SUBMIT, summary(Event.SUBMIT, ad)), *(found.events or ())]}
 
     async def whereabouts(self, link: Link, job: str) -> Message:
-        found = self._desk.job(job)
-        if found.cluster.owner != link.peer:
-            raise RoostError(f"Job {found} is {found.cluster.owner}'s.")
+        """Where the job runs, if that is on the caller's host; else only which host that is."""
+        found, caller = self._desk.job(job), link.caller
+        if (caller.user, caller.uid) != found.cluster.account:
+            raise RoostError(
+                not_yours(f"Job {found} is", found.cluster.account, caller._replace(vouched=True))
+            )
+        startd = self._desk.startds.get(found.run.machine) if found.run else None
+        if startd and startd.caller.host != caller.host:
+            return {"host": startd.caller.host, "job": f"{found}@{self._desk.site.name}"}
         return await self._ask_starter(found, "whereabouts")
 
     async def _ask_starter(self, job: Job, question: str, **arguments: object) -> Message:

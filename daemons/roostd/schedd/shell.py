@@ -13,15 +13,16 @@ from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.query import Table
 from roostd.schedd.desk import Desk
-from roostd.schedd.jobs import REMOVED
+from roostd.schedd.jobs import REMOVED, Job
 from roostd.schedd.queue import Journal
 from roostd.schedd.readers import Readers, users
-from roostd.schedd.transfer import Transfers
+from roostd.schedd.transfers import Transfers
 from roostd.schedd.writers import Writers
+from roostd.shell.access import Level, speaks_for
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.mail import Postbox
 from roostd.shell.pacing import Pacer, in_slices
-from roostd.shell.uplink import Uplink
+from roostd.shell.reception import Requests
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
 from roostd.wire.runs import Result, Usage
@@ -37,25 +38,34 @@ class Schedd(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
         gc.set_threshold(50_000, 20, 100)  # or loading a big queue would walk over it again and again
-        self._desk = desk = Desk(layout, self.settings, self._committed, self.crash)
+        self._desk = desk = Desk(self.network, self._committed, self.crash)
         self._core = desk.scheduler
         self._readers, self._writers = Readers(desk), Writers(desk)
-        self._transfers = Transfers(layout.spool, self._core.runs.get)
+        self._transfers = Transfers(desk.agents, self._job_running)
         self._postbox = Postbox()
         self._machines: dict[Link, str] = {}
         self._reporter = Pacer(self._report)
         self._finished_unreported = 0
-        self._collector = Uplink(layout.socket("collector"), by_name(self.job_attributes), self._introduce)
+        self._collector = self.collector_uplink(by_name(self.job_attributes), self._introduce)
 
     async def start(self) -> None:
-        read, write, move = self._readers, self._writers, self._transfers
-        handlers = by_name(
-            *(read.query, read.scan, read.summary, read.progress, read.output, read.events, read.whereabouts),
-            *(write.begin_submit, write.submit, write.abort_submit, write.act, write.edit),
-            *(self.attach, self.renew, self.offer, self.usage, self.suspended, self.ended),
-            *(move.list_inputs, move.read_input, move.stream_output, move.stage_output, move.commit_outputs),
+        read, write = self._readers, self._writers
+        looking = (
+            read.query,
+            read.scan,
+            read.summary,
+            read.progress,
+            read.output,
+            read.events,
+            read.whereabouts,
         )
-        await self.serve({**handlers, "changes": self._desk.changes.since}, self._link_closed)
+        news = (self.attach, self.renew, self.offer, self.usage, self.suspended, self.ended)
+        requests: Requests = {
+            Level.READ: {**by_name(*looking), "changes": self._desk.changes.since},
+            Level.WRITE: by_name(write.begin_submit, write.submit, write.abort_submit, write.act, write.edit),
+            Level.EXECUTE: by_name(*news, self._transfers.transfer),
+        }
+        await self.serve(requests, self._link_closed, port_setting="SCHEDD_PORT")
         self.background(self._collector.maintain())
         self.background(self._postbox.deliver())
         self.background(self._police())
@@ -69,7 +79,8 @@ class Schedd(Daemon):
     def stop(self, fast: bool) -> None:
         async def wind_up() -> None:
             with suppress(asyncio.TimeoutError):
-                await asyncio.wait_for(self._postbox.emptied(), 0 if fast else MAIL_PATIENCE)
+                errands = asyncio.gather(self._postbox.emptied(), self._desk.scribe.caught_up())
+                await asyncio.wait_for(errands, 0 if fast else MAIL_PATIENCE)
             self._desk.close()
             self.finish()
 
@@ -78,7 +89,11 @@ class Schedd(Daemon):
     # From startds
 
     def attach(self, link: Link, ad: Ad, running: list[dict[str, Any]], results: dict[str, Result]) -> None:
-        machine = self._machines[link] = text_of(ad, "Machine")
+        machine = text_of(ad, "Machine")
+        if not (speaks_for(link.caller, machine) and self.network.access.approves(link.caller.host)):
+            link.refuse(f"{self.settings.host} does not know {machine} as an approved machine.")
+            return
+        self._machines[link] = machine
         self._desk.startds[machine] = link
         self._core.attach(ad, running, results, time.time())
         self._desk.commit_soon()
@@ -87,21 +102,28 @@ class Schedd(Daemon):
         self._core.renew(self._machines[link], time.time())
         return {"lease": self._core.rules.lease}
 
-    def offer(self, _: Link, claim: str, group: str, slot: Ad, ad: Ad) -> None:
-        self._core.offer(claim, group, slot, ad, time.time())
+    def offer(self, link: Link, claim: str, group: str, slot: Ad, ad: Ad) -> None:
+        self._core.offer(claim, group, slot, ad | {"Machine": self._machines[link]}, time.time())
         self._desk.commit_soon()
 
-    def usage(self, _: Link, run: str, usage: Usage, transferring: bool) -> None:
-        self._core.used(run, usage, transferring, time.time())
-        self._desk.commit_soon()
+    def usage(self, link: Link, run: str, usage: Usage, transferring: bool) -> None:
+        if self._job_running(link, run):
+            self._core.used(run, usage, transferring, time.time())
+            self._desk.commit_soon()
 
-    def suspended(self, _: Link, run: str, suspended: bool) -> None:
-        self._core.suspended(run, suspended, time.time())
-        self._desk.commit_soon()
+    def suspended(self, link: Link, run: str, suspended: bool) -> None:
+        if self._job_running(link, run):
+            self._core.suspended(run, suspended, time.time())
+            self._desk.commit_soon()
 
     def ended(self, link: Link, claim: str, run: str, result: Result, claim_lives: bool) -> None:
         self._core.ended(self._machines[link], claim, run, result, claim_lives, time.time())
         self._desk.commit_soon()
+
+    def _job_running(self, link: Link, run: str) -> Job | None:
+        """A machine may speak only of its own runs."""
+        job = self._core.runs.get(run)
+        return job if job and job.run and job.run.machine == self._machines.get(link) else None
 
     def _link_closed(self, link: Link) -> None:
         self._writers.link_closed(link)
@@ -135,12 +157,12 @@ class Schedd(Daemon):
 
     def _committed(self, journal: Journal) -> None:
         queue = self._desk.queue
-        for job in journal.sandboxes_closed:
-            self._transfers.close(job, for_good=not queue.holds(job))
+        for job, run in journal.sandboxes_closed:
+            self.background(self._transfers.close(job, run, for_good=not queue.holds(job)))
         for job in journal.finished:
             self._finished_unreported += job.status != REMOVED
-            if job.status == REMOVED and job.count("NumJobStarts"):
-                self._transfers.close(job, for_good=True)
+            if job.status == REMOVED and job.own.get("NumJobStarts"):  # an earlier run may have saved files
+                self.background(self._transfers.close(job, f"{job}#0", for_good=True))
         for letter in journal.letters:
             self._postbox.post(letter, self.settings)
         if queue.groups.urgent or journal.changed or journal.finished or journal.visible:
@@ -162,6 +184,7 @@ class Schedd(Daemon):
         desk = self._desk
         desk.queue.forget_old(self.settings.number("BATCH_LINGER"), time.time())
         desk.commit()
+        desk.agents.retire_idle()
         if desk.store.trim_history(self.settings.integer("MAX_HISTORY_JOBS"), desk.queue):
             desk.history.forget_searches()
             desk.changes.touch(Table.HISTORY)

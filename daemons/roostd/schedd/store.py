@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from roostd.jobs import Account
 from roostd.schedd.admission import Batch
 from roostd.schedd.jobs import Cluster, Fate, Job, Run
 from roostd.schedd.queue import LINGERING_KEPT, Journal, Queue
-from roostd.schedd.userlog import Append
+from roostd.schedd.userlog import Append, size_of
 from roostd.shell.database import open_database, transaction
 from roostd.wire.codec import dumps, loads
 
@@ -26,16 +27,31 @@ CREATE TABLE history (
     fate INTEGER, seconds REAL, ended REAL
 );
 CREATE UNIQUE INDEX history_by_job ON history (cluster, proc);
--- Event log records not known to be written. Those of a submit carry its cluster until it is committed.
-CREATE TABLE outbox (path BLOB, size_before INTEGER, text BLOB, cluster INTEGER)
+-- Event log records not known to be written. Those of a submit carry its cluster, and are dropped with it.
+CREATE TABLE outbox (path BLOB, size_before INTEGER, text BLOB, owner TEXT, uid INTEGER, cluster INTEGER)
 """
 ROWS_AT_ONCE = 2000
 
 
+class Posting(NamedTuple):
+    """A row of the outbox."""
+
+    row: int
+    owner: Account
+    doubtful: bool  # it may have been written just before a crash
+
+
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, size_of_log: Callable[[str], int] = size_of) -> None:
         self.database = open_database(path, SCHEMA, FORMAT, durable=True)
-        self.outbox_is_stale = False  # it holds records that have been written
+        self._size_of_log = size_of_log
+        self._unwritten: list[Posting] = []
+        self._written: list[tuple[int]] = []
+
+    @property
+    def outbox_is_stale(self) -> bool:
+        """It holds records that have been written. The next commit drops them."""
+        return bool(self._written)
 
     def close(self) -> None:
         self.database.close()
@@ -44,16 +60,15 @@ class Store:
         return int(self._one("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'clusters'"))
 
     def recover(self) -> None:
-        """Drop submits that were never committed, and finish writing the event logs."""
+        """Drop submits that were never committed, and find the records that event logs may lack."""
         database = self.database
         with transaction(database):
             for (cluster,) in database.execute(
                 "SELECT DISTINCT cluster FROM jobs EXCEPT SELECT id FROM clusters"
             ).fetchall():
                 self._discard(cluster)
-            for row in database.execute("SELECT path, size_before, text FROM outbox ORDER BY rowid"):
-                Append(*row).write(unless_there=True)
-            database.execute("DELETE FROM outbox")
+        rows = database.execute("SELECT rowid, owner, uid FROM outbox ORDER BY rowid")
+        self._unwritten, self._written = [Posting(row, Account(*owner), True) for row, *owner in rows], []
 
     def load(self, queue: Queue, linger_seconds: float, now: float) -> None:
         clusters: dict[int, Cluster] = {}
@@ -101,20 +116,21 @@ class Store:
             yield job
 
     def stage(self, cluster: Cluster, batch: Batch, commit: bool) -> None:
-        """With `commit` the cluster is whole, and its submit events are written."""
-        database = self.database
+        """With `commit` the cluster is whole, and its submit events are due."""
+        database, due = self.database, []
         with transaction(database):
             rows = (
                 (cluster.id, job.proc, job.status, dumps(job.own) if job.own else "{}") for job in batch.jobs
             )
             database.executemany("INSERT INTO jobs VALUES (?, ?, ?, ?, NULL, NULL)", rows)
-            self._post(batch.records, cluster.id)
+            self._post({(cluster.account, path): texts for path, texts in batch.records.items()}, cluster.id)
             if commit:
                 database.execute("INSERT INTO clusters VALUES (?, ?)", (cluster.id, dumps(cluster.shared)))
-                database.execute("UPDATE outbox SET cluster = NULL WHERE cluster = ?", (cluster.id,))
-        self.outbox_is_stale = False
-        if commit:
-            self._deliver()
+                posted = database.execute(
+                    "SELECT rowid FROM outbox WHERE cluster = ? ORDER BY 1", (cluster.id,)
+                )
+                due = [Posting(row, cluster.account, False) for (row,) in posted]
+        self._unwritten += due
 
     def discard(self, cluster: int) -> None:
         with transaction(self.database):
@@ -137,10 +153,25 @@ class Store:
                         for key, job in zip(ids, journal.finished, strict=True)
                     ],
                 )
-            appends = self._post(journal.records, None)
-        for append in appends:
-            append.write()
-        self.outbox_is_stale = bool(appends)
+            due = self._post(journal.records, None)
+        self._unwritten += due
+
+    def take_unwritten(self) -> list[Posting]:
+        postings, self._unwritten = self._unwritten, []
+        return postings
+
+    def record(self, posting: Posting) -> Append:
+        query = "SELECT path, size_before, text FROM outbox WHERE rowid = ?"
+        return Append(*self.database.execute(query, (posting.row,)).fetchone())
+
+    def written(self, posting: Posting) -> None:
+        self._written.append((posting.row,))
+
+    def write_logs(self) -> None:
+        """With this process's own rights."""
+        for posting in self.take_unwritten():
+            self.record(posting).write(unless_there=posting.doubtful)
+            self.written(posting)
 
     def trim_history(self, kept: int, queue: Queue) -> bool:
         """Drops a bounded number of the oldest, so that `seq` has no gaps."""
@@ -160,18 +191,16 @@ class Store:
             )
         return True
 
-    def _post(self, records: Mapping[str, list[str]], cluster: int | None) -> list[Append]:
-        if self.outbox_is_stale:
-            self.database.execute("DELETE FROM outbox WHERE cluster IS NULL")
-        appends = [Append.of(path, texts) for path, texts in records.items()]
-        self.database.executemany("INSERT INTO outbox VALUES (?, ?, ?, ?)", [(*a, cluster) for a in appends])
-        return appends
-
-    def _deliver(self) -> None:
-        waiting = "SELECT path, size_before, text FROM outbox WHERE cluster IS NULL ORDER BY rowid"
-        for row in self.database.execute(waiting):
-            Append(*row).write()
-            self.outbox_is_stale = True
+    def _post(self, records: Mapping[tuple[Account, str], list[str]], cluster: int | None) -> list[Posting]:
+        written, self._written = self._written, []
+        self.database.executemany("DELETE FROM outbox WHERE rowid = ?", written)
+        postings = []
+        for (owner, path), texts in records.items():
+            text = "".join(texts).encode(errors="backslashreplace")
+            row = (path.encode(errors="surrogateescape"), self._size_of_log(path), text, *owner, cluster)
+            added = self.database.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)", row).lastrowid
+            postings.append(Posting(added or 0, owner, False))
+        return postings
 
     def _discard(self, cluster: int) -> None:
         self.database.execute("DELETE FROM jobs WHERE cluster = ?", (cluster,))

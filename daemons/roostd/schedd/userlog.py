@@ -16,20 +16,17 @@ from roostd.shell.files import open_regular
 log = logging.getLogger(__name__)
 
 
+def size_of(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except (OSError, ValueError):
+        return 0
+
+
 class Append(NamedTuple):
     path: bytes
     size_before: int  # the text cannot lie earlier in the file than this
     text: bytes
-
-    @classmethod
-    def of(cls, path: str, records: list[str]) -> Append:
-        try:
-            size = os.stat(path).st_size
-        except (OSError, ValueError):
-            size = 0
-        return cls(
-            path.encode(errors="surrogateescape"), size, "".join(records).encode(errors="backslashreplace")
-        )
 
     def write(self, unless_there: bool = False) -> None:
         if self.path == os.fsencode(os.devnull):

@@ -5,18 +5,19 @@ from __future__ import annotations
 import asyncio
 import sqlite3
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Awaitable, Callable, Generator
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 from roostd.errors import RoostError
-from roostd.jobs import Action
+from roostd.jobs import Account, Action
 from roostd.lang.classad import Ad
 from roostd.query import Query
 from roostd.schedd import actions
 from roostd.schedd.admission import Submission, checked_edit
-from roostd.schedd.desk import Desk, no_such_job
+from roostd.schedd.desk import Desk, no_such_job, not_yours
 from roostd.schedd.jobs import IDLE, RUNNING, SUSPENDED, Job
 from roostd.schedd.listing import selected_jobs
 from roostd.schedd.selection import Selection, local_id
@@ -36,17 +37,34 @@ class Writers:
 
     def begin_submit(self, link: Link) -> Message:
         """The cluster's number comes first, because the jobs' file names may hold it."""
+        caller = link.caller
+        if not caller.is_local:
+            host = self._desk.site.name
+            raise RoostError(
+                f"Jobs are submitted on a submit host: log in to {host}, or use --pool ssh://{host}."
+            )
+        if caller.uid == 0 and self._desk.network.shared:
+            raise RoostError(
+                "A shared pool runs no jobs of root. Submit as an ordinary user, or use --pool personal."
+            )
         self._last_cluster += 1
         self._arriving[link, self._last_cluster] = None
         return {"cluster": self._last_cluster}
 
-    def submit(self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad | None = None) -> None:
+    def submit(
+        self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad | None = None
+    ) -> Awaitable[None] | None:
+        """Not a coroutine, so that the batches of a submit are taken in order."""
+        self._take(link, cluster, jobs, last, shared or {})
+        return self._desk.scribe.caught_up(_account(link)) if last else None
+
+    def _take(self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad) -> None:
         desk, now = self._desk, time.time()
         if (link, cluster) not in self._arriving:
             raise RoostError(f"The submit of cluster {cluster} was given up.")
         try:
             submission = self._arriving[link, cluster] or Submission(
-                cluster, shared or {}, link.peer, desk.site, now
+                cluster, shared, _account(link), desk.site, now
             )
             self._arriving[link, cluster] = submission
             batch = submission.take(jobs)
@@ -60,15 +78,15 @@ class Writers:
             raise
         if last:
             del self._arriving[link, cluster]
+            desk.scribe.write()
             desk.queue.add(submission.cluster, now)
             desk.commit_soon()
 
     def abort_submit(self, link: Link, cluster: int) -> None:
         if (link, cluster) not in self._arriving:
             return
-        with suppress(
-            sqlite3.Error
-        ):  # then the rows stay, unseen, until the next start, and so does the number
+        # If this fails the rows stay, unseen, until the next start, and so does the number.
+        with suppress(sqlite3.Error):
             if self._arriving.pop((link, cluster)):
                 self._desk.store.discard(cluster)
             if cluster == self._last_cluster:
@@ -83,27 +101,32 @@ class Writers:
         if wanted is Action.RESUBMIT:
             return await self._resubmit(link, Query(**query))
         outcome, jobs = await self._apply(
-            Query(**query), wanted, lambda job, now: actions.act(queue, job, wanted, link.peer, reason, now)
+            link,
+            Query(**query),
+            wanted,
+            lambda job, now: actions.act(queue, job, wanted, link.peer, reason, now),
         )
         if wanted in (Action.SUSPEND, Action.CONTINUE):
             await self._await_machines(jobs, RUNNING if wanted is Action.SUSPEND else SUSPENDED)
         return outcome
 
-    async def edit(self, _: Link, query: dict[str, Any], changes: dict[str, str]) -> Message:
+    async def edit(self, link: Link, query: dict[str, Any], changes: dict[str, str]) -> Message:
         checked = dict(checked_edit(name, text) for name, text in changes.items())
         queue = self._desk.queue
         outcome, _jobs = await self._apply(
-            Query(**query), None, lambda job, now: actions.edit(queue, job, checked, now)
+            link, Query(**query), None, lambda job, now: actions.edit(queue, job, checked, now)
         )
         return outcome
 
     async def _apply(
-        self, query: Query, action: Action | None, step: Callable[[Job, float], bool]
+        self, link: Link, query: Query, action: Action | None, step: Callable[[Job, float], bool]
     ) -> tuple[Message, list[Job]]:
         desk = self._desk
         selection = Selection(query, desk.site.name)
         problems = [problem for name in query.names if (problem := self._problem_with(name))]
         jobs = await in_slices(selected_jobs(desk.queue, selection, unexpanded=True))
+        selected = len(jobs)
+        jobs = _only(jobs, partial(desk.network.access.governs, link.caller), link, query, problems)
         # Unexpanded, then waiting, then running, so that no job moves up into the place that another leaves.
         jobs.sort(key=lambda job: (job.run is not None, job.status == IDLE))
         done: list[Job] = []
@@ -120,9 +143,10 @@ class Writers:
 
         await asyncio.shield(in_slices(work()))  # a client that goes away must not leave the work half done
         desk.commit()
+        await desk.scribe.caught_up(_account(link))
         return {
             "done": len(done),
-            "skipped": len(jobs) - len(done),
+            "skipped": selected - len(done),
             "problems": problems,
             "clusters": [],
         }, done
@@ -156,6 +180,7 @@ class Writers:
         jobs = await in_slices(selected_jobs(desk.queue, selection, unexpanded=True))
         desk.commit()
         jobs += desk.history.jobs(await in_slices(desk.history.select(query, selection)))
+        jobs = _only(jobs, _account(link).__eq__, link, query, problems)  # a copy would run as the caller
         unique = {(job.cluster.id, job.proc): job for job in jobs}
         clusters = []
         for _, keys in groupby(sorted(unique), key=lambda key: key[0]):
@@ -164,5 +189,21 @@ class Writers:
 
     def _copy(self, link: Link, jobs: list[Job]) -> int:
         number: int = self.begin_submit(link)["cluster"]
-        self.submit(link, number, [dict(job.own) for job in jobs], last=True, shared=jobs[0].cluster.shared)
+        self._take(link, number, [dict(job.own) for job in jobs], last=True, shared=jobs[0].cluster.shared)
         return number
+
+
+def _account(link: Link) -> Account:
+    return Account(link.caller.user, link.caller.uid)
+
+
+def _only(
+    jobs: list[Job], may: Callable[[Account], bool], link: Link, query: Query, problems: list[str]
+) -> list[Job]:
+    """Others' jobs are left out, and are a problem only if they were asked for by name."""
+    barred = {owner for owner in {job.cluster.account for job in jobs} if not may(owner)}
+    for owner in sorted(barred) if query.names else ():
+        first, *more = (job for job in jobs if job.cluster.account == owner)
+        what = f"Job {first} and {len(more):,} more are" if more else f"Job {first} is"
+        problems.append(not_yours(what, owner, link.caller))
+    return [job for job in jobs if job.cluster.account not in barred] if barred else jobs

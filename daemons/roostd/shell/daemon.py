@@ -7,7 +7,7 @@ import fcntl
 import gc
 import logging
 import os
-import pwd
+import resource
 import signal
 import socket
 import sys
@@ -19,14 +19,17 @@ from roostd import __version__
 from roostd.errors import RoostError
 from roostd.layout import Layout
 from roostd.settings import Settings
-from roostd.wire.framing import PROTOCOL
+from roostd.shell.accounts import become, service_entry
+from roostd.shell.network import Network
+from roostd.shell.reception import Reception, Requests, open_door
+from roostd.shell.uplink import Uplink
 from roostd.wire.link import Handler, Link
-from roostd.wire.sockets import STREAM_LIMIT, peer_uid
 
 # The master gives each daemon a link on its standard input, and its listening socket ready bound.
 # So daemons can dial each other before they have started, and none outlives the master.
 CONTROL_FD = 0
 LISTENER_FD = 3
+UNPRIVILEGED = ("collector", "negotiator")  # they never change user, so they give up root
 LOCK_PATIENCE = 30.0  # for a predecessor that is still stopping
 
 log = logging.getLogger(__name__)
@@ -37,7 +40,11 @@ class Daemon:
         self.name = name
         self.layout = layout
         self.settings = Settings.load(layout, name)
+        self.network = Network(layout, self.settings)
+        if self.network.shared and name in UNPRIVILEGED:
+            become(service_entry(self.settings.text("SERVICE_ACCOUNT")))
         self.loop = asyncio.get_running_loop()
+        self._reception: Reception | None = None
         self._finished: asyncio.Future[None] = self.loop.create_future()
         self._tasks: set[asyncio.Future[None]] = set()
 
@@ -54,6 +61,8 @@ class Daemon:
     def finish(self) -> None:
         if not self._finished.done():
             self._finished.set_result(None)
+        if self._reception:
+            self._reception.hang_up()  # a request under way would find the daemon half dismantled
 
     def crash(self, error: BaseException) -> None:
         """End the process, so that the master starts one whose state is sound."""
@@ -73,11 +82,17 @@ class Daemon:
 
     def reconfigure(self) -> None:
         try:
-            self.settings = Settings.load(self.layout, self.name)
+            self.adopt(Settings.load(self.layout, self.name))
         except RoostError as error:
             log.error("keeping the old settings: %s", error)
         else:
             self.apply_settings()
+
+    def adopt(self, settings: Settings) -> None:
+        self.network.configure(settings)
+        self.settings = settings
+        if self._reception:
+            self._reception.review()
 
     def background(self, work: Awaitable[None]) -> None:
         task = asyncio.ensure_future(work)
@@ -110,48 +125,30 @@ class Daemon:
 
     async def serve(
         self,
-        handlers: Mapping[str, Handler],
+        requests: Requests,
         on_close: Callable[[Link], None] | None = None,
         listener: socket.socket | None = None,
+        port_setting: str = "",
     ) -> None:
-        """Each link's `peer` is the user who the kernel says is calling."""
+        """The port is opened only in a shared pool."""
+        reception = self._reception = Reception(self.network, requests, on_close)
+        await open_door(listener or socket.socket(fileno=LISTENER_FD), reception.attend_here, self.background)
+        if port_setting:
+            _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # every host holds links to us
+        if port_setting and self.network.shared:
+            from roostd.wire.tls import listen_on
 
-        def hello(link: Link, protocol: int, version: str, **_: object) -> None:
-            if protocol == PROTOCOL:
-                link.handlers = handlers
-            else:
-                link.refuse(
-                    f"The pool runs Roost {__version__} (protocol {PROTOCOL}), and this is Roost {version} "
-                    f"(protocol {protocol}). Upgrade the older one, and restart the pool."
-                )
+            port = listen_on(self.settings.integer(port_setting))
+            await open_door(port, reception.attend_afar, self.background)
 
-        async def attend(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            uid = peer_uid(writer)
-            link = Link(reader, writer, user_name(uid), {"hello": hello})
-            if uid != os.geteuid():
-                link.refuse(f"This is {user_name(os.geteuid())}'s personal pool, and you are {link.peer}.")
-            await link.wait_closed()
-            if on_close:
-                on_close(link)
-
-        await asyncio.start_unix_server(
-            lambda reader, writer: self.background(attend(reader, writer)),
-            sock=listener or socket.socket(fileno=LISTENER_FD),
-            limit=STREAM_LIMIT,
-            backlog=1024,
-        )
-
-
-def user_name(uid: int) -> str:
-    try:
-        return pwd.getpwuid(uid).pw_name
-    except KeyError:
-        return str(uid)
+    def collector_uplink(self, handlers: Mapping[str, Handler], on_open: Callable[[], None]) -> Uplink:
+        return Uplink("the collector", self.network.dial_collector, handlers, on_open)
 
 
 def open_log(path: Path) -> None:
     """Standard error is the log, so that even a crash of the interpreter is recorded."""
-    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o644)
+    descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     os.dup2(descriptor, 2)
     os.close(descriptor)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")

@@ -77,7 +77,7 @@ def status(pid: int) -> Status | None:
     )
 
 
-def kilobytes(pid: int, file: str, field: bytes) -> int:
+def figure(pid: int, file: str, field: bytes) -> int:
     """A figure such as `Pss` from a file such as `smaps_rollup`, or 0."""
     rest = read_proc(pid, file).partition(b"\n" + field + b":")[2]
     return int(rest.split(maxsplit=1)[0]) if rest else 0

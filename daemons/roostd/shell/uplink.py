@@ -3,28 +3,32 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Callable, Mapping
-from pathlib import Path
+import logging
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
-from roostd.wire.link import Handler, Link
-from roostd.wire.sockets import dial
+from roostd.errors import PoolUnavailable
+from roostd.wire.link import Handler, Link, Streams
 
 FIRST_PAUSE, LONGEST_PAUSE = 0.02, 1.0
+
+log = logging.getLogger(__name__)
 
 
 class Uplink:
     def __init__(
         self,
-        path: Path,
+        peer: str,
+        dial: Callable[[], Awaitable[Streams]],
         handlers: Mapping[str, Handler],
         on_open: Callable[[], None],
         on_close: Callable[[], None] | None = None,
     ) -> None:
-        self._path, self._handlers = path, handlers
+        self._peer, self._dial, self._handlers = peer, dial, handlers
         self._on_open, self._on_close = on_open, on_close
         self._link: Link | None = None
         self._opened = asyncio.Event()
+        self.problem = f"Not connected to {peer} yet."  # the latest, for while it is not `connected`
 
     @property
     def connected(self) -> bool:
@@ -42,25 +46,32 @@ class Uplink:
         return self._link
 
     async def maintain(self) -> None:
-        loop = asyncio.get_running_loop()
-        pause = FIRST_PAUSE
+        clock = asyncio.get_running_loop().time
+        pause, logged = FIRST_PAUSE, set[str]()
         while True:
             try:
-                streams = await dial(self._path)
-            except OSError:
-                pass
+                streams = await self._dial()
+            except PoolUnavailable as error:
+                self.problem = str(error)
             else:
-                opened = loop.time()
-                self._link = Link(*streams, f"the {self._path.stem}", self._handlers).greet()
-                self._on_open()
-                self._opened.set()
-                try:
-                    await self._link.wait_closed()
-                finally:
-                    self._link.close()
-                if self._on_close:
-                    self._on_close()
-                if loop.time() - opened > LONGEST_PAUSE:
-                    pause = FIRST_PAUSE
+                opened = clock()
+                await self._use(Link(*streams, self._peer, self._handlers).greet())
+                if clock() - opened > LONGEST_PAUSE:
+                    pause, logged = FIRST_PAUSE, set()
+            if pause > LONGEST_PAUSE / 4 and self.problem not in logged:  # a quick restart is no news
+                logged.add(self.problem)
+                log.warning("%s", self.problem)
             await asyncio.sleep(pause)
             pause = min(pause * 1.5, LONGEST_PAUSE)
+
+    async def _use(self, link: Link) -> None:
+        self._link = link
+        self._on_open()
+        self._opened.set()
+        try:
+            await link.wait_closed()
+        finally:
+            link.close()
+        self.problem = str(link.cause)
+        if self._on_close:
+            self._on_close()

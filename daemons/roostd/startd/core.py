@@ -4,54 +4,34 @@ from __future__ import annotations
 
 import math
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any
 
 from roostd.ads import flag_of, integer_of, number_of, text_of
 from roostd.jobs import HoldCode
 from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true
 from roostd.matching import accepts, amount, matches, requested
+from roostd.startd.effects import (
+    Advertise,
+    Benchmark,
+    DismissStarter,
+    Effect,
+    KillStarter,
+    TellSchedd,
+    TellStarter,
+)
 from roostd.startd.slot import Phase, Run, Slot, Status
 from roostd.startd.terms import Terms
+from roostd.startd.troubles import Troubles
 from roostd.wire.runs import Result, Usage, evicted, held
 
 LOAD_SECONDS = 60  # the kernel's shortest load average, which ours is compared with
-
-
-class TellSchedd(NamedTuple):
-    op: str
-    arguments: dict[str, Any]
-
-
-class TellStarter(NamedTuple):
-    claim: str
-    op: str
-    arguments: dict[str, Any]
-
-
-class DismissStarter(NamedTuple):
-    claim: str
-
-
-class KillStarter(NamedTuple):
-    claim: str
-
-
-class Benchmark(NamedTuple):
-    pass
-
-
-class Advertise(NamedTuple):
-    urgent: bool  # the negotiator may be able to use the news
-
-
-Effect = TellSchedd | TellStarter | DismissStarter | KillStarter | Benchmark | Advertise
 
 
 class Machine:
     def __init__(self, terms: Terms, readings: Ad, now: float) -> None:
         self.terms = terms
         self.slots: dict[str, Slot] = {}  # by claim
-        self.results: dict[str, Result] = {}  # by run, until the schedd has stored them
+        self.results: dict[tuple[str, str], Result] = {}  # by schedd and run, until it has stored them
         self.effects: list[Effect] = []
         self.stopping = False
         self._status = Status(Phase.OWNER, now, now)
@@ -59,7 +39,8 @@ class Machine:
         self._benchmarks: Ad = {}
         self._benchmarking = False
         self._answered: list[str] = []
-        self._attached = False
+        self._attached: set[str] = set()  # schedds
+        self._troubles = Troubles()
         self._job_load, self._job_cpu_seconds, self._sensed_at = 0.0, 0.0, now
         self.tick(now)
 
@@ -75,11 +56,11 @@ class Machine:
             **self._readings,
             **self._benchmarks,
             **self._status.ad(),
+            **self._troubles.ad(),
             "Name": f"slot1@{terms.name}",
             "Machine": terms.name,
             "SlotType": "Partitionable",
             "PartitionableSlot": True,
-            "Requirements": Expr("Start"),
             "CondorLoadAvg": round(min(self._job_load, number_of(self._readings, "LoadAvg")), 2),
             "TotalCpus": terms.cpus,
             "TotalMemory": terms.memory,
@@ -112,6 +93,7 @@ class Machine:
         slot = self.slots[claim] = Slot(
             name=next(name for name in names if name not in taken),
             claim=claim,
+            schedd=text_of(job, "ScheddName"),
             group=group,
             owner=text_of(job, "Owner"),
             limits=text_of(job, "ConcurrencyLimits"),
@@ -119,31 +101,35 @@ class Machine:
             gpus=self._free_gpus()[: request.gpus],
             status=Status(Phase.MATCHED, now, now),
         )
-        if self._attached:
+        if slot.schedd in self._attached:
             self._offer(slot, now)
 
-    def attach(self, now: float) -> None:
-        """The link to the schedd is up, for the first time or again: say where everything stands."""
-        self._attached = True
+    def attach(self, schedd: str, now: float) -> None:
+        """The link to a schedd is up, for the first time or again: say where its claims stand."""
+        self._attached.add(schedd)
+        slots = [slot for slot in self.slots.values() if slot.schedd == schedd]
         running = [
-            {"claim": claim, "slot": slot.ad(), "run": slot.run.id, "suspended": bool(slot.run.suspended_by)}
-            for claim, slot in self.slots.items()
-            if slot.run
+            {"claim": s.claim, "slot": s.ad(), "run": s.run.id, "suspended": bool(s.run.suspended_by)}
+            for s in slots
+            if s.run
         ]
-        self._tell_schedd("attach", ad=self.ad(now), running=running, results=dict(self.results))
-        for slot in self.slots.values():
+        results = {run: result for (whose, run), result in self.results.items() if whose == schedd}
+        self._tell(schedd, "attach", ad=self.ad(now), running=running, results=results)
+        for slot in slots:
             if slot.phase is Phase.MATCHED:
                 self._offer(slot, now)
 
-    def detach(self, now: float) -> None:
-        self._attached = False
-        for slot in [slot for slot in self.slots.values() if not slot.run]:
+    def detach(self, schedd: str, now: float) -> None:
+        self._attached.discard(schedd)
+        for slot in [slot for slot in self.slots.values() if slot.schedd == schedd and not slot.run]:
             self._drop(slot, now)
 
-    def activate(self, claim: str, run: str, job: Ad, orders: dict[str, Any], now: float) -> None:
+    def activate(
+        self, schedd: str, claim: str, run: str, job: Ad, orders: dict[str, Any], now: float
+    ) -> None:
         slot = self.slots.get(claim)
-        if slot is None or slot.run or not self._would_start(slot, job, now):
-            self._report_end(claim, run, evicted("the machine no longer took the job"), claim_lives=False)
+        if slot is None or slot.run or slot.schedd != schedd or not self._would_start(slot, job, now):
+            self._report_end(schedd, claim, run, evicted("the machine no longer took the job"), False)
             if slot and not slot.run:
                 self._drop(slot, now, urgent=False)
             return
@@ -151,7 +137,7 @@ class Machine:
         self._enter(slot, Phase.BUSY, now)
         share = {"name": slot.name, "cpus": slot.request.cpus, "memory": slot.request.memory}
         gpus = slot.gpus if self.terms.gpus else None
-        self._tell_starter(slot, "run", run=run, job=job, slot={**share, "gpus": gpus}, **orders)
+        self._tell_starter(slot, "run", job=job, slot={**share, "gpus": gpus}, **orders)
 
     def release(self, claim: str, now: float) -> None:
         if slot := self.slots.get(claim):
@@ -160,8 +146,8 @@ class Machine:
             else:
                 self._drop(slot, now)
 
-    def settled(self, run: str) -> None:
-        self.results.pop(run, None)
+    def settled(self, schedd: str, run: str) -> None:
+        self.results.pop((schedd, run), None)
 
     def stop_run(self, claim: str, reason: str, signal: str, now: float) -> None:
         if (slot := self.slots.get(claim)) and slot.run:
@@ -176,7 +162,7 @@ class Machine:
     def used(self, claim: str, usage: Usage, transferring: bool, now: float) -> None:
         if (slot := self.slots.get(claim)) and slot.run:
             self._charge(slot.run, usage)
-            self._tell_schedd("usage", run=slot.run.id, usage=usage, transferring=transferring)
+            self._tell(slot.schedd, "usage", run=slot.run.id, usage=usage, transferring=transferring)
             self._relieve_memory(now)
 
     def ended(self, claim: str, result: Result, now: float, starter_lives: bool = True) -> None:
@@ -189,8 +175,11 @@ class Machine:
             result = run.verdict
         result = {**result, "started": run.usage["started"], "attributes": run.usage["attributes"]}
         slot.run = None
-        lives = starter_lives and self._attached and not (run.verdict or run.retiring or self._closed)
-        self._report_end(claim, run.id, result, lives)
+        if is_refusal := result["outcome"] == "refused":
+            self._troubles.refuse(slot.owner, result["reason"], now)
+        over = run.verdict or run.retiring or is_refusal or self._closed
+        lives = starter_lives and slot.schedd in self._attached and not over
+        self._report_end(slot.schedd, claim, run.id, result, lives)
         if lives:
             self._enter(slot, Phase.CLAIMED, now)
         else:
@@ -206,6 +195,11 @@ class Machine:
         self.effects.append(Advertise(urgent=False))
         self._relieve_memory(now)
         self.tick(now)
+
+    def mounts_checked(self, problems: list[str]) -> None:
+        if problems != self._troubles.mounts:
+            self._troubles.mounts = problems
+            self.effects.append(Advertise(urgent=True))
 
     def configure(self, terms: Terms, now: float) -> None:
         self.terms = terms
@@ -229,6 +223,7 @@ class Machine:
                 self._vacate(slot, evicted("the machine's daemons were stopped"), "", grace, now)
 
     def tick(self, now: float) -> None:
+        self._troubles.forget_old(now)
         self._review_machine(now)
         for slot in list(self.slots.values()):
             self._review_slot(slot, now)
@@ -249,7 +244,7 @@ class Machine:
         policy, ad = self.terms.policy, self._my(now)
         if self.terms.drain:
             phase = Phase.DRAINING if self.slots else Phase.DRAINED
-        elif is_true(evaluate(policy.is_owner, ad)):
+        elif self.terms.pause or is_true(evaluate(policy.is_owner, ad)):
             phase = Phase.OWNER
         else:
             idle = may_benchmark and not self.slots and not self._benchmarking
@@ -279,6 +274,8 @@ class Machine:
             if now >= (run.deadline or 0) or (run.by_policy and holds(policy.kill)):
                 self._kill(slot, run, now)
         else:
+            if self.terms.pause != ("pause" in run.suspended_by):
+                self._suspend(slot, "pause", self.terms.pause, now)
             run.retiring = run.retiring or holds(policy.preempt)
             if run.retiring and now - run.began >= self._retirement(slot, run, now):
                 run.by_policy = True
@@ -298,7 +295,7 @@ class Machine:
         run.suspended_by = run.suspended_by | {who} if suspend else run.suspended_by - {who}
         if (after := bool(run.suspended_by)) != before:
             self._tell_starter(slot, "suspend" if after else "resume")
-            self._tell_schedd("suspended", run=run.id, suspended=after)
+            self._tell(slot.schedd, "suspended", run=run.id, suspended=after)
         working = Phase.RETIRING if run.retiring or self.terms.drain else Phase.BUSY
         self._enter(slot, Phase.SUSPENDED if after else working, now)
 
@@ -366,7 +363,8 @@ class Machine:
     def _would_start(self, slot: Slot, job: Ad, now: float) -> bool:
         if self._closed or self._status.phase is Phase.OWNER:
             return False
-        return self.terms.attributes["Start"] is True or accepts(self._my(now, without=slot), job)
+        takes_all = self.terms.attributes["Start"] is True and not self._troubles
+        return takes_all or accepts(self._my(now, without=slot), job)
 
     def _retirement(self, slot: Slot, run: Run, now: float) -> float:
         offered = amount(self._ask(self.terms.policy.retirement_time, slot, now), {}, {}) or 0
@@ -386,14 +384,14 @@ class Machine:
         run.usage = usage
 
     def _offer(self, slot: Slot, now: float) -> None:
-        self._tell_schedd("offer", claim=slot.claim, group=slot.group, slot=slot.ad(), ad=self.ad(now))
+        self._tell(slot.schedd, "offer", claim=slot.claim, group=slot.group, slot=slot.ad(), ad=self.ad(now))
 
-    def _report_end(self, claim: str, run: str, result: Result, claim_lives: bool) -> None:
-        self.results[run] = result
-        self._tell_schedd("ended", claim=claim, run=run, result=result, claim_lives=claim_lives)
+    def _report_end(self, schedd: str, claim: str, run: str, result: Result, claim_lives: bool) -> None:
+        self.results[schedd, run] = result
+        self._tell(schedd, "ended", claim=claim, run=run, result=result, claim_lives=claim_lives)
 
-    def _tell_schedd(self, op: str, **arguments: Any) -> None:
-        self.effects.append(TellSchedd(op, arguments))
+    def _tell(self, schedd: str, op: str, /, **arguments: Any) -> None:
+        self.effects.append(TellSchedd(schedd, op, arguments))
 
     def _tell_starter(self, claimed: Slot, op: str, /, **arguments: Any) -> None:
         self.effects.append(TellStarter(claimed.claim, op, arguments))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from typing import Any
 
 from roostd.errors import PoolUnavailable, RoostError
@@ -12,17 +13,11 @@ from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer
-from roostd.shell.uplink import Uplink
 from roostd.startd import sensors
-from roostd.startd.core import (
-    Advertise,
-    Benchmark,
-    DismissStarter,
-    KillStarter,
-    Machine,
-    TellSchedd,
-    TellStarter,
-)
+from roostd.startd.core import Machine
+from roostd.startd.effects import Advertise, Benchmark, DismissStarter, KillStarter, TellSchedd, TellStarter
+from roostd.startd.mounts import Mounts
+from roostd.startd.queues import Queues
 from roostd.startd.starters import Starters
 from roostd.startd.sweep import sweep
 from roostd.startd.terms import Terms, read_terms
@@ -41,23 +36,20 @@ class Startd(Daemon):
         super().__init__(name, layout)
         self._execute = layout.execute(name)
         self._execute.mkdir(parents=True, exist_ok=True)
-        sweep(
-            list(self._execute.iterdir())
-        )  # first, since attaching tells the schedd that those runs are gone
-        self._machine_name = (
-            name.partition(".")[2] or self.settings.config.get("FULL_HOSTNAME") or "localhost"
-        )
-        self._starters = Starters(
-            self._execute, by_name(self.usage, self.ended, self.transfer), self._bereaved
-        )
+        # First, since attaching tells a schedd that those runs are gone.
+        sweep(list(self._execute.iterdir()))
+        self._machine_name = self.network.machine_name(name)
+        from_starters = by_name(self.usage, self.ended, self.transfer)
+        self._starters = Starters(self._execute, from_starters, self._bereaved)
         self._core = Machine(self._terms(), sensors.readings(self._execute), time.time())
         self._job_attributes = self._core.terms.job_attributes()
         self._reporter = Pacer(self._report)
         self._poller = Pacer(self._poll)
         self._ticker = Pacer(self._tick)
-        self._renewer = Pacer(self._ask_for_lease)
+        self._renewer = Pacer(self._ask_for_leases)
         self._parting = Pacer(self._part)
-        self._collector = Uplink(layout.socket("collector"), by_name(self.match), self._reporter.soon)
+        self._mounts = Mounts(lambda: self.loop.call_soon_threadsafe(self._tick))
+        self._collector = self.collector_uplink(by_name(self.match, self.queues), self._reporter.soon)
         orders = (
             self.activate,
             self.release,
@@ -66,14 +58,12 @@ class Startd(Daemon):
             self.suspend_run,
             self.ask_starter,
         )
-        self._schedd = Uplink(layout.socket("schedd"), by_name(*orders), self._attach, self._detach)
+        self._queues = Queues(self.network, by_name(*orders), self._attach, self._detach)
         self._lease = self.settings.number("JOB_DEFAULT_LEASE_DURATION")
 
     async def start(self) -> None:
+        self._poll()
         self.background(self._collector.maintain())
-        self.background(self._schedd.maintain())
-        self._poller.within(self.settings.number("POLLING_INTERVAL"))
-        self._carry_out()
 
     def apply_settings(self) -> None:
         self._core.configure(self._terms(), time.time())
@@ -90,66 +80,81 @@ class Startd(Daemon):
     def _terms(self) -> Terms:
         return read_terms(self._machine_name, self.settings, sensors.facts(), sensors.gpus())
 
-    # From the negotiator and the schedd
+    # From the collector and the negotiator
+
+    def queues(self, _: Link, addresses: dict[str, str]) -> None:
+        self._queues.update(addresses, needed={slot.schedd for slot in self._core.slots.values()})
 
     def match(self, _: Link, claim: str, group: str, job: Ad) -> None:
         self._core.match(claim, group, job, time.time())
         self._carry_out()
 
-    def activate(self, _: Link, claim: str, run: str, job: Ad, sandbox: bool, lease: float) -> None:
+    # From schedds
+
+    def activate(self, schedd: str, claim: str, run: str, job: Ad, sandbox: bool, lease: float) -> None:
         nice, path = self.settings.integer("JOB_RENICE_INCREMENT"), self.settings.text("JOB_DEFAULT_PATH")
-        orders = {"sandbox": sandbox, "lease": lease, "nice": nice, "path": path}
-        self._core.activate(claim, run, job, orders, time.time())
-        self._lease = lease
+        orders = {
+            "sandbox": sandbox,
+            "lease": lease,
+            "nice": nice,
+            "path": path,
+            "as_owner": self.network.shared,
+        }
+        self._core.activate(schedd, claim, run, job, orders, time.time())
+        self._lease = min(self._lease, lease)
         self._renewer.within(lease / 4)
         self._carry_out()
 
-    def release(self, _: Link, claim: str) -> None:
+    def release(self, _: str, claim: str) -> None:
         self._core.release(claim, time.time())
         self._carry_out()
 
-    def settled(self, _: Link, run: str) -> None:
-        self._core.settled(run)
+    def settled(self, schedd: str, run: str) -> None:
+        self._core.settled(schedd, run)
         self._carry_out()
 
-    def stop_run(self, _: Link, claim: str, reason: str, signal: str) -> None:
+    def stop_run(self, _: str, claim: str, reason: str, signal: str) -> None:
         self._core.stop_run(claim, reason, signal, time.time())
         self._carry_out()
 
-    def suspend_run(self, _: Link, claim: str, suspend: bool) -> None:
+    def suspend_run(self, _: str, claim: str, suspend: bool) -> None:
         self._core.suspend_run(claim, suspend, time.time())
         self._carry_out()
 
-    async def ask_starter(self, _: Link, claim: str, question: str, **arguments: Any) -> Message:
+    async def ask_starter(self, _: str, claim: str, question: str, **arguments: Any) -> Message:
         if (starter := self._starters.by_claim.get(claim)) is None:
             raise RoostError("The job is not running.")
+        if question not in ("peek", "whereabouts"):
+            raise RoostError(f"A starter answers no {question!r}.")
         return await (await starter.link).call(question, **arguments)
 
-    def _attach(self) -> None:
-        self._core.attach(time.time())
+    def _attach(self, schedd: str) -> None:
+        self._core.attach(schedd, time.time())
         self._carry_out()
         self._renewer.soon()
 
-    def _detach(self) -> None:
-        self._core.detach(time.time())
+    def _detach(self, schedd: str) -> None:
+        self._core.detach(schedd, time.time())
         self._carry_out()
 
-    def _ask_for_lease(self) -> None:
-        if self._starters.by_claim:
+    def _ask_for_leases(self) -> None:
+        for schedd in {slot.schedd for slot in self._core.slots.values() if slot.run}:
             self._renewer.within(self._lease / 4)
-            if self._schedd.connected:
-                self.background(self._renew_lease())
+            if self._queues.uplinks[schedd].connected:
+                self.background(self._renew_lease(schedd))
 
-    async def _renew_lease(self) -> None:
+    async def _renew_lease(self, schedd: str) -> None:
         asked = self.loop.time()
         try:
-            self._lease = (await (await self._schedd.link()).call("renew"))["lease"]
+            lease = (await (await self._queues.uplinks[schedd].link()).call("renew"))["lease"]
         except RoostError:
             return
-        for starter in self._starters.by_claim.values():
-            # Counted from the asking, so that it ends here before it ends at the schedd.
-            starter.notify("renew", seconds=self._lease - (self.loop.time() - asked))
-        self._renewer.within(self._lease / 4)
+        self._lease = min(self._lease, lease)
+        for claim, starter in self._starters.by_claim.items():
+            if self._core.slots[claim].schedd == schedd:
+                # Counted from the asking, so that it ends here before it ends at the schedd.
+                starter.notify("renew", seconds=lease - (self.loop.time() - asked))
+        self._renewer.within(lease / 4)
 
     # From starters
 
@@ -161,13 +166,15 @@ class Startd(Daemon):
         self._core.ended(self._starters.claim_of(link), result, time.time())
         self._carry_out()
 
-    async def transfer(self, _: Link, step: str, **arguments: Any) -> Message:
+    async def transfer(self, link: Link, **arguments: Any) -> Message:
         """Every step can be repeated, so a transfer outlasts a restart of the schedd."""
-        while True:
-            try:
-                return await (await self._schedd.link()).call(step, **arguments)
-            except PoolUnavailable:
-                continue
+        slot = self._core.slots.get(self._starters.claim_of(link))
+        run = slot and slot.run
+        while slot and run and slot.run is run:
+            with suppress(PoolUnavailable):
+                schedd = await self._queues.uplinks[slot.schedd].link()
+                return await schedd.call("transfer", run=run.id, **arguments)
+        raise RoostError("This run has been given up.")
 
     def _bereaved(self, claim: str, how: str) -> None:
         now = time.time()
@@ -179,10 +186,13 @@ class Startd(Daemon):
 
     def _poll(self) -> None:
         self._poller.within(self.settings.number("POLLING_INTERVAL"))
+        self._mounts.look_again(self.settings.paths("SHARED_MOUNTS"), self.loop.time())
+        self._core.mounts_checked(self._mounts.problems(self.loop.time()))
         self._core.sense(sensors.readings(self._execute), time.time())
         self._carry_out()
 
     def _tick(self) -> None:
+        self._core.mounts_checked(self._mounts.problems(self.loop.time()))
         self._core.tick(time.time())
         self._carry_out()
 
@@ -207,8 +217,8 @@ class Startd(Daemon):
             match effect:
                 case Advertise(urgent):
                     self._reporter.spaced(0 if urgent else REPORT_SPACING)
-                case TellSchedd(op, arguments):
-                    self._schedd.notify(op, **arguments)
+                case TellSchedd(schedd, op, arguments):
+                    self._queues.notify(schedd, op, arguments)
                 case TellStarter(claim, op, arguments) if claim in core.slots:
                     self._starters.assign(claim, core.slots[claim].owner).notify(op, **arguments)
                 case DismissStarter(claim):
@@ -222,7 +232,8 @@ class Startd(Daemon):
         if core.stopping and not core.slots:
             self._starters.dismiss_spare()
             if self._starters.all_gone:
-                self._parting.within(PARTING_SECONDS if core.results and self._schedd.connected else 0)
+                listening = {name for name, uplink in self._queues.uplinks.items() if uplink.connected}
+                self._parting.within(PARTING_SECONDS if listening & {s for s, _ in core.results} else 0)
 
     def _part(self) -> None:
         self._collector.notify("withdraw", machine=self._machine_name)

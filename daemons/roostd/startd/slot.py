@@ -54,7 +54,7 @@ class Run:
     job: Ad
     began: float
     usage: Usage = field(default_factory=unused)
-    suspended_by: set[str] = field(default_factory=set)  # "policy", "user"
+    suspended_by: set[str] = field(default_factory=set)  # "policy", "user", "pause"
     retiring: bool = False
     verdict: Result | None = None  # why it is being stopped
     deadline: float | None = None  # of vacating or killing
@@ -68,6 +68,7 @@ class Run:
 class Slot:
     name: str
     claim: str
+    schedd: str
     group: str
     owner: str
     limits: str
@@ -84,7 +85,7 @@ class Slot:
         """What differs from the partitionable slot."""
         ad: Ad = {"Name": self.name, "SlotType": "Dynamic", "DynamicSlot": True, **self.status.ad()}
         ad.update(Cpus=self.request.cpus, Memory=self.request.memory, Disk=self.request.disk)
-        ad.update(GPUs=self.request.gpus, RemoteOwner=self.owner)
+        ad.update(GPUs=self.request.gpus, RemoteOwner=self.owner, RemoteScheddName=self.schedd)
         if self.phase is Phase.MATCHED:
             ad["MatchedGroup"] = self.group
         if self.limits:

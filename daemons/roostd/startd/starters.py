@@ -8,6 +8,7 @@ import os
 import signal
 import socket
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -111,7 +112,11 @@ class Starters:
             log.warning("starter %d %s", starter.pid, how)
             # Its job's processes are our children now.
             processes.kill_trees([p for p in processes.child_finder()(os.getpid()) if p not in self._by_pid])
-            sweep([self._execute / str(starter.pid)])
+        folder = self._execute / str(starter.pid)
+        if not wait_status:
+            with suppress(OSError):
+                folder.rmdir()  # one that has given up root can only empty it
+        sweep([folder])
         if starter is self._spare:
             self._spare = None
         self.by_claim.pop(starter.claim, None)

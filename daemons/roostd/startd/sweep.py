@@ -9,9 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from roostd.shell import processes
-from roostd.shell.files import remove_tree
+from roostd.shell.files import open_regular, remove_tree
 
 ROLL = "processes"  # in a starter's folder: a line "PID BORN" for itself and each process last seen below it
+MAX_ROLL_BYTES = 1 << 22
 
 
 def write_roll(folder: str, members: Iterable[tuple[int, int]]) -> None:
@@ -20,26 +21,37 @@ def write_roll(folder: str, members: Iterable[tuple[int, int]]) -> None:
 
 
 def sweep(folders: Sequence[Path]) -> None:
-    if not folders:
+    """A folder may be a user's. So only that user's processes are killed, and no link in it is followed."""
+    owners = {folder: folder.lstat().st_uid for folder in folders if os.path.lexists(folder)}
+    if not owners:
         return
-    enrolled = [pid for folder in folders for pid in _enrolled(folder)]
-    marks = [b"\0_CONDOR_SCRATCH_DIR=" + os.fsencode(folder) + b"/" for folder in folders]
+    enrolled = [pid for folder, uid in owners.items() for pid in _enrolled(folder) if _uid_of(pid) == uid]
+    marks = [b"\0_CONDOR_SCRATCH_DIR=" + os.fsencode(folder) + b"/" for folder in owners]
 
     def members() -> list[int]:
         roots = enrolled + [pid for pid in processes.all_pids() if _is_marked(pid, marks)]
         return [pid for pid in roots + processes.descendants(*roots) if pid != os.getpid()]
 
     processes.send(processes.freeze(members), signal.SIGKILL)
-    for folder in folders:
-        remove_tree(folder)
+    for folder, uid in owners.items():
+        if uid == os.geteuid():
+            remove_tree(folder)
+        else:  # rm walks by descriptor, and so cannot be led out of the tree by a link made meanwhile
+            os.waitpid(os.posix_spawnp("rm", ["rm", "-rf", "--", str(folder)], os.environ), 0)
 
 
 def _enrolled(folder: Path) -> Iterator[int]:
     with suppress(OSError, ValueError):
-        for line in (folder / ROLL).read_text().splitlines():
+        with open(open_regular(folder / ROLL, os.O_RDONLY | os.O_NOFOLLOW)) as roll:
+            lines = roll.read(MAX_ROLL_BYTES).splitlines()
+        for line in lines:
             pid, born = map(int, line.split())
             if (status := processes.status(pid)) and status.born == born:
                 yield pid
+
+
+def _uid_of(pid: int) -> int:
+    return processes.figure(pid, "status", b"Uid")
 
 
 def _is_marked(pid: int, marks: Sequence[bytes]) -> bool:

@@ -34,6 +34,7 @@ class Terms(NamedTuple):
     attributes: Ad  # the unchanging part of the machine's ad
     policy: Policy
     drain: bool
+    pause: bool
     match_timeout: float
     killing_timeout: float
     stop_grace: float
@@ -49,6 +50,8 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
     for attribute, value in settings.machine_attributes().items():
         put(attributes, attribute, value)
     attributes.update(Start=settings.value("START"), Rank=settings.value("RANK"))
+    if settings.value("PAUSE"):
+        attributes["Paused"] = True
     listed = settings.words("MACHINE_RESOURCE_GPUS")
     if len(listed) == 1 and listed[0].isdecimal():
         listed = [str(index) for index in range(min(int(listed[0]), 1024))]
@@ -75,6 +78,7 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
             run_benchmarks=settings.value("RUNBENCHMARKS"),
         ),
         drain=bool(settings.value("DRAIN")),
+        pause=bool(settings.value("PAUSE")),
         match_timeout=settings.number("MATCH_TIMEOUT"),
         killing_timeout=settings.number("KILLING_TIMEOUT"),
         stop_grace=settings.number("JOB_STOP_GRACE"),

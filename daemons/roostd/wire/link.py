@@ -7,19 +7,37 @@ import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from itertools import count
-from typing import Any
+from typing import Any, Protocol
 
 from roostd import __version__
 from roostd.errors import PoolUnavailable, RoostError
+from roostd.wire.callers import Caller
 from roostd.wire.framing import PROTOCOL, Decoder, FrameError, Message, encode
 
 # Called with the link and the message's arguments. A plain function runs at once, so its order is kept.
 Handler = Callable[..., Message | Awaitable[Message | None] | AsyncGenerator[Message] | None]
 
+HELLO = {"_op": "hello", "protocol": PROTOCOL, "version": __version__}
 READ_BYTES = 1 << 18
 MAX_UNSENT_BYTES = 256 << 20  # a peer that stops reading is dropped before it can exhaust memory
 
 log = logging.getLogger(__name__)
+
+
+class Reader(Protocol):
+    async def read(self, n: int, /) -> bytes: ...
+
+
+class Writer(Protocol):
+    @property
+    def transport(self) -> asyncio.WriteTransport: ...
+    def write(self, data: bytes, /) -> None: ...
+    async def drain(self) -> None: ...
+    def is_closing(self) -> bool: ...
+    def close(self) -> None: ...
+
+
+Streams = tuple[Reader, Writer]
 
 
 def by_name(*handlers: Handler) -> dict[str, Handler]:
@@ -30,12 +48,14 @@ def by_name(*handlers: Handler) -> dict[str, Handler]:
 class Link:
     def __init__(
         self,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
+        reader: Reader,
+        writer: Writer,
         peer: str,
         handlers: Mapping[str, Handler] | None = None,
+        caller: Caller | None = None,
     ) -> None:
         self.peer = peer
+        self.caller = caller or Caller()  # known only to the end that was dialled
         self.handlers = handlers or {}
         self.closed = False
         self._reader, self._writer = reader, writer
@@ -45,12 +65,12 @@ class Link:
         self._answers: dict[int, asyncio.Future[Message]] = {}
         self._working: dict[int, asyncio.Task[None]] = {}
         self._may_continue: dict[int, asyncio.Event] = {}
-        self._cause: RoostError = PoolUnavailable(f"Lost the connection to {peer}.")
+        self.cause: RoostError = PoolUnavailable(f"Lost the connection to {peer}.")
         self._reading = self._loop.create_task(self._read())
 
     def greet(self) -> Link:
         """The first words of the end that dialled."""
-        self.notify("hello", protocol=PROTOCOL, version=__version__)
+        self._send(HELLO)
         return self
 
     def notify(self, op: str, /, **arguments: Any) -> None:
@@ -98,7 +118,7 @@ class Link:
         await asyncio.wait([self._reading])
 
     def _loss(self) -> RoostError:
-        return type(self._cause)(str(self._cause))
+        return type(self.cause)(str(self.cause))
 
     def _ask(self, request: int, message: Message) -> asyncio.Future[Message]:
         if self.closed:
@@ -135,9 +155,9 @@ class Link:
                     if not self.closed:
                         self._route(message)
         except (FrameError, TypeError) as error:  # TypeError: routing fields of the wrong kind
-            self._cause = RoostError(f"What {self.peer} sent is not Roost's protocol. {error}")
+            self.cause = RoostError(f"What {self.peer} sent is not Roost's protocol. {error}")
         except PoolUnavailable as error:  # the transport knows why
-            self._cause = error
+            self.cause = error
         except OSError:
             pass
         finally:
@@ -159,7 +179,7 @@ class Link:
         elif task := self._working.get(message.get("_cancel", 0)):
             task.cancel()
         elif "_refused" in message:
-            self._cause = RoostError(str(message["_refused"]))
+            self.cause = RoostError(str(message["_refused"]))
             self.close()
 
     def _handle(self, op: str, request: int | None, arguments: Message) -> None:

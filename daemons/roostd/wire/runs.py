@@ -9,6 +9,14 @@ from roostd.lang.classad import Ad
 # A sandbox's own names for the job's streams, as in HTCondor.
 STREAM_FILES = {"Out": "_condor_stdout", "Err": "_condor_stderr"}
 
+# All that a machine may set in a job's ad.
+MEASURED = frozenset(
+    """
+    RemoteUserCpu RemoteSysCpu NumPids ResidentSetSize MemoryUsage DiskUsage BytesSent BytesRecvd
+    ExitBySignal ExitCode ExitSignal MissingOutput
+    """.split()  # noqa: SIM905
+)
+
 
 class Usage(TypedDict):
     started: float  # when the program began; 0 until it has
@@ -16,7 +24,7 @@ class Usage(TypedDict):
 
 
 class Result(Usage):
-    outcome: Literal["exited", "evicted", "held"]
+    outcome: Literal["exited", "evicted", "held", "refused"]  # the last: this machine cannot be its owner
     reason: str
     code: int  # a `HoldCode`
     subcode: int
@@ -24,6 +32,10 @@ class Result(Usage):
 
 def evicted(reason: str, usage: Usage | None = None) -> Result:
     return {**(usage or unused()), "outcome": "evicted", "reason": reason, "code": 0, "subcode": 0}
+
+
+def refused(reason: str) -> Result:
+    return {**evicted(reason), "outcome": "refused"}
 
 
 def held(reason: str, code: int, subcode: int = 0, usage: Usage | None = None) -> Result:

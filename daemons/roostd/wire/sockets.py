@@ -26,12 +26,14 @@ def _address(path: Path) -> Iterator[str]:
         os.close(folder)
 
 
-def listen(path: Path) -> socket.socket:
+def listen(path: Path, *, for_all: bool = False) -> socket.socket:
     """Replaces what a dead daemon left at `path`."""
     path.unlink(missing_ok=True)
     listener = socket.socket(socket.AF_UNIX)
     with _address(path) as address:
         listener.bind(address)
+    if for_all:
+        path.chmod(0o666)
     listener.listen(1024)
     return listener
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -28,9 +29,9 @@ _FIND_AND_RUN = (
 
 
 def start(connection: Connection, channel: Channel, *arguments: str) -> greeting.Greeting:
-    """Runs the bridge on a new channel and reads its greeting. The arguments are plain words."""
+    """Runs the bridge on a new channel and reads its greeting."""
     name = connection.host.name
-    channel.exec_command(f"sh -c '{_FIND_AND_RUN}' sh bridge {' '.join(arguments)}")
+    channel.exec_command(f"sh -c '{_FIND_AND_RUN}' sh bridge {shlex.join(arguments)}")
     channel.settimeout(_START_SECONDS)
     try:
         noise = _read_until(channel, greeting.MARK)

@@ -13,17 +13,18 @@ from typing import Any
 
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.errors import RoostError
-from roostd.jobs import HoldCode
+from roostd.jobs import Account, HoldCode
 from roostd.lang.classad import Ad
 from roostd.shell import processes
+from roostd.shell.accounts import become, entry_of
 from roostd.shell.files import read_chunk, remove_tree
 from roostd.startd.starter.channel import Channel, Hangup
 from roostd.startd.starter.launch import Share, Trouble, environment, in_place, launch
 from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_outputs
 from roostd.startd.starter.tree import Tree
-from roostd.startd.sweep import write_roll
+from roostd.startd.sweep import ROLL, write_roll
 from roostd.wire.framing import Message
-from roostd.wire.runs import Result, Usage, evicted, exited, held
+from roostd.wire.runs import Result, Usage, evicted, exited, held, refused
 
 # A job that ends before the first sample costs one message: its result says when it began.
 FIRST_SAMPLE, LONGEST_SAMPLE = 0.02, 1.0
@@ -42,12 +43,13 @@ class Starter:
         self.inbox: deque[Message] = deque()
         self.request_ids = count(1)
         self.niceness = 0
+        self._owner: Account | None = None
         status = processes.status(os.getpid())
         self.identity = (os.getpid(), status.born if status else 0)
 
     def serve(self) -> None:
         processes.adopt_orphans()
-        os.makedirs(self.folder, mode=0o700, exist_ok=True)
+        os.mkdir(self.folder, 0o700)  # never one that is there, which may be some user's
         write_roll(self.folder, [self.identity])
         try:
             while True:
@@ -63,16 +65,33 @@ class Starter:
             if (more := message.pop("nice") - self.niceness) > 0:
                 os.nice(more)
                 self.niceness += more
-            self.channel.send({"_op": "ended", "result": Run(self, **message).to_its_end()})
+            try:
+                if message.pop("as_owner"):
+                    self._become(Account(message["job"]["Owner"], message["job"]["OwnerUid"]))
+            except RoostError as error:
+                result = refused(str(error))
+            else:
+                result = Run(self, **message).to_its_end()
+            self.channel.send({"_op": "ended", "result": result})
         elif "_id" in message:
             self.channel.send({"_re": message["_id"], "_error": "The job is not running."})
+
+    def _become(self, owner: Account) -> None:
+        if owner != self._owner:
+            entry = entry_of(owner)
+            if self._owner:  # so we are root no longer
+                raise RoostError(f"{owner.name}'s uid has changed")
+            for path in (os.path.join(self.folder, ROLL), self.folder):  # the folder last, while it is ours
+                os.chown(path, entry.pw_uid, entry.pw_gid)
+            become(entry)
+            self._owner = owner
 
 
 class Run:
     def __init__(
-        self, starter: Starter, run: str, job: Ad, slot: Share, sandbox: bool, lease: float, path: str
+        self, starter: Starter, job: Ad, slot: Share, sandbox: bool, lease: float, path: str
     ) -> None:
-        self._starter, self._id, self._job, self._share, self._path = starter, run, job, slot, path
+        self._starter, self._job, self._share, self._path = starter, job, slot, path
         self._scratch = os.path.join(starter.folder, f"{job['ClusterId']}.{job['ProcId']}")
         self._sandbox = Sandbox(job, self._scratch, self._call_schedd) if sandbox else None
         self._paths = in_place(job)
@@ -168,9 +187,7 @@ class Run:
 
     def _call_schedd(self, step: str, **arguments: Any) -> Message:
         request = next(self._starter.request_ids)
-        self._starter.channel.send(
-            {"_op": "transfer", "_id": request, "step": step, "run": self._id, **arguments}
-        )
+        self._starter.channel.send({"_op": "transfer", "_id": request, "step": step, **arguments})
         while request not in self._answers:
             self._turn()
         answer = self._answers.pop(request)

@@ -45,7 +45,7 @@ class Tree:
         resident = sum(status.resident_kb for status in found.values())
         if resident > self.peak_kb and len(found) > 1:
             # Forked workers share pages, which the plain sum counts once for each of them.
-            shared_out = sum(processes.kilobytes(pid, "smaps_rollup", b"Pss") for pid in found)
+            shared_out = sum(processes.figure(pid, "smaps_rollup", b"Pss") for pid in found)
             resident = max(shared_out, *(status.resident_kb for status in found.values()))
         self.peak_kb = max(self.peak_kb, resident)
 

@@ -6,27 +6,24 @@ Every step can be repeated, and none needs anything remembered from before a res
 
 from __future__ import annotations
 
-import asyncio
 import errno
 import os
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from roostd.ads import flag_of, items_of, text_of
 from roostd.errors import RoostError
 from roostd.lang.classad import Ad
-from roostd.schedd.jobs import Job
 from roostd.shell.files import CHUNK_BYTES, open_regular, remove_tree
 from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, walk
 from roostd.wire.framing import Message
-from roostd.wire.link import Link
 from roostd.wire.runs import STREAM_FILES
 
-Result = TypeVar("Result")
-
+ATTRIBUTES = (  # all that is read of a job
+    *("QDate", "Iwd", "Cmd", "In", "Out", "Err", "TransferExecutable", "PreserveRelativePaths"),
+    *("TransferInput", "TransferOutput", "TransferOutputRemaps"),
+)
 _UNESCAPED = r"(?<!\\){}"
 
 
@@ -36,15 +33,14 @@ class Move(NamedTuple):
 
 
 class JobFiles:
-    """Where one job's files are on this host."""
+    """Where the files of one run of a job are on this host."""
 
-    def __init__(self, job: Ad, spool: Path) -> None:
+    def __init__(self, job: Ad, run: str, saved_files: Path) -> None:
         self._job = job
         self._folder = text_of(job, "Iwd", "/")
-        name = f"{job['ClusterId']}.{job['ProcId']}"
-        self.saved = str(spool / "jobs" / name)  # what an evicted run left for the next
-        self._spooled_staging = f"{self.saved}.part"
-        self._staging = os.path.join(self._folder, f".roost-{name}-{job['QDate']}.part")
+        self.saved = str(saved_files / run.partition("#")[0])  # what an evicted run left for the next
+        self._spooled_staging = str(saved_files / f"{run}.part")
+        self._staging = os.path.join(self._folder, f".roost-{run}-{job['QDate']}.part")
         self._remaps = _remaps(job)
         self._inputs: list[Entry] | None = None
 
@@ -83,13 +79,13 @@ class JobFiles:
             return {"data": os.pread(file.fileno(), min(CHUNK_BYTES, entry.size - offset), offset)}
 
     def stream_output(self, attribute: str, offset: int, data: bytes) -> None:
-        _write(self.stream_path(attribute), offset, data)
+        _write(self.stream_path("Err" if attribute == "Err" else "Out"), offset, data)
 
     def stage_output(self, index: int, offset: int, final: bool, data: bytes) -> None:
         os.makedirs(self._staging_folder(final), exist_ok=True)
         _write(os.path.join(self._staging_folder(final), str(int(index))), offset, data)
 
-    def prepare(self, entries: list[tuple[str, int, int]], final: bool) -> list[Move]:
+    def prepare(self, entries: list[tuple[str, int, int]], final: bool) -> Message:
         """Do all that is slow or may fail, so that only renames are left."""
         moves = []
         for index, (name, mode, size) in enumerate(entries):
@@ -106,7 +102,12 @@ class JobFiles:
                     moves.append(_ready(staged, destination, mode))
             elif not os.path.exists(destination):  # else it was renamed just before a restart
                 raise RoostError(f"{name} was lost on its way to {destination}.")
-        return moves
+        return {"moves": moves}
+
+    def place(self, moves: list[Move]) -> None:
+        for staged, destination in moves:
+            os.replace(staged, destination)
+        self.clean_up(saved_too=False)
 
     def clean_up(self, saved_too: bool) -> None:
         for folder in (self._staging, self._spooled_staging, *([self.saved] if saved_too else [])):
@@ -126,62 +127,6 @@ class JobFiles:
         if source == name and size != FOLDER and (target.endswith("/") or os.path.isdir(target)):
             return os.path.realpath(os.path.join(target, os.path.basename(name)))
         return os.path.realpath(os.path.join(target, os.path.relpath(name, source)))
-
-
-class Transfers:
-    """The requests of starters. Disks are slow, so the work is done in threads."""
-
-    def __init__(self, spool: Path, current_job: Callable[[str], Job | None]) -> None:
-        self._spool, self._current_job = spool, current_job
-        self._open: dict[Job, JobFiles] = {}
-
-    async def list_inputs(self, _: Link, run: str) -> Message:
-        return await self._do(self._files(run).list_inputs)
-
-    async def read_input(self, _: Link, run: str, index: int, offset: int) -> Message:
-        return await self._do(self._files(run).read_input, index, offset)
-
-    async def stream_output(self, _: Link, run: str, attribute: str, offset: int, data: bytes) -> None:
-        if attribute in STREAM_FILES:
-            await self._do(self._files(run).stream_output, attribute, offset, data)
-
-    async def stage_output(
-        self, _: Link, run: str, index: int, offset: int, final: bool, data: bytes
-    ) -> None:
-        await self._do(self._files(run).stage_output, index, offset, final, data)
-
-    async def commit_outputs(
-        self, _: Link, run: str, entries: list[tuple[str, int, int]], final: bool
-    ) -> None:
-        moves = await self._do(self._files(run).prepare, entries, final)
-        self._files(run)  # a run that was superseded meanwhile must not overwrite anything
-        with _reporting():
-            for move in moves:
-                os.replace(*move)
-
-    def close(self, job: Job, for_good: bool) -> None:
-        (self._open.pop(job, None) or JobFiles(job.matched_ad(), self._spool)).clean_up(saved_too=for_good)
-
-    def _files(self, run: str) -> JobFiles:
-        if (job := self._current_job(run)) is None:
-            raise RoostError("This run has been given up.")
-        if job not in self._open:
-            self._open[job] = JobFiles(job.matched_ad(), self._spool)
-        return self._open[job]
-
-    async def _do(self, work: Callable[..., Result], *arguments: object) -> Result:
-        with _reporting():
-            return await asyncio.to_thread(work, *arguments)
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise RoostError(
-            f"{error.filename}: {error.strerror}." if error.filename else f"{error.strerror}."
-        ) from None
 
 
 def _write(path: str, offset: int, data: bytes) -> None:

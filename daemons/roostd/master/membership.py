@@ -1,0 +1,143 @@
+"""A master's part in a shared pool: its link to the manager, the pool's settings, and its certificate."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, Protocol
+
+from roostd import __version__
+from roostd.certificates import DAY, RENEW_WITH_DAYS_LEFT, Certificates
+from roostd.errors import PoolUnavailable, RoostError
+from roostd.lang.classad import Ad
+from roostd.master.gateway import Gateway
+from roostd.settings import Settings
+from roostd.shell.network import Network
+from roostd.shell.pacing import Pacer
+from roostd.shell.reception import open_door
+from roostd.shell.uplink import Uplink
+from roostd.stored_settings import replace_if_sound
+from roostd.wire.callers import Caller
+from roostd.wire.framing import Message
+from roostd.wire.link import Link, by_name
+from roostd.wire.sockets import listen
+
+REPORT_SECONDS = 60.0
+CERTIFICATE_SECONDS = 6 * 3600.0
+LINK_PATIENCE = 3.0  # for a collector that is restarting
+
+log = logging.getLogger(__name__)
+
+
+class Host(Protocol):
+    """What this needs of the master."""
+
+    network: Network
+
+    def daemon_ads(self) -> list[Ad]: ...
+    def background(self, work: Awaitable[None]) -> None: ...
+    async def spread(self, settings: Settings) -> None: ...
+    async def obey(self, caller: Caller, order: str, arguments: dict[str, Any]) -> Message | None: ...
+
+
+class Membership:
+    def __init__(self, master: Host, on_change: Callable[[], None]) -> None:
+        self._master, self._network, self._on_change = master, master.network, on_change
+        self._layout = master.network.layout
+        self._certificates = Certificates(self._layout.certificates)
+        self._certificate: dict[str, Any] = {}
+        self.gateway = Gateway(self._network)
+        self.reporter = Pacer(self._report)
+        self._renewer = Pacer(lambda: master.background(self._renew_if_due()))
+        handlers = by_name(
+            self.queues, self.daemons_changed, self.obey, self.take_pool_settings, self.sign_again
+        )
+        self._collector = Uplink(
+            "the collector", self._network.dial_collector, handlers, self._join, on_change
+        )
+
+    @property
+    def is_manager(self) -> bool:
+        return self._network.runs_here("collector")
+
+    @property
+    def problem(self) -> str:
+        return "" if self._collector.connected else self._collector.problem
+
+    async def start(self) -> None:
+        door = listen(self._layout.socket("gateway"), for_all=True)
+        await open_door(door, self.gateway.attend, self._master.background)
+        self._master.background(self._collector.maintain())
+
+    def ad(self) -> Ad:
+        """For the master's own row."""
+        ad: Ad = {"RoostVersion": __version__, "Problems": [self.problem] if self.problem else []}
+        if self._certificate:
+            ad.update(Roles=self._certificate["roles"], CertificateExpires=self._certificate["expires"])
+        return ad
+
+    async def ask(self, op: str, /, **arguments: Any) -> Message:
+        try:
+            link = await asyncio.wait_for(self._collector.link(), LINK_PATIENCE)
+        except asyncio.TimeoutError:
+            raise PoolUnavailable(self._collector.problem) from None
+        return await link.call(op, **arguments)
+
+    async def spread_pool_settings(self) -> Message:
+        return await self.ask("spread_settings", text=self._pool_settings())
+
+    # From the collector
+
+    def queues(self, _: Link, addresses: dict[str, str]) -> None:
+        self.gateway.queues = addresses
+
+    def daemons_changed(self, _: Link) -> None:
+        self._on_change()
+
+    async def obey(
+        self, _: Link, caller: dict[str, Any], order: str, arguments: dict[str, Any]
+    ) -> Message | None:
+        person = Caller(caller["host"], user=caller["user"], uid=caller["uid"], vouched=caller["vouched"])
+        return await self._master.obey(person, order, arguments)
+
+    async def take_pool_settings(self, _: Link, text: str) -> None:
+        if text != self._pool_settings():
+            await self._master.spread(
+                replace_if_sound(self._layout, {self._layout.pool_file: text.splitlines()})
+            )
+
+    async def sign_again(self, _: Link, host: str) -> Message:
+        return {"certificate": await asyncio.to_thread(self._certificates.renew, host)}
+
+    # Chores
+
+    def _join(self) -> None:
+        self._report()
+        self._renewer.soon()
+        if self.is_manager:
+            self._collector.notify("spread_settings", text=self._pool_settings())
+
+    def _report(self) -> None:
+        self._collector.notify("report_host", daemons=self._master.daemon_ads())
+        self.reporter.within(REPORT_SECONDS)
+
+    def _pool_settings(self) -> str:
+        path = self._layout.pool_file
+        return path.read_text(errors="surrogateescape") if path.exists() else ""
+
+    async def _renew_if_due(self) -> None:
+        self._renewer.within(CERTIFICATE_SECONDS)
+        try:
+            found = await asyncio.to_thread(self._certificates.describe)
+            if found["expires"] and found["expires"] - time.time() < RENEW_WITH_DAYS_LEFT * DAY:
+                renewed = (await self.ask("renew_certificate"))["certificate"]
+                await asyncio.to_thread(self._certificates.accept, renewed)
+                await self._master.spread(Settings.load(self._layout))
+                found = await asyncio.to_thread(self._certificates.describe)
+                log.info("renewed this host's certificate")
+            self._certificate = found
+            self.reporter.soon()
+        except (RoostError, OSError) as error:
+            log.warning("cannot renew this host's certificate: %s", error)

@@ -1,0 +1,83 @@
+"""Everything that the schedd does to a user's files. In a shared pool this is a process that runs as them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import Any
+
+from roostd.errors import RoostError
+from roostd.jobs import Account
+from roostd.lang.classad import Ad
+from roostd.schedd.job_files import JobFiles
+from roostd.schedd.userlog import Append
+from roostd.shell.accounts import become, entry_of
+from roostd.shell.files import read_chunk
+from roostd.wire.framing import Message
+from roostd.wire.link import Link
+
+
+class Errands:
+    """Each may block for as long as a file server likes."""
+
+    def __init__(self, saved_files: Path) -> None:
+        self._saved_files = saved_files
+        self._open: dict[str, JobFiles] = {}  # by run
+
+    async def do(self, errand: str, /, **arguments: Any) -> Message:
+        try:
+            return await asyncio.to_thread(getattr(self, errand), **arguments) or {}
+        except OSError as error:
+            name = f"{error.filename}: " if error.filename else ""
+            raise RoostError(f"{name}{error.strerror}.") from None
+
+    def read(self, path: str, offset: int, limit: int) -> Message:
+        return read_chunk(path, offset, limit)
+
+    def append(self, path: str, size_before: int, unless_there: bool, data: bytes) -> None:
+        Append(os.fsencode(path), size_before, data).write(unless_there)
+
+    def transfer(self, run: str, job: Ad, step: str, **arguments: Any) -> Message | None:
+        if run not in self._open:
+            self._open[run] = JobFiles(job, run, self._saved_files)
+        files = self._open.pop(run) if step == "clean_up" else self._open[run]
+        answer: Message | None = getattr(files, step)(**arguments)
+        return answer
+
+
+def saved_files(spool: Path, owner: Account) -> Path:
+    """Where the owner's evicted jobs keep what they made."""
+    return spool / "jobs" / str(owner.uid)
+
+
+async def _serve(errands: Errands | RoostError) -> None:
+    async def do(_: Link, errand: str, **arguments: Any) -> Message:
+        if isinstance(errands, RoostError):
+            raise errands
+        return await errands.do(errand, **arguments)
+
+    streams = await asyncio.open_connection(sock=socket.socket(fileno=os.dup(0)), limit=1 << 20)
+    await Link(*streams, "the schedd", {"do": do}).wait_closed()
+    sys.stderr.flush()
+    os._exit(0)  # without waiting for a thread that is stuck on a dead mount
+
+
+def main(name: str, spool: str, user: str, uid: str) -> None:
+    logging.basicConfig(format=f"%(asctime)s %(levelname)s for uid {uid}: %(message)s", datefmt="%F %T")
+    owner = Account(user, int(uid))
+    errands: Errands | RoostError
+    try:
+        entry = entry_of(owner)
+    except RoostError as error:
+        errands = RoostError(f"The submit host cannot act for the job's owner: {error}.")
+    else:
+        folder = saved_files(Path(spool), owner)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.chown(folder, entry.pw_uid, entry.pw_gid)
+        become(entry)
+        errands = Errands(folder)
+    asyncio.run(_serve(errands))

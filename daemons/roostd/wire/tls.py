@@ -1,0 +1,184 @@
+"""Mutual TLS between hosts, under the pool's authority.
+
+asyncio's own TLS drops the alert of a failed handshake. This sends it, so that both ends know the cause.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+import ssl
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from roostd.errors import PoolUnavailable, RoostError
+from roostd.wire.callers import Caller
+from roostd.wire.sockets import STREAM_LIMIT
+
+HANDSHAKE_SECONDS = 10.0
+# A host that sleeps or loses its address sends no goodbye, so TCP must notice, in about half a minute.
+_TCP_OPTIONS = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4, "TCP_USER_TIMEOUT": 30_000}
+
+_ITS_FAULTS = {  # by OpenSSL's verify code
+    9: "its certificate is not valid yet: check both hosts' clocks",
+    10: "its certificate has expired",
+}
+_FAULTS = {  # by a part of OpenSSL's reason
+    "UNKNOWN_CA": "it says that our certificate is not from its pool's authority",
+    "CERTIFICATE_EXPIRED": "it says that our certificate has expired",
+    "ALERT": "it refused our certificate",
+    "DID_NOT_RETURN_A_CERTIFICATE": "it has no certificate",
+}
+
+
+class Credentials:
+    """This host's certificate, and the authority that it trusts."""
+
+    def __init__(self, folder: Path) -> None:
+        self._server, self._client = (
+            _context(side, folder) for side in (ssl.PROTOCOL_TLS_SERVER, ssl.PROTOCOL_TLS_CLIENT)
+        )
+
+    async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Tunnel:
+        return await Tunnel(reader, writer, self._server, server_side=True).opened()
+
+    async def dial(self, address: str, port: int) -> Tunnel:
+        connecting = asyncio.open_connection(address, port, limit=STREAM_LIMIT)
+        try:
+            streams = await asyncio.wait_for(connecting, HANDSHAKE_SECONDS / 2)
+        except asyncio.TimeoutError:
+            raise PoolUnavailable("no answer. It may be down, or its firewall may close the port") from None
+        except ConnectionRefusedError:
+            raise PoolUnavailable("nothing listens there") from None
+        except (OSError, UnicodeError) as error:
+            raise PoolUnavailable(str(error)) from None
+        return await Tunnel(*streams, self._client, server_side=False).opened()
+
+
+class Tunnel:
+    """Both the reader and the writer of an encrypted stream. A failure is a `PoolUnavailable`."""
+
+    def __init__(
+        self,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+        context: ssl.SSLContext,
+        server_side: bool,
+    ) -> None:
+        self._reader, self._writer = reader, writer
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side)
+        self.transport = writer.transport
+
+    async def opened(self) -> Tunnel:
+        try:
+            connection = self._writer.get_extra_info("socket")
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            for name, value in {**_TCP_OPTIONS, "TCP_NODELAY": 1}.items():
+                connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
+            await asyncio.wait_for(self._shake_hands(), HANDSHAKE_SECONDS)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, (OSError, asyncio.TimeoutError)):
+                raise _failure(error) from None
+            raise
+        return self
+
+    def certified(self) -> Caller:
+        certificate: Any = self._tls.getpeercert()
+        names = [pair for part in certificate["subject"] for pair in part]
+        return Caller(
+            host=dict(names)["commonName"],
+            roles=frozenset(value for kind, value in names if kind == "organizationalUnitName"),
+            address=address_of(self._writer),
+            serial=certificate["serialNumber"],
+        )
+
+    async def read(self, n: int) -> bytes:
+        while True:
+            records = []
+            try:
+                while record := self._tls.read(n):
+                    records.append(record)
+                return b"".join(records)
+            except ssl.SSLWantReadError:
+                if records:
+                    return b"".join(records)
+            except ssl.SSLError as error:  # in TLS 1.3, a client hears of its rejection only now
+                raise PoolUnavailable(f"{self.certified().host} hung up: {_failure(error)}.") from None
+            if not await self._receive(n):
+                return b""
+
+    def write(self, data: bytes) -> None:
+        with suppress(ssl.SSLError):  # `read` reports it
+            self._tls.write(data)
+        self._send()
+
+    async def drain(self) -> None:
+        await self._writer.drain()
+
+    def is_closing(self) -> bool:
+        return self._writer.is_closing()
+
+    def close(self) -> None:
+        self._writer.close()
+
+    async def _shake_hands(self) -> None:
+        while True:
+            try:
+                self._tls.do_handshake()
+                return
+            except ssl.SSLWantReadError:
+                pass
+            finally:
+                self._send()
+            if not await self._receive(STREAM_LIMIT):
+                raise ConnectionResetError
+
+    def _send(self) -> None:
+        if self._outgoing.pending and not self.is_closing():
+            self._writer.write(self._outgoing.read())
+
+    async def _receive(self, most: int) -> bool:
+        return self._incoming.write(await self._reader.read(most)) > 0
+
+
+def listen_on(port: int) -> socket.socket:
+    both = socket.has_dualstack_ipv6()
+    try:
+        return socket.create_server(
+            ("", port), family=socket.AF_INET6 if both else socket.AF_INET, dualstack_ipv6=both, backlog=1024
+        )
+    except OSError as error:
+        raise RoostError(f"Cannot listen on port {port}: {error.strerror}.") from None
+
+
+def address_of(writer: asyncio.StreamWriter) -> str:
+    return str((writer.get_extra_info("peername") or ["?"])[0]).removeprefix("::ffff:")
+
+
+def _context(side: Any, folder: Path) -> ssl.SSLContext:
+    context = ssl.SSLContext(side)
+    context.minimum_version = ssl.TLSVersion.TLSv1_3
+    context.check_hostname = False  # addresses change, so we judge the name and roles ourselves
+    context.verify_mode = ssl.CERT_REQUIRED
+    try:
+        context.load_verify_locations(folder / "ca.pem")
+        context.load_cert_chain(folder / "host.pem", folder / "host.key")
+    except OSError as error:
+        raise RoostError(
+            f"Cannot use the certificates in {folder}: {error}. Run `roost install` again."
+        ) from None
+    return context
+
+
+def _failure(error: Exception) -> PoolUnavailable:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        cause = _ITS_FAULTS.get(error.verify_code, "its certificate is not from this pool's authority")
+    elif isinstance(error, ssl.SSLError):
+        found = (cause for part, cause in _FAULTS.items() if part in str(error.reason))
+        cause = next(found, "it does not speak the pool's TLS")
+    else:
+        cause = "it did not finish the TLS handshake"
+    return PoolUnavailable(cause)
