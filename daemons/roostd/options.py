@@ -48,6 +48,7 @@ OPTIONS = _options(
     ("SERVICE_ACCOUNT", Kind.TEXT, "roost", "The account that the collector and the negotiator run as."),
     ("SHARED_FOLDERS", Kind.TEXT, "", "If set, jobs in other folders have their files transferred."),
     ("SHARED_MOUNTS", Kind.TEXT, "", "Folders that must be live mounts for jobs to run in place here."),
+    ("SHARED_MOUNT_TYPE", Kind.TEXT, "", "The type of file system that those must have, such as nfs4."),
     ("APPROVED_HOSTS", Kind.TEXT, "*", "The hosts that may take part. Others wait to be approved."),
     ("REVOKED_CERTIFICATES", Kind.TEXT, "", "Serial numbers of certificates that are turned away."),
     ("QUEUE_SUPER_USERS", Kind.TEXT, "", "Users who may act on anyone's jobs in this host's queue."),

@@ -108,6 +108,12 @@ def test_a_machine_whose_mount_is_gone_says_so_and_takes_only_jobs_that_bring_th
     lab.root("node3", "mount -t tmpfs data /data")
     lab.sh("ana@node1", f"roost wait {waiting} --timeout 100")
 
+    lab.set("SHARED_MOUNTS", "/data", "node3")
+    lab.set("SHARED_MOUNT_TYPE", "ramfs", "node3")
+    lab.rows_when("machines", 'member("/data is not mounted.", Problems)')
+    lab.root("node3", "mount -t ramfs data /data")
+    assert lab.run("ana@node1", "hostname", on("node3")) == "node3"
+
 
 @pytest.mark.parametrize(
     ("trusts_us", "theirs", "ours"),

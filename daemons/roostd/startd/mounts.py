@@ -6,24 +6,33 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 
+import psutil
+
 HUNG_SECONDS = 5.0
 
 
 class _Probe(threading.Thread):
     """One look at a folder. On a hung mount it may never end."""
 
-    def __init__(self, folder: str, began: float, on_done: Callable[[], object]) -> None:
+    def __init__(self, folder: str, kind: str, began: float, on_done: Callable[[], object]) -> None:
         super().__init__(daemon=True)
-        self.folder, self.began, self._on_done = folder, began, on_done
+        self.folder, self.began, self._kind, self._on_done = folder, began, kind, on_done
         self.problem: str | None = None  # empty if all is well
 
     def run(self) -> None:
         try:
             os.statvfs(self.folder)  # unlike stat, never answered from a cache; it also wakes an automount
-            self.problem = "" if os.path.ismount(self.folder) else f"{self.folder} is not mounted."
+            self.problem = "" if self._is_mounted() else f"{self.folder} is not mounted."
         except OSError as error:
             self.problem = f"The mount {self.folder} does not work: {error.strerror}."
         self._on_done()
+
+    def _is_mounted(self) -> bool:
+        """The kind tells a shared folder from the local disk that it is mounted over."""
+        if not self._kind:
+            return os.path.ismount(self.folder)
+        mounts = {each.mountpoint: each.fstype for each in psutil.disk_partitions(all=True)}
+        return mounts.get(os.path.realpath(self.folder)) == self._kind
 
 
 class Mounts:
@@ -33,12 +42,12 @@ class Mounts:
         self._probes: dict[str, _Probe] = {}
         self._known: dict[str, str] = {}
 
-    def look_again(self, folders: Sequence[str], now: float) -> None:
+    def look_again(self, folders: Sequence[str], kind: str, now: float) -> None:
         self.problems(now)
         self._probes = {folder: probe for folder, probe in self._probes.items() if folder in folders}
         for folder in folders:
             if folder not in self._probes or self._probes[folder].problem is not None:
-                probe = self._probes[folder] = _Probe(folder, now, self._on_news)
+                probe = self._probes[folder] = _Probe(folder, kind, now, self._on_news)
                 probe.start()
 
     def problems(self, now: float) -> list[str]:

@@ -186,7 +186,8 @@ class Startd(Daemon):
 
     def _poll(self) -> None:
         self._poller.within(self.settings.number("POLLING_INTERVAL"))
-        self._mounts.look_again(self.settings.paths("SHARED_MOUNTS"), self.loop.time())
+        folders, kind = self.settings.paths("SHARED_MOUNTS"), self.settings.text("SHARED_MOUNT_TYPE")
+        self._mounts.look_again(folders, kind, self.loop.time())
         self._core.mounts_checked(self._mounts.problems(self.loop.time()))
         self._core.sense(sensors.readings(self._execute), time.time())
         self._carry_out()

@@ -84,6 +84,8 @@ def local_settings(site: Site) -> str:
     }
     if mount := _shared_mount(site):
         own["SHARED_MOUNTS"] = _literal(mount)
+        if site.plan.home.kind == "nfs":
+            own["SHARED_MOUNT_TYPE"] = "nfs4"
     if host.owners:
         own["ALLOW_OWNER"] = ", ".join(["$(ALLOW_OWNER)", *(f"{user}/{host.name}" for user in host.owners)])
     return (
