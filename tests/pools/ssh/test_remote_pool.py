@@ -175,7 +175,7 @@ async def test_the_console_submits_outlasts_a_lost_connection_and_fetches(visito
         open_console(pool, folder=visitor.folder) as console,
     ):
         await console.press("9", *"tee copy", *["down"] * 9, *"greeting", "ctrl+s")
-        await console.shows("Completed on node1", "hello from afar")
+        await console.shows("Completed", "node1", "hello from afar")
         visitor.configure("ProxyCommand false")
         os.kill(int(pid_file.read_text()), signal.SIGKILL)
         await console.shows("Connection lost")

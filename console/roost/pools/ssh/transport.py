@@ -66,11 +66,7 @@ class SshTransport(Transport):
     @asynccontextmanager
     async def channel(self, *, keep: bool = False) -> AsyncIterator[tuple[Connection, Channel]]:
         """A new session, closed afterwards unless all went well and it is to be kept."""
-        connection = await self._connection()
-        try:
-            channel = await in_thread(connection.session)
-        except LINK_ERRORS as error:
-            raise connection.failure(error) from None
+        connection, channel = await self._session()
         try:
             yield connection, channel
         except BaseException as error:
@@ -81,6 +77,18 @@ class SshTransport(Transport):
             raise
         if not keep:
             in_background(channel.close)
+
+    async def _session(self, *, again: bool = True) -> tuple[Connection, Channel]:
+        """A connection may prove to be dead only when it is used. Then a new one is tried."""
+        connection = await self._connection()
+        try:
+            return connection, await in_thread(connection.session)
+        except LINK_ERRORS as error:
+            broken = isinstance(error, EOFError | OSError) or not connection.alive
+            if not (broken and again):
+                raise connection.failure(error) from None
+        await in_thread(connection.close)
+        return await self._session(again=False)
 
     async def _connection(self) -> Connection:
         attempt = self._attempt
