@@ -1,6 +1,7 @@
 """Hosts join, leave, sleep and are turned away."""
 
 import json
+import re
 
 import pytest
 
@@ -132,16 +133,14 @@ def test_a_host_of_another_pool_is_turned_away_and_both_ends_say_why(lab, outsid
         lab.root(outsider, "cat >/etc/roost/tls/ca.pem", lab.root("node1", "cat /etc/roost/tls/ca.pem"))
     lab.start(outsider)
     wait_until(lambda: theirs in lab.log(outsider, "master"))
-    assert any(
-        "turned away 10.77.0.4" in line and ours in line for line in lab.log("node1", "collector").split("\n")
-    )
+    wait_until(lambda: re.search(f"turned away 10.77.0.4: .*{ours}", lab.log("node1", "collector")))
     assert lab.rows("machines", 'Name == "node4"') == []
 
 
 def test_a_caller_with_no_certificate_is_turned_away(lab):
     said = lab.sh("ana@node3", "sleep 5 | openssl s_client -connect 10.77.0.1:9619 -brief", status=None)
     assert "certificate required" in said
-    assert "turned away 10.77.0.3: it has no certificate" in lab.log("node1", "schedd")
+    wait_until(lambda: "turned away 10.77.0.3: it has no certificate" in lab.log("node1", "schedd"))
 
 
 def test_a_host_waits_for_approval_and_is_shut_out_when_its_certificate_is_revoked(lab, outsider):

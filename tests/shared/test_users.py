@@ -117,7 +117,8 @@ def test_an_evicted_jobs_files_wait_in_the_spool_as_its_owners(lab):
 
 def test_a_job_that_kills_its_starter_leaves_nothing_and_harms_nobody_else(lab):
     init_listed = 'echo 1 `cut -d" " -f22 /proc/1/stat` >$TMPDIR/../processes'
-    script = f"test -e again && exit; touch again; sleep 999 & ln -s /home/ana $TMPDIR; {init_listed}; kill -9 $PPID"
+    mischief = f"ln -s /home/ana $TMPDIR; {init_listed}; kill -9 $PPID"
+    script = f"test -e again && exit; touch again; sleep 999 & {mischief}"
     lab.root("node1", "touch /home/ana/kept")
     lab.run("bob@node1", f"{script}; wait", on("node3"))
     lab.root(

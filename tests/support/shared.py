@@ -63,7 +63,7 @@ class SharedPool:
         return self.hosts.shell(node, script, input.encode())
 
     def log(self, node, daemon):
-        return self.root(node, f"cat {STATE}/log/{daemon}.log")
+        return self.root(node, f"cat {STATE}/log/{daemon}.log 2>&- || :")
 
     def sh(self, who, script, input="", status=0):
         """Runs a script as `user@node`, in their home. Returns stdout and stderr."""

@@ -75,7 +75,7 @@ class Network:
             tunnel = await self.credentials.dial(address, port)
         except PoolUnavailable as error:
             raise PoolUnavailable(f"{cannot}: {error}.") from None
-        found = tunnel.certified()
+        found = tunnel.certified
         if role not in found.roles or host not in ("", found.host):
             refusal = f"{found.host} answers there, with the roles {', '.join(sorted(found.roles))}."
         else:

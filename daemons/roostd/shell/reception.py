@@ -58,7 +58,7 @@ class Reception:
         except PoolUnavailable as error:
             self._log_refusal(f"{address}: {error}")
             return
-        caller = tunnel.certified()
+        caller = tunnel.certified
         link = Link(tunnel, tunnel, caller.host, {"hello": self._hello}, caller)
         self._turn_away_if_revoked(link)
         await self._attend(link)

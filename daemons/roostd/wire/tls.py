@@ -16,7 +16,7 @@ from roostd.errors import PoolUnavailable, RoostError
 from roostd.wire.callers import Caller
 from roostd.wire.sockets import STREAM_LIMIT
 
-HANDSHAKE_SECONDS = 10.0
+HANDSHAKE_SECONDS, LINGER_SECONDS = 10.0, 2.0
 # A host that sleeps or loses its address sends no goodbye, so TCP must notice, in about half a minute.
 _TCP_OPTIONS = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4, "TCP_USER_TIMEOUT": 30_000}
 
@@ -70,6 +70,7 @@ class Tunnel:
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side)
         self.transport = writer.transport
+        self.certified = Caller()  # the other end, once `opened`
 
     async def opened(self) -> Tunnel:
         try:
@@ -78,22 +79,35 @@ class Tunnel:
             for name, value in {**_TCP_OPTIONS, "TCP_NODELAY": 1}.items():
                 connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
             await asyncio.wait_for(self._shake_hands(), HANDSHAKE_SECONDS)
-        except BaseException as error:
+        except (OSError, asyncio.TimeoutError) as error:
+            await self._linger()
+            raise _failure(error) from None
+        except asyncio.CancelledError:
             self.close()
-            if isinstance(error, (OSError, asyncio.TimeoutError)):
-                raise _failure(error) from None
             raise
-        return self
-
-    def certified(self) -> Caller:
         certificate: Any = self._tls.getpeercert()
         names = [pair for part in certificate["subject"] for pair in part]
-        return Caller(
+        self.certified = Caller(
             host=dict(names)["commonName"],
             roles=frozenset(value for kind, value in names if kind == "organizationalUnitName"),
             address=address_of(self._writer),
             serial=certificate["serialNumber"],
         )
+        return self
+
+    async def _linger(self) -> None:
+        """Closing with its words unread would reset the connection, and lose our alert."""
+
+        async def until_it_hangs_up() -> None:
+            while await self._reader.read(STREAM_LIMIT):
+                pass
+
+        try:
+            with suppress(OSError, asyncio.TimeoutError):
+                self._writer.write_eof()
+                await asyncio.wait_for(until_it_hangs_up(), LINGER_SECONDS)
+        finally:
+            self.close()
 
     async def read(self, n: int) -> bytes:
         while True:
@@ -106,7 +120,7 @@ class Tunnel:
                 if records:
                     return b"".join(records)
             except ssl.SSLError as error:  # in TLS 1.3, a client hears of its rejection only now
-                raise PoolUnavailable(f"{self.certified().host} hung up: {_failure(error)}.") from None
+                raise PoolUnavailable(f"{self.certified.host} hung up: {_failure(error)}.") from None
             if not await self._receive(n):
                 return b""
 
