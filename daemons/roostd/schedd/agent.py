@@ -15,6 +15,7 @@ from roostd.jobs import Account
 from roostd.lang.classad import Ad
 from roostd.schedd.job_files import JobFiles
 from roostd.schedd.userlog import Append
+from roostd.shell import processes
 from roostd.shell.accounts import become, entry_of
 from roostd.shell.files import read_chunk
 from roostd.wire.framing import Message
@@ -68,6 +69,7 @@ async def _serve(errands: Errands | RoostError) -> None:
 
 def main(name: str, spool: str, user: str, uid: str) -> None:
     logging.basicConfig(format=f"%(asctime)s %(levelname)s for uid {uid}: %(message)s", datefmt="%F %T")
+    processes.close_inherited()
     owner = Account(user, int(uid))
     errands: Errands | RoostError
     try:

@@ -47,6 +47,8 @@ class Writers:
             raise RoostError(
                 "A shared pool runs no jobs of root. Submit as an ordinary user, or use --pool personal."
             )
+        if caller.user == str(caller.uid) and self._desk.network.shared:
+            raise RoostError(f"This host cannot find the account of uid {caller.uid}. Is its NIS server up?")
         self._last_cluster += 1
         self._arriving[link, self._last_cluster] = None
         return {"cluster": self._last_cluster}

@@ -36,6 +36,14 @@ def spawn_roostd(arguments: Iterable[str], descriptors: Mapping[int, int]) -> in
     return os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions)
 
 
+def close_inherited() -> None:
+    """Whatever started the pool may have left descriptors open, which are not for a user to have."""
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        if descriptor > 2:
+            with suppress(OSError):  # the listing's own
+                os.close(descriptor)
+
+
 def adopt_orphans() -> None:
     """From now on, a descendant whose parent dies becomes our child, and so stays in our tree."""
     import ctypes

@@ -51,6 +51,7 @@ class Machine:
         terms = self.terms
         taken = [slot.request for slot in self.slots.values() if slot is not without]
         disk = max(integer_of(self._readings, "TotalDisk") - terms.reserved_disk, 0)
+        job_load = round(min(self._job_load, number_of(self._readings, "LoadAvg")), 2)
         return {
             **terms.attributes,
             **self._readings,
@@ -61,9 +62,10 @@ class Machine:
             "Machine": terms.name,
             "SlotType": "Partitionable",
             "PartitionableSlot": True,
-            "CondorLoadAvg": round(min(self._job_load, number_of(self._readings, "LoadAvg")), 2),
-            "TotalCpus": terms.cpus,
-            "TotalMemory": terms.memory,
+            "SlotID": 1,
+            **dict.fromkeys(("CondorLoadAvg", "TotalCondorLoadAvg"), job_load),
+            **dict.fromkeys(("TotalCpus", "TotalSlotCpus"), terms.cpus),
+            **dict.fromkeys(("TotalMemory", "TotalSlotMemory"), terms.memory),
             "TotalDisk": disk,
             "TotalGPUs": len(terms.gpus),
             "Cpus": max(terms.cpus - sum(request.cpus for request in taken), 0),

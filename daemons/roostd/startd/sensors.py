@@ -24,14 +24,17 @@ def facts() -> Ad:
     release = _os_release()
     system = release.get("ID", "linux")
     system = _SYSTEMS.get(system, system.capitalize())
-    major = release.get("VERSION_ID", "").partition(".")[0]
+    major, minor = (int(n) for n in [*re.findall(r"[0-9]+", release.get("VERSION_ID", "")), 0, 0][:2])
     architecture = os.uname().machine
     return {
         "Arch": _ARCHITECTURES.get(architecture, architecture),
         "OpSys": "LINUX",
         "OpSysName": system,
-        "OpSysAndVer": system + major,
-        "OpSysMajorVer": int(major) if major.isdecimal() else 0,
+        "OpSysShortName": system,
+        "OpSysLongName": release.get("PRETTY_NAME", system),
+        "OpSysAndVer": f"{system}{major or ''}",
+        "OpSysMajorVer": major,
+        "OpSysVer": major * 100 + minor,
         "DetectedCpus": psutil.cpu_count() or 1,
         "DetectedMemory": psutil.virtual_memory().total // MB,
         "HasFileTransfer": True,
@@ -48,7 +51,7 @@ def readings(scratch: Path) -> Ad:
     with suppress(OSError):
         free_disk = psutil.disk_usage(str(scratch)).free // KB
     return {
-        "LoadAvg": round(psutil.getloadavg()[0], 2),
+        **dict.fromkeys(("LoadAvg", "TotalLoadAvg"), round(psutil.getloadavg()[0], 2)),
         "MemoryAvailable": psutil.virtual_memory().available // MB,
         "TotalDisk": free_disk,
         "KeyboardIdle": max(int(now - keyboard), 0),

@@ -85,6 +85,7 @@ class Slot:
         """What differs from the partitionable slot."""
         ad: Ad = {"Name": self.name, "SlotType": "Dynamic", "DynamicSlot": True, **self.status.ad()}
         ad.update(Cpus=self.request.cpus, Memory=self.request.memory, Disk=self.request.disk)
+        ad.update(TotalSlotCpus=self.request.cpus, TotalSlotMemory=self.request.memory)
         ad.update(GPUs=self.request.gpus, RemoteOwner=self.owner, RemoteScheddName=self.schedd)
         if self.phase is Phase.MATCHED:
             ad["MatchedGroup"] = self.group

@@ -47,6 +47,7 @@ class Terms(NamedTuple):
 
 def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence[str]) -> Terms:
     attributes: Ad = {**facts, "FileSystemDomain": settings.text("FILESYSTEM_DOMAIN")}
+    attributes["UidDomain"] = settings.text("POOL_NAME") or settings.host
     for attribute, value in settings.machine_attributes().items():
         put(attributes, attribute, value)
     attributes.update(Start=settings.value("START"), Rank=settings.value("RANK"))

@@ -42,6 +42,7 @@ _SLOT = """
     OpSysMajorVer OpSysName OpSysVer PartitionableSlot RemoteOwner RemoteUser RoostVersion RunningJobs SlotID
     SlotType Start State TargetType TotalCondorLoadAvg TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory
     TotalSlotCpus TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain Users
+    OpSysLongName OpSysShortName
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 

@@ -271,4 +271,5 @@ def _signal_number(name: str) -> int:
 
 
 def main(name: str, execute: str) -> None:
+    processes.close_inherited()
     Starter(execute).serve()
