@@ -1,6 +1,7 @@
 # make run      open the console on a sample pool
 # make test     lint, check types and imports, and run every test
 # make quick    the tests that are not marked slow
+# make test-vm  install a pool on two QEMU guests: NFS, NIS, systemd and a reboot
 # make bench    measure Roost beside HTCondor; BENCH="NAME…" chooses benchmarks
 
 PYTHON ?= python3
@@ -10,7 +11,7 @@ BENCH ?=
 bin := .venv/bin
 pytest := $(bin)/python -m pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: run test lint quick bench venv install install-dev
+.PHONY: run test test-vm lint quick bench venv install install-dev
 .NOTPARALLEL:
 
 run: install
@@ -27,6 +28,9 @@ lint: install-dev
 
 quick: install-dev
 	$(pytest) -m "not slow"
+
+test-vm: install-dev
+	$(bin)/python -m pytest --verbose --exitfirst --no-skips --durations=0 tests/vm/test_pool.py $(PYTEST_FLAGS)
 
 bench: install-dev
 	$(bin)/python -m tests.benchmarks $(BENCH)
@@ -48,3 +52,5 @@ install install-dev: venv
 	    echo "Installing Roost$(extras) into .venv"; \
 	    $(bin)/pip install --quiet --disable-pip-version-check --editable ".$(extras)" && \
 	    cp pyproject.toml .venv/$@.stamp; }
+	@# An editable install compiles nothing, and under PYTHONDONTWRITEBYTECODE every start would do it anew.
+	@$(bin)/python -m compileall -q console daemons
