@@ -1,0 +1,143 @@
+"""QEMU guests in software emulation, on a network of their own that has no way out."""
+
+import hashlib
+import shlex
+import socket
+import subprocess
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+MAKE_IMAGE = Path(__file__).with_name("make-image")
+CACHE = Path(__file__).parents[2] / ".cache" / "vm"
+IMAGE = CACHE / hashlib.sha256(MAKE_IMAGE.read_bytes()).hexdigest()[:12]
+PATIENCE = 600  # seconds; an emulated guest on a busy machine is very slow
+
+_QEMU = ["nice", "qemu-system-x86_64", "-nodefaults", "-display", "none"]
+
+
+def has_image():
+    return (IMAGE / "disk").exists()
+
+
+def until(condition, what):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting until {what}."
+        time.sleep(2)
+    return value
+
+
+class Guest:
+    def __init__(self, number, folder):
+        self.name = f"node{number}"
+        self.address = f"10.77.0.{number}"
+        self.port = _free_port()
+        self.cable = folder / f"{self.name}.cable"
+        self._mac = f"52:54:00:00:00:0{number}"
+        self._folder = folder
+        self._disk = folder / f"{self.name}.disk"
+        self._console = folder / f"{self.name}.log"
+        self._qemu = None
+
+    def power_on(self):
+        if not self._disk.exists():
+            overlay = ["-f", "qcow2", "-F", "raw", "-b", IMAGE / "disk", self._disk]
+            subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
+        boot = f"root=/dev/vda rw console=ttyS0 mitigations=off no_timer_check systemd.hostname={self.name}"
+        options = {
+            "-accel": "tcg",
+            "-m": "1G",
+            "-kernel": IMAGE / "kernel",
+            "-initrd": IMAGE / "initrd",
+            "-append": boot,
+            "-drive": f"file={self._disk},if=virtio,cache=unsafe",
+            "-netdev": f"stream,id=lan,addr.type=unix,addr.path={self.cable}",
+            "-device": f"virtio-net-pci,netdev=lan,mac={self._mac},romfile=",
+            "-serial": f"file:{self._console}",
+        }
+        words = [word for option in options.items() for word in option]
+        self._qemu = subprocess.Popen([*_QEMU, *words], stdin=subprocess.DEVNULL)
+
+    def await_ssh(self):
+        def answers():
+            assert self._qemu.poll() is None, f"{self.name} is off. See {self._console}."
+            return self.attempt("true").returncode == 0
+
+        until(answers, f"{self.name} answers SSH (see {self._console})")
+
+    def shut_down(self):
+        self.attempt("systemctl poweroff")  # the connection may end before the command does
+        self._qemu.wait(PATIENCE)
+
+    def pull_plug(self):
+        if self._qemu:
+            _end(self._qemu)
+
+    def attempt(self, script, user="root", input=""):
+        """Logs in by SSH and runs a script."""
+        login = ["ssh", "-F", self._folder / "ssh_config", f"{user}@{self.name}"]
+        argv = [*login, shlex.join(["sh", "-ec", script])]
+        return subprocess.run(argv, input=input, capture_output=True, text=True, timeout=PATIENCE)
+
+    def run(self, script, user="root", input=""):
+        """Likewise, but it must succeed. Returns its stdout."""
+        done = self.attempt(script, user, input)
+        assert done.returncode == 0, f"{user}@{self.name}: {script}\n{done.stdout}{done.stderr}"
+        return done.stdout
+
+
+class Network(ExitStack):
+    """Two guests, powered off, and the switch between them. Their sshd is reached by ports on loopback."""
+
+    def __init__(self, folder):
+        super().__init__()
+        self.folder = folder
+        self.guests = [Guest(1, folder), Guest(2, folder)]
+        self.ssh_config = folder / "ssh_config"
+
+    def __enter__(self):
+        if not has_image():
+            subprocess.run(["nice", MAKE_IMAGE, IMAGE], check=True)
+        self.ssh_config.write_text(self._ssh_settings())
+        self._start_switch()
+        for guest in self.guests:
+            self.callback(guest.pull_plug)
+        return self
+
+    def _start_switch(self):
+        """A QEMU with no machine in it, so that either guest can be off while the other is reached."""
+        forwards = (f"hostfwd=tcp:127.0.0.1:{guest.port}-{guest.address}:22" for guest in self.guests)
+        outside = "user,restrict=on,ipv6=off,net=10.77.0.0/24,host=10.77.0.254,dns=10.77.0.253"
+        ports = [",".join([outside, *forwards])]
+        ports += (f"stream,server=on,addr.type=unix,addr.path={guest.cable}" for guest in self.guests)
+        argv = [*_QEMU, "-machine", "none"]
+        for number, port in enumerate(ports):
+            argv += ["-netdev", f"{port},id=end{number}"]
+            argv += ["-netdev", f"hubport,id=port{number},hubid=0,netdev=end{number}"]
+        switch = subprocess.Popen(argv, stdin=subprocess.DEVNULL)
+        self.callback(_end, switch)
+        until(lambda: all(guest.cable.exists() for guest in self.guests), "the switch is up")
+
+    def _ssh_settings(self):
+        hosts = "".join(f"Host {guest.name}\nPort {guest.port}\n" for guest in self.guests)
+        return f"""{hosts}Host *
+            HostName 127.0.0.1
+            IdentityFile "{IMAGE / "key"}"
+            IdentitiesOnly yes
+            UserKnownHostsFile "{IMAGE / "known_hosts"}"
+            BatchMode yes
+            ConnectTimeout 120
+            ServerAliveInterval 60
+        """
+
+
+def _free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def _end(process):
+    process.kill()
+    process.wait()
