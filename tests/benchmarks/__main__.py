@@ -14,7 +14,16 @@ from roostd import __version__
 from tests.benchmarks.measure import Bench
 
 # Each is a module of this folder, whose `run(bench)` yields results.
-BENCHMARKS = ["cold_start", "short_jobs", "one_job", "big_queue", "command_start", "matching", "console"]
+BENCHMARKS = [
+    "cold_start",
+    "short_jobs",
+    "one_job",
+    "big_queue",
+    "command_start",
+    "matching",
+    "console",
+    "install",
+]
 ROW = "{:<46} {:>16}  {:<26} {:>7}  {}"
 
 

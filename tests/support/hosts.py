@@ -50,10 +50,9 @@ class Hosts:
         self._accounts = count(1)
         self._ports = count(2200)
 
-    def up(self, nodes):
-        subprocess.run(
-            [TOOL, "up", self.folder, str(nodes)], env=os.environ | {"SHARED_HOME": "1"}, check=True
-        )
+    def up(self, nodes, shared_home=True):
+        env = os.environ | {"SHARED_HOME": str(int(shared_home))}
+        subprocess.run([TOOL, "up", self.folder, str(nodes)], env=env, check=True)
 
     def down(self):
         subprocess.run([TOOL, "down", self.folder], check=True)

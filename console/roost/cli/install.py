@@ -149,6 +149,8 @@ def _report(outcome: Outcome, checks: Sequence[Check], as_json: bool) -> int:
     if outcome.rolled_back:
         tell("This run's changes were rolled back.")
     elif lacking := [*outcome.failed, *(check.host for check in unproven)]:
+        for host in outcome.failed.keys() - review.blocked:
+            tell(f"{host}: {outcome.failed[host].splitlines()[0]}")
         tell(f"{name} lacks {_names(lacking)}. Put right what is said above, and run this again.")
     elif not as_json:
         made = f"Made {_amount(outcome.made)}" if outcome.made else "There was nothing to change"

@@ -10,6 +10,7 @@ from roost.install.fleet import Fleet
 from roost.install.operator import Progress, Stage
 from roost.install.plan import Plan
 from roost.install.remote import Remote
+from roost.install.steps.packages import Packages
 from roostd.errors import RoostError
 
 
@@ -24,7 +25,8 @@ async def recorded(
     """The step and summary of each change that uninstalling would take back, newest first."""
 
     def read(remote: Remote) -> list[tuple[str, str]]:
-        return list(dict.fromkeys(remote.record(plan.pool.name)))[::-1]
+        changes = dict.fromkeys(remote.record(plan.pool.name))
+        return [(step, summary) for step, summary in reversed(changes) if step != Packages.name]
 
     return await fleet.each(plan, read, only)
 

@@ -33,7 +33,7 @@ transfer_executable = false
 arguments = "-c 'id -un'"
 output = out.$(Process)
 should_transfer_files = YES
-request_memory = 1
+request_memory = 32
 requirements = Machine == "$(host)"
 batch_name = roost-install-check
 +RoostCheck = true

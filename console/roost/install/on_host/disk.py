@@ -45,7 +45,7 @@ def describe(path: str) -> "list[object]":
     with contextlib.suppress(PermissionError):  # root is nobody on NFS
         if stat.S_ISDIR(mode):
             names = sorted(os.listdir(path))[:_MOST_NAMES]
-        elif stat.S_ISREG(mode):
+        elif stat.S_ISREG(mode) and os.path.getsize(path) <= _MOST_TEXT:
             text = read(path)
     return ["folder" if stat.S_ISDIR(mode) else "file", text, stat.S_IMODE(mode), link, names]
 
@@ -54,7 +54,7 @@ def read(path: str) -> str:
     """A file that is not there is empty."""
     try:
         with open(path, "rb") as file:
-            return file.read(_MOST_TEXT).decode("utf-8", "surrogateescape")
+            return file.read().decode("utf-8", "surrogateescape")
     except FileNotFoundError:
         return ""
 

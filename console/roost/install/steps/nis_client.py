@@ -27,6 +27,13 @@ _DROP_IN = """\
 IPAddressAllow={server} localhost
 RestrictAddressFamilies=AF_UNIX AF_NETLINK AF_INET AF_INET6
 """
+# Restarting logind can end a graphical session, so under one it is left to the next boot.
+_AT_THE_SCREEN = """
+for session in $(loginctl list-sessions --no-legend | awk '{print $1}'); do
+    loginctl show-session "$session" --property Type --property Class | xargs
+done | grep -E 'Type=(x11|wayland)' | grep -q Class=user
+"""
+_RESTART_LOGIND = f"({_AT_THE_SCREEN}) || systemctl try-restart systemd-logind"
 _FORGET_LOOKUPS = script("! command -v nscd || nscd -i passwd -i group || :")
 _BOUND = 'ypwhich -d "$1" >/dev/null && ypwhich -d "$1" -m passwd.byname'
 _LOGIN_SECONDS = 20  # logind gives up after 25, and lets the login go on
@@ -54,6 +61,12 @@ class NisClient(Step):
                 f'It is in the NIS domain {domain}. To keep that, write kind = "existing" under [accounts].'
             )
             yield site.problem("accounts", message, blocks=True)
+        nsswitch = site.read.file(NSSWITCH).text
+        is_due = site.name != site.plan.accounts_server and with_nis(nsswitch) != nsswitch
+        if is_due and site.facts.systemd and site.read.output(*script(_AT_THE_SCREEN).argv).ok:
+            yield site.problem(
+                "accounts", "Someone is at its screen. Reboot it later, or NIS logins are slow."
+            )
 
     def waits_for(self, site: Site) -> str:
         return site.plan.accounts_server
@@ -106,7 +119,10 @@ def _use_for_logins(site: Site, server: str) -> Iterator[Change]:
             Write(f"/etc/systemd/system/{unit}.service.d/roost-nis.conf", drop_in) for unit in _SANDBOXED
         )
         take_effect += services.reread_units(facts)
-        take_effect += (run("systemctl", "try-restart", unit, may_fail=True) for unit in _SANDBOXED)
+        take_effect += [
+            run("systemctl", "try-restart", "systemd-userdbd", may_fail=True),
+            script(_RESTART_LOGIND),
+        ]
     check: Action = Call(lambda everyone: _try_logins(site, everyone))
     yield from site.ensure(
         "Let NIS accounts log in",
