@@ -15,8 +15,19 @@ BLOCKS = {
     "░": (0, 0, 1, 1, 0.25),
     "▒": (0, 0, 1, 1, 0.5),
     "▓": (0, 0, 1, 1, 0.75),
-    "│": (0.45, 0, 0.1, 1, 1),
-    "─": (0, 0.5, 1, 0.05, 1),
+}
+# And so are thin lines, as paths from a cell's corner.
+LINES = {
+    "│": "M4.5 0v20",
+    "─": "M0 10.5h10",
+    "└": "M4.5 0v10.5H10",
+    "├": "M4.5 0v20m0-9.5H10",
+    "┤": "M4.5 0v20m0-9.5H0",
+    "┬": "M0 10.5h10m-5.5 0V20",
+    "╭": "M10 10.5q-5.5 0-5.5 5V20",
+    "╮": "M0 10.5q4.5 0 4.5 5V20",
+    "╰": "M10 10.5q-5.5 0-5.5-5V0",
+    "╯": "M0 10.5q4.5 0 4.5-5V0",
 }
 
 
@@ -48,6 +59,9 @@ def _glyph(character, column, row, ink, bold):
     if character in BLOCKS:
         left, top, *rest = BLOCKS[character]
         return _rectangle(column + left, row + top, *rest, ink)
+    if character in LINES:
+        place = f'transform="translate({column * WIDTH} {row * HEIGHT})"'
+        return f'<path {place} d="{LINES[character]}" fill="none" stroke="{ink}"/>'
     weight = ' font-weight="bold"' if bold else ""
     place = f'x="{column * WIDTH}" y="{row * HEIGHT + 16}"'
     return "" if character == " " else f'<text {place} fill="{ink}"{weight}>{escape(character)}</text>'

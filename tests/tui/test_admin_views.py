@@ -23,7 +23,7 @@ async def test_the_overview_counts_jobs_and_leads_to_what_needs_attention(pool, 
         await submit(pool, lab.folder)
         await submit(pool, lab.folder, "true", "hold = true", "batch_name = paused", count=3)
         await console.shows(re.compile(r"Running +[━·]+ 1"), re.compile(r"Held +[━·]+ 3"), "4 in the queue")
-        await console.selects("3 jobs held in 2 paused")
+        await console.selects("3 jobs held in paused (2)")
         await console.press("enter")
         await console.selects("▸ 2")
         os.kill(await pid_of(pool, "negotiator"), signal.SIGKILL)
@@ -123,7 +123,7 @@ async def test_a_pool_is_added_switched_to_and_forgotten(pool, lab):
 async def test_a_line_that_needs_attention_is_described_and_shows_its_logs(pool, lab):
     await submit(pool, lab.folder, "exit $N", "environment = N=$(Process)", "batch_name = shaky", count=2)
     async with open_console(pool) as console:
-        await console.selects("1 job failed in 1 shaky")
+        await console.selects("1 job failed in shaky (1)")
         await console.press("d")
         await console.shows("Batch 1 · ", re.compile(r"JobsFailed +1"))
         await console.press("escape", "l")

@@ -52,6 +52,14 @@ async def test_a_filter_is_text_or_a_constraint_and_escape_clears_it(console):
     await console.shows("History · 3 jobs")
 
 
+async def test_the_usual_slips_in_a_constraint_get_advice(console):
+    await console.type("/JobBatchName = beta")
+    await console.shows("Write == to compare.")
+    await console.press("ctrl+u")
+    await console.type("JobBatchName == beta && ExitBySignal == false\n")
+    await console.shows('Text goes in quotes: JobBatchName == "beta" && ExitBySignal == false')
+
+
 async def test_any_attribute_can_be_a_column_and_an_order_and_both_are_remembered(finished):
     async with open_console(finished, size=(110, 30)) as console:
         await console.press("5")

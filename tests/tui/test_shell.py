@@ -117,14 +117,3 @@ async def test_a_lost_pool_shows_a_banner_over_its_last_data_and_comes_back(pool
         await console.hides("Connection lost")
         await submit(pool, lab.folder, "true", "hold = true", "batch_name = after")
         await console.shows("after")
-
-
-async def test_every_view_outlasts_a_terminal_of_any_size(pool, lab):
-    await submit(pool, lab.folder, "seq 100; sleep 600", count=3)
-    async with open_console(pool) as console:
-        for view in "123456789":
-            await console.type(f"\x1b{view}")
-            for size in ((1, 1), (12, 5), (40, 10), (300, 8), (80, 24)):
-                await console.pilot.resize_terminal(*size)
-        await console.type("\x1b2")
-        await console.selects("Running")

@@ -47,14 +47,28 @@ def still_clock(monkeypatch):
     monkeypatch.setenv("ROOST_FORMS", str(bundled("sample_pool") / "forms"))
 
 
+async def visit(console, screen):
+    for keys, sign in SCREENS[screen]:
+        await console.type(keys)
+        await console.shows(sign)
+
+
+@pytest.mark.parametrize("screen", ["overview", "queue", "why", "log", "help", "grid", "machine", "daemons"])
+async def test_a_screen_outlasts_a_terminal_that_is_too_small(screen):
+    async with open_console(StillPool(), (80, 24)) as console:
+        await visit(console, screen)
+        for height in range(1, 20, 3 if screen != "overview" else 1):
+            await console.pilot.resize_terminal(1 + 4 * (height - 1), height)
+        await console.pilot.resize_terminal(80, 24)
+        await console.shows(SCREENS[screen][-1][1])
+
+
 @pytest.mark.parametrize("size", [(80, 24), (200, 60)], ids="{0[0]}x{0[1]}".format)
 @pytest.mark.parametrize("screen", SCREENS)
 async def test_a_screen_looks_as_stored(screen, size):
     snapshot = SNAPSHOTS / f"{screen}-{size[0]}x{size[1]}.txt"
     async with open_console(StillPool(), size, folder=Path("/usr")) as console:
-        for keys, sign in SCREENS[screen]:
-            await console.type(keys)
-            await console.shows(sign)
+        await visit(console, screen)
         if os.environ.get("UPDATE_SNAPSHOTS"):
             await asyncio.sleep(1.5)
             snapshot.write_text(f"{console.text()}\n", encoding="utf-8")

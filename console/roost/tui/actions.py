@@ -77,6 +77,17 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("clear_form", "ctrl+n", "Clear", "Start the form afresh"),
         Command("complete", "tab", "", "Complete a path or a choice, or go to the next field"),
     ),
+    "Install": (
+        Command("next_step", "ctrl+n", "Next", "Go on to the next step", writes=True),
+        Command("ssh_hosts", "ctrl+o", "SSH config", "Add hosts from your SSH configuration", writes=True),
+        Command("retry", "r", "Retry", "Try again", writes=True),
+        Command("leave_out", "x delete", "Leave out", "Go on without this host", writes=True),
+        Command("roll_back", "u", "Roll back", "Take back all that this run did", writes=True),
+        Command("edit_host", "e", "Edit", "Set the host's address, or its owners", writes=True),
+        Command("choose_step", "ctrl+t", "Steps", "Go to a step", writes=True),
+        Command("save_plan", "f2", "Save", "Save the plan as a file", writes=True),
+        Command("other_plan", "f3", "Afresh", "Start afresh, or change an installed pool", writes=True),
+    ),
     "Graphs": (
         Command("next_period", "p tab", "Period", "The next longer period"),
         Command("zoom_in", "+ =", "In", "Zoom in"),
@@ -113,7 +124,9 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("bottom", "end G", "", "To the bottom"),
     ),
     VIEWS: tuple(
-        Command(f"view_{each.name}", each.keys, "", f"{each.title}: {each.help.lower()}", each.needs)
+        Command(
+            f"view_{each.name}", each.keys, "", f"{each.title}: {each.help.lower()}", each.needs, each.writes
+        )
         for each in DESTINATIONS.values()
     ),
     GENERAL: (

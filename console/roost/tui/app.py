@@ -52,6 +52,7 @@ class ConsoleApp(App[None]):
         readonly: bool = False,
         ssh_config: Path | None = None,
         folder: Path | None = None,
+        alone: str = "",
     ) -> None:
         if os.environ.get("NO_COLOR") == "":
             del os.environ["NO_COLOR"]  # empty means unset, but Textual takes it as set
@@ -59,6 +60,7 @@ class ConsoleApp(App[None]):
         super().__init__(ansi_color="NO_COLOR" in os.environ)
         self.animation_level = "none"
         self.readonly = readonly
+        self.alone = alone  # the only view until it switches to a pool; `pool` is not touched meanwhile
         self.ssh_config = ssh_config
         self.folder = folder or Path.cwd()
         self.link = Link(pool, self._pool_changed, self._link_changed)
@@ -68,7 +70,7 @@ class ConsoleApp(App[None]):
         self.theming = Theming(self)
         self.theming.use(self.preferences.get("theme", DEFAULT_THEME))
         self.prompt = Prompt()
-        self.destination = HOME
+        self.destination = alone or HOME
         self.view: View | None = None
         self.first_pool = pool
         self._views: dict[str, View] = {}
@@ -94,12 +96,13 @@ class ConsoleApp(App[None]):
             self.keymap = Keymap.read(settings_folder() / "keys.toml")
         except RoostError as error:
             self.notify(str(error), title="Using the default keys", severity="error")
-        self.run_worker(self.link.run(), group="link")
+        if not self.alone:
+            self.run_worker(self.link.run(), group="link")
         self.run_worker(self.keyboard.run(), group="keyboard")
         self.theme_changed_signal.subscribe(self, lambda _: self._restyle())
         self.watch(self.screen, "focused", self.refresh_keys, init=False)
         self.set_interval(1, self._tick)
-        self.go(HOME)
+        self.go(self.destination)
 
     async def on_unmount(self) -> None:
         self.preferences.flush()
@@ -114,7 +117,9 @@ class ConsoleApp(App[None]):
     # What views ask of the shell
 
     def destinations(self) -> list[Destination]:
-        return [each for each in DESTINATIONS.values() if not (self.readonly and each.needs)]
+        if self.alone:
+            return [DESTINATIONS[self.alone]]
+        return [each for each in DESTINATIONS.values() if not (self.readonly and (each.needs or each.writes))]
 
     def go(self, name: str, subject: str = "") -> None:
         """Show a view, and in it perhaps one thing: `go("queue", "12.3")`."""
@@ -184,7 +189,7 @@ class ConsoleApp(App[None]):
     async def switch_pool(self, pool: Pool) -> None:
         old, self.link = self.pool, Link(pool, self._pool_changed, self._link_changed)
         self.run_worker(self.link.run(), group="link", exclusive=True)
-        self.view, self._views, self._pages, self._trail = None, {}, [], []
+        self.view, self._views, self._pages, self._trail, self.alone = None, {}, [], [], ""
         self._body.remove_children()
         self._switch(HOME)
         self._link_changed()
@@ -257,7 +262,8 @@ class ConsoleApp(App[None]):
                 f"There is no view called {word}. Try {', '.join(e.name for e in self.destinations())}."
             )
         elif found not in self.destinations():
-            self._warn(f"This console is read-only, so it has no {found.name} view.")
+            reason = "has no pool yet" if self.alone else "is read-only"
+            self._warn(f"This console {reason}, so it has no {found.name} view.")
         elif found.needs and found.needs in self.pool.missing:
             self._warn(self.pool.missing[found.needs])
         else:

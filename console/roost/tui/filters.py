@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import re
 
-from roostd.lang.classad import parse
+from roostd.errors import RoostError
+from roostd.lang.classad import ExprError, parse
 from roostd.query import Query
 
 _LOOKS_LIKE_CLASSAD = re.compile(r"[=!]=|=[?!]=|[<>]|&&|\|\||^[!(]|\w\(|\s=\s|\sis(nt)?\s+undefined", re.I)
+_ONE_EQUALS = re.compile(r"\s=\s")
+_BARE_WORD = re.compile(r"([=!]=\s*)(?!(?:true|false|undefined)\b)([a-z_][\w-]*)(?=\s*(?:$|[)&|]))", re.I)
 
 
 def read_filter(typed: str) -> Query:
@@ -16,9 +19,19 @@ def read_filter(typed: str) -> Query:
     if quoted := re.fullmatch(r'"([^"]*)"?', typed):
         return Query(text=quoted[1])
     if _LOOKS_LIKE_CLASSAD.search(typed):
-        parse(typed)
+        try:
+            parse(typed)
+        except ExprError:
+            if _ONE_EQUALS.search(typed):
+                raise RoostError("Write == to compare.") from None
+            raise
         return Query(constraint=typed)
     return Query(text=typed)
+
+
+def with_quotes(constraint: str) -> str:
+    """`Owner == mia` compares two attributes, and quietly matches nothing. This is what was meant."""
+    return _BARE_WORD.sub(r'\1"\2"', constraint)
 
 
 def both(first: str, second: str) -> str:

@@ -103,7 +103,8 @@ class Keyboard:
             return None
         obstacle = app.pool.missing.get(command.needs, "") if command.needs else ""
         if GROUP_OF[name] == VIEWS and app in nodes:
-            return Offer(command, app, partial(app.go, name.removeprefix("view_")), obstacle)
+            view = name.removeprefix("view_")
+            return Offer(command, app, partial(app.go, view), obstacle) if app.alone in ("", view) else None
         for node in nodes:
             if handler := getattr(node, f"do_{name}", None):
                 return Offer(command, node, handler, obstacle)

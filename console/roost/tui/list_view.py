@@ -12,7 +12,7 @@ from textual.timer import Timer
 
 from roost import display
 from roost.tui.columns import Column, ColumnPicker, attribute_column, sort_picker
-from roost.tui.filters import read_filter
+from roost.tui.filters import read_filter, with_quotes
 from roost.tui.rows import Row, Source, Window
 from roost.tui.view import View
 from roost.tui.widgets.canvas import Canvas
@@ -208,14 +208,18 @@ class ListView(View):
         return await self.source.window(replace(query, offset=offset, limit=limit))
 
     def show_window(self, window: Window, cursor: int) -> None:
-        unmatched = self.hint(
-            f"Nothing matches {display.safe(self._typed_filter)}.\nPress", "back", "to see all."
-        )
-        self.list.when_empty = unmatched if self._typed_filter else self.when_empty()
+        self.list.when_empty = self._unmatched() if self._typed_filter else self.when_empty()
         self.list.show_window(window, cursor)
         self._announce()
         if self.list.lacks_rows() and window.rows:
             self.reload(urgent=False)
+
+    def _unmatched(self) -> Text:
+        meant = with_quotes(self.filter.constraint)
+        advice = f"Text goes in quotes: {display.safe(meant)}\n" * (meant != self.filter.constraint)
+        return self.hint(
+            f"Nothing matches {display.safe(self._typed_filter)}.\n{advice}Press", "back", "to see all."
+        )
 
     def _cursor_moved(self) -> None:
         if self.list.window is None:

@@ -18,6 +18,7 @@ class Destination(NamedTuple):
     view: str  # "module:Class", under `screens`
     aliases: tuple[str, ...] = ()
     needs: Capability | None = None
+    writes: bool = False  # changes something other than the pool, so `--readonly` removes it too
 
     @property
     def title(self) -> str:
@@ -43,6 +44,7 @@ DESTINATIONS = {
         Destination("settings", "7", "Every setting and its source", "settings:SettingsView", ("config",)),
         Destination("pools", "8", "Switch to another pool", "pools:PoolsView"),
         Destination("submit", "9 N", "Submit a new job", "submit:SubmitView", ("new",), Capability.SUBMIT),
+        Destination("install", "", "Make a pool of several hosts", "install:InstallView", writes=True),
     )
 }
 

@@ -31,7 +31,7 @@ class TopBar(Canvas):
     def _tabs_within(self, room: int) -> Text:
         """Names are never cut short. Those that do not fit give way to the key that lists them all."""
         app = self.app
-        listed = app.destinations()
+        listed = [each for each in app.destinations() if each.keys or each.name == app.destination]
         if (tabs := self._tabs(listed, "  ")).cell_len <= room:
             return tabs
         spare = [each for each in listed if each.name != app.destination]
@@ -49,12 +49,14 @@ class TopBar(Canvas):
         app = self.app
         key = app.keymap.label(action) if app.keymap.keys[action] else ""
         if action == f"view_{app.destination}":
-            tab = Text.assemble(" ", (f" {key} {title} ", "lit"))
+            tab = Text.assemble(" ", (f" {key} {title} " if key else f" {title} ", "lit"))
         else:
             tab = Text.assemble(gap, (key, "key"), (f" {title}", "muted"))
         return clickable(tab, partial(app.keyboard.invoke, action), self.targets)
 
     def _status(self) -> Text:
+        if self.app.alone:
+            return Text()
         link = self.app.link
         light = ("✗ ", "bad") if link.outage else ("● ", "good") if link.reached else ("◌ ", "muted")
         name = Text(display.safe(link.pool.name), "bold")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Sequence
-from itertools import groupby, zip_longest
+from itertools import chain, groupby, islice, repeat, zip_longest
 
 from rich.console import Console
 from rich.segment import Segment
@@ -20,6 +20,7 @@ from roost.tui.view import Part
 Drawing = Callable[[int, int], Sequence[Text]]  # from the width and height
 WHEEL_LINES = 3
 _LONGEST_TEXT = 10_000
+_EMPTY = Text()
 
 
 def _segments(line: Text, console: Console, base: Style, width: int) -> list[Segment]:
@@ -80,9 +81,10 @@ class Canvas(Part):
         if self._lines is before:
             self.targets = targets
             return
-        pairs = zip_longest(before, self._lines, fillvalue=Text())
+        pairs = zip_longest(before, self._lines, fillvalue=_EMPTY)
         stale = [y for y, (old, new) in enumerate(pairs) if not look_alike(old, new)]
-        self._strips = {key: self._strips[key] for key in map(id, self._lines) if key in self._strips}
+        current = map(id, (_EMPTY, *self._lines))
+        self._strips = {key: self._strips[key] for key in current if key in self._strips}
         if stale:
             width = self.size.width
             self.refresh(*(Region(0, y, width, 1) for y in stale))
@@ -104,8 +106,9 @@ class Canvas(Part):
             conditions := (self.rich_style, self.styles.border, width, self.app.palette)
         ) != self._strips_suit:
             self._strips, self._strips_suit = {}, conditions
-        lines = dict(enumerate(self._lines[: self.size.height], top))
-        if unseen := [lines[y] for y in crop.line_range if y in lines and id(lines[y]) not in self._strips]:
+        lines = dict(enumerate(islice(chain(self._lines, repeat(_EMPTY)), self.size.height), top))
+        wanted = {id(lines[y]): lines[y] for y in crop.line_range if y in lines}
+        if unseen := [line for key, line in wanted.items() if key not in self._strips]:
             self._put_in_frame(unseen, super().render_lines(Region(0, top, width, 1))[0])
         strips = []
         for written, run in groupby(crop.line_range, lines.__contains__):

@@ -105,8 +105,8 @@ def _name(row: Row) -> Text:
     return Text(command)
 
 
-def _brief_name(row: Row, width: int) -> Text:
-    """Of the options that tell a job from its siblings, only the values."""
+def name_within(row: Row, width: int) -> Text:
+    """If need be, only the values of the options that tell a job from its siblings."""
     if (whole := _name(row)).cell_len <= width or not row.label:
         return whole
     values = _OPTION.sub("", row.label)
@@ -169,7 +169,7 @@ def _date(name: str, title: str, need: int) -> Column:
 
 
 ID = Column("ClusterId", "ID", lambda row: Text.assemble((row.branch, "muted"), row.key), need=10)
-NAME = Column("JobBatchName", "Name", _name, widest=40, narrowest=14, need=9, brief=_brief_name)
+NAME = Column("JobBatchName", "Name", _name, widest=40, narrowest=14, need=9, brief=name_within)
 OWNER = Column("Owner", "Owner", attribute_cell("Owner"), widest=12, need=4)
 STATUS = Column("JobStatus", "Status", lambda row: badge("jobs", state_of(row.ad)), need=10)
 PROGRESS = Column(

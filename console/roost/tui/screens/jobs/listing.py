@@ -9,6 +9,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 
 from roost import display
+from roost.tui.columns import Column
 from roost.tui.list_view import RESTING_SECONDS, ListView
 from roost.tui.reloader import Reloader
 from roost.tui.rows import Row, Window
@@ -31,6 +32,7 @@ from roostd.query import Query, Table
 class JobListView(ListView):
     job_tables: ClassVar[tuple[Table, ...]]
     noun = "job"
+    _shared = False  # whether jobs of several users have been seen
 
     def __init__(self) -> None:
         super().__init__()
@@ -41,14 +43,24 @@ class JobListView(ListView):
         self.pane.add_class("beside")
         self.pane.display = self.app.preferences.get(self.remembered("details"), True)
 
+    @property
+    def columns(self) -> list[Column]:
+        """The owner is worth room only where there are several."""
+        columns = super().columns
+        return [c._replace(need=max(c.need, 7)) if self._shared and c.name == "Owner" else c for c in columns]
+
     def compose(self) -> ComposeResult:
         yield from (self.list, self.pane)
 
     def show_window(self, window: Window, cursor: int) -> None:
+        if not self._shared and len({str(row.ad.get("Owner")) for row in window.rows}) > 1:
+            self._shared = True
+            self.lay_out()
         label_siblings(window.rows)
-        self._notes.recall(window.rows)
+        all_known = self._notes.recall(window.rows)
         super().show_window(window, cursor)
-        self._explainer.request(urgent=False)
+        if not all_known or self._notes.are_stale:
+            self._explainer.request(urgent=False)
 
     def selection_changed(self, row: Row | None) -> None:
         self.pane.follow(row)

@@ -66,14 +66,17 @@ class Notes:
         """Why a job waits changes with the machines, though the job does not."""
         return time.monotonic() > self._good_until
 
-    def recall(self, rows: Sequence[Row]) -> None:
-        for row in rows:
-            row.note = self._known.get(_situation(row), "")
+    def recall(self, rows: Sequence[Row]) -> bool:
+        """True if every row that can have a reason has one that is known."""
+        notes = [(row, self._known.get(_situation(row))) for row in rows if _has_reason(row.ad)]
+        for row, note in notes:
+            row.note = note or ""
+        return all(note is not None for _, note in notes)
 
     async def learn(self, rows: Sequence[Row]) -> bool:
         """True if there is something new to show."""
         began, stale = time.monotonic(), self.are_stale
-        wanted = {_situation(row): row for row in rows if not is_batch(row.ad) or _is_stuck(row.ad)}
+        wanted = {_situation(row): row for row in rows if _has_reason(row.ad)}
         asked = {key: row for key, row in wanted.items() if stale or key not in self._known}
         jobs = await asyncio.gather(*map(self.spokesjobs.of, asked.values()))
         speaking = {key: job for key, job in zip(asked, jobs, strict=True) if job}
@@ -82,11 +85,11 @@ class Notes:
         if stale:
             rest = (time.monotonic() - began) * _REST_FACTOR
             self._good_until = time.monotonic() + min(max(rest, _LEAST_REST), _LONGEST_REST)
-        return any(row.note != self._known.get(_situation(row), "") for row in rows)
+        return any(row.note != self._known.get(key, "") for key, row in wanted.items())
 
 
-def _is_stuck(batch: Ad) -> bool:
-    return state_of(batch) in ("Idle", "Failed") or integer_of(batch, "JobsHeld") > 0
+def _has_reason(ad: Ad) -> bool:
+    return not is_batch(ad) or state_of(ad) in ("Idle", "Failed") or integer_of(ad, "JobsHeld") > 0
 
 
 def _situation(row: Row) -> str:

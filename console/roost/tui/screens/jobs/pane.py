@@ -25,8 +25,8 @@ from roost.tui.widgets.canvas import WHEEL_LINES, Canvas, clickable
 from roostd.errors import PoolUnavailable, RoostError
 
 TABS = ("Output", "Why", "Events", "Use", "Ad")
-_ROOMY = 30  # lines; with as many, the reason, use and events show above the tabs too
-_OUTPUT_SECONDS = 0.5
+_ROOMY = 26  # lines; with as many, the reason, use and events show above the tabs too
+_OUTPUT_SECONDS, _SILENCE_SECONDS = 0.5, 1.5  # between looks at a job that writes, and at one that does not
 
 
 def remedy_key(part: Part) -> str:
@@ -86,12 +86,12 @@ class JobPane(Canvas):
         report, report.job, self.report.note = self.report, job, row.note
         if report.story_is_stale:
             self._storyteller.request()
-        await report.read_output(self.pool)
+        pause = _OUTPUT_SECONDS if await report.read_output(self.pool) else _SILENCE_SECONDS
         self.redraw()
         if self._polling:
             self._polling.stop()
         if cells.state_of(job) in ON_A_MACHINE:
-            self._polling = self.set_timer(_OUTPUT_SECONDS, self._reloader.request)
+            self._polling = self.set_timer(pause, self._reloader.request)
 
     async def _load_story(self) -> None:
         """In a large pool this is costly, so there it waits longer for the cursor to come to rest."""

@@ -41,7 +41,9 @@ class JobReport:
         self._tails: dict[Stream, Chunk | str] = {}  # or why it cannot be read
         self._explained: tuple[list[object], float] = [], 0.0
 
-    async def read_output(self, pool: Pool) -> None:
+    async def read_output(self, pool: Pool) -> bool:
+        """True if there is more than last time."""
+
         async def tail(stream: Stream) -> Chunk | str:
             try:
                 return await pool.output(self.id, stream, -_TAIL_BYTES, _TAIL_BYTES)
@@ -50,10 +52,12 @@ class JobReport:
             except RoostError as error:
                 return str(error)
 
+        before = dict(self._tails)
         if self.has_started:
             self._tails["stdout"], self._tails["stderr"] = await asyncio.gather(
                 tail("stdout"), tail("stderr")
             )
+        return self._tails != before
 
     @property
     def story_is_stale(self) -> bool:

@@ -69,7 +69,7 @@ async def troubled_jobs(pool: Pool, spokesjobs: Spokesjobs, held: int) -> list[A
 
 def _batch_line(batch: Ad, count: str, state: str, detail: str) -> Ad:
     jobs = display.counted(integer_of(batch, count), "job")
-    what = f"{jobs} {state} in {display.job_id(batch)} {display.batch_name(batch)}"
+    what = f"{jobs} {state} in {display.batch_name(batch)} ({display.job_id(batch)})"
     return _line("queue", display.job_id(batch), what, detail, state)
 
 

@@ -12,7 +12,9 @@ from textual.geometry import Size
 from roost import display
 from roost.pools.base import Pool
 from roost.tui.drawing import badge, fitted, spread
+from roost.tui.rows import Row
 from roost.tui.screens.jobs import cells as job_cells
+from roost.tui.screens.jobs.labels import label_siblings
 from roost.tui.screens.machines import cells as machine_cells
 from roostd.ads import integer_of
 from roostd.lang.classad import Ad
@@ -94,16 +96,17 @@ def _batch(batch: Ad, width: int) -> Text:
 
 
 def finished(ads: Sequence[Ad], link: Link, width: int, height: int) -> list[Text]:
-    id_width = max((len(display.job_id(ad)) for ad in ads), default=0)
-    lines = [link(_finished(ad, id_width, width), "history", display.job_id(ad)) for ad in ads]
+    rows = [Row(display.job_id(ad), ad) for ad in ads]
+    label_siblings(rows)
+    id_width = max((len(row.key) for row in rows), default=0)
+    lines = [link(_finished(row, id_width, width), "history", row.key) for row in rows]
     return lines or [Text("No job has finished yet.", "muted")]
 
 
-def _finished(job: Ad, id_width: int, width: int) -> Text:
-    sign = badge("jobs", job_cells.state_of(job))
-    number = f" {display.job_id(job):<{id_width}} "
-    name = Text.assemble((sign.plain[0], sign.style), (number, "muted"), display.batch_name(job))
+def _finished(row: Row, id_width: int, width: int) -> Text:
+    job = row.ad
+    sign = badge("jobs", job_cells.state_of(job))[:1]
     took = display.duration(display.run_seconds(job, 0))
-    return spread(
-        name, Text(f" {job_cells.machine_of(job)}  {display.exit_text(job)} {took:>7}", "muted"), width
-    )
+    end = Text(f" {job_cells.machine_of(job)}  {display.exit_text(job)} {took:>7}", "muted")
+    start = Text.assemble(sign, (f" {row.key:<{id_width}} ", "muted"))
+    return spread(start.append(job_cells.name_within(row, width - start.cell_len - end.cell_len)), end, width)

@@ -61,7 +61,7 @@ def users(summary: Summary, width: int, height: int) -> list[Text]:
     if not summary.users:
         return [Text("Nobody has jobs.", "muted")]
     ranked = sorted(summary.users.items(), key=lambda item: (-item[1].get("Cpus", 0), -sum(item[1].values())))
-    shown = ranked[: height - 1]
+    shown = ranked[: max(height - 1, 1)]
     columns = {"Cpus": "Cores", "Idle": "Idle", "Held": "Held"}
     widths = {
         key: max(len(title), *(len(f"{n.get(key, 0):,}") for _, n in shown)) for key, title in columns.items()

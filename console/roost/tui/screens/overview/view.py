@@ -56,14 +56,14 @@ def _what(row: Row) -> Text:
 class OverviewView(ListView):
     DEFAULT_CSS = """
     OverviewView #figures { height: 6; }
-    OverviewView #graphs { height: 1fr; }
+    OverviewView #graphs { height: 3fr; }
     OverviewView #lists { height: 5; }
     OverviewView Horizontal > * { width: 1fr; height: 1fr; }
     OverviewView #machine-graph { width: 2fr; }
     OverviewView #batches, OverviewView #job-graph, OverviewView #finished { display: none; }
-    OverviewView #activity { display: none; height: 1fr; max-height: 16; }
-    .-tall OverviewView #figures { height: 8; }
-    .-tall OverviewView #lists { height: 20%; }
+    OverviewView #activity { display: none; height: 2fr; }
+    .-tall OverviewView #figures { height: 7; }
+    .-tall OverviewView #lists { height: 2fr; }
     .-tall OverviewView #activity { display: block; }
     .-wide OverviewView #batches, .-wide OverviewView #finished { display: block; }
     .-wide OverviewView #job-graph { display: block; width: 2fr; }
@@ -167,6 +167,8 @@ class OverviewView(ListView):
         if now < self._graphs_due:
             return
         samples = await self.pool.samples(now - _GRAPH_SECONDS, now, _GRAPH_POINTS)
+        if samples and now - samples[0].time < _GRAPH_SECONDS / 2:  # a young pool: read it more finely
+            samples = await self.pool.samples(samples[0].time, now, _GRAPH_POINTS)
         for chart in self._charts:
             if chart.display:
                 chart.show(samples, now - _GRAPH_SECONDS, now, fit=True)
