@@ -119,6 +119,16 @@ async def test_the_end_of_a_long_command_stays_in_view(console_at):
         await console.shows(re.compile("Command +echo word"))
 
 
+async def test_a_fault_in_a_field_that_is_out_of_view_is_spelt_out(console_at):
+    async with console_at() as console:
+        await console.press("9", *"true", *["down"] * 13, *"oops")
+        await console.shows("✗ oops is not NAME=value")
+        await console.press(*["up"] * 13)
+        await console.shows(re.compile("Command +true"))
+        await console.press("end", *" x")
+        await console.shows("Check Environment. oops is not NAME=value")
+
+
 async def test_an_empty_form_asks_for_a_command(console_at):
     async with console_at() as console:
         await console.press("9", "down", "ctrl+s")

@@ -226,8 +226,10 @@ class FormView(View):
         if self._submitting:
             text = Text("Submitting…", "accent")
         elif problems:
-            faulty = ", ".join(self._rows[key].field.label for key in problems if key)
-            reason = problems.get("") or f"Check {faulty}."
+            faulty = [self._rows[key] for key in problems if key]
+            reason = problems.get("") or f"Check {', '.join(row.field.label for row in faulty)}."
+            if "" not in problems and not self.fields.region.overlaps(faulty[0].region):  # scrolled away
+                reason += f" {problems[faulty[0].field.key]}"
             text = previews.problem(f"Not submitted. {reason}" if self._refused else reason)
         else:
             text = previews.verdict(self.review, self._machines)
