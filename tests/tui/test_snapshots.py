@@ -67,7 +67,7 @@ async def test_a_screen_outlasts_a_terminal_that_is_too_small(screen):
 @pytest.mark.parametrize("screen", SCREENS)
 async def test_a_screen_looks_as_stored(screen, size):
     snapshot = SNAPSHOTS / f"{screen}-{size[0]}x{size[1]}.txt"
-    async with open_console(StillPool(), size, folder=Path("/usr")) as console:
+    async with open_console(StillPool(), size, folder=Path("/tmp")) as console:
         await visit(console, screen)
         if os.environ.get("UPDATE_SNAPSHOTS"):
             await asyncio.sleep(1.5)
