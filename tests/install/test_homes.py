@@ -1,14 +1,13 @@
 """Carrying a client's homes to the server, with real tar, and then over real SSH."""
 
 import os
-import shutil
 import subprocess
 import sys
 
 import pytest
 
 from roost.install.on_host.homes import Receiver, Sender
-from tests.support.hosts import TOOL, Hosts, skip_unless_possible
+from tests.support.installing import bare_hosts
 
 
 @pytest.fixture
@@ -109,14 +108,8 @@ asyncio.run(main())
 
 @pytest.fixture
 def hosts(tmp_path):
-    """Each with a /home of its own."""
-    skip_unless_possible()
-    if not shutil.which("sudo"):
-        pytest.skip("needs the package sudo")
-    hosts = Hosts(tmp_path / "hosts")
-    subprocess.run([TOOL, "up", hosts.folder, "2"], check=True)
-    yield hosts
-    hosts.down()
+    with bare_hosts(tmp_path, 2) as admin:
+        yield admin.hosts
 
 
 @pytest.mark.slow

@@ -14,6 +14,8 @@ IMAGE = CACHE / hashlib.sha256(MAKE_IMAGE.read_bytes()).hexdigest()[:12]
 PATIENCE = 600  # seconds; an emulated guest on a busy machine is very slow
 
 _QEMU = ["nice", "qemu-system-x86_64", "-nodefaults", "-display", "none"]
+# With libraries at fixed addresses, QEMU translates each once rather than for every process.
+_FOR_EMULATION = "norandmaps mitigations=off init_on_alloc=0 audit=0 no_timer_check"
 
 
 def has_image():
@@ -45,13 +47,12 @@ class Guest:
         if not self._disk.exists():
             overlay = ["-f", "qcow2", "-F", "raw", "-b", IMAGE / "disk", self._disk]
             subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
-        boot = f"root=/dev/vda rw console=ttyS0 mitigations=off no_timer_check systemd.hostname={self.name}"
         options = {
             "-accel": "tcg",
             "-m": "1G",
             "-kernel": IMAGE / "kernel",
             "-initrd": IMAGE / "initrd",
-            "-append": boot,
+            "-append": f"root=/dev/vda rw console=ttyS0 systemd.hostname={self.name} {_FOR_EMULATION}",
             "-drive": f"file={self._disk},if=virtio,cache=unsafe",
             "-netdev": f"stream,id=lan,addr.type=unix,addr.path={self.cable}",
             "-device": f"virtio-net-pci,netdev=lan,mac={self._mac},romfile=",
@@ -76,9 +77,10 @@ class Guest:
             _end(self._qemu)
 
     def attempt(self, script, user="root", input=""):
-        """Logs in by SSH and runs a script."""
-        login = ["ssh", "-F", self._folder / "ssh_config", f"{user}@{self.name}"]
-        argv = [*login, shlex.join(["sh", "-ec", script])]
+        """Runs a script over SSH. Logins are slow, so they are kept; but the admin's must prove itself."""
+        keep = ["-o", "ControlMaster=auto", "-o", "ControlPersist=yes", "-S", self._folder / "%r@%n"]
+        argv = ["ssh", "-F", self._folder / "ssh_config", *(keep if user != "admin" else [])]
+        argv += [f"{user}@{self.name}", shlex.join(["sh", "-ec", script])]
         return subprocess.run(argv, input=input, capture_output=True, text=True, timeout=PATIENCE)
 
     def run(self, script, user="root", input=""):
