@@ -25,6 +25,7 @@ def declare_install(parser: Parser) -> None:
     parser.runs(
         _install,
         {
+            "roost install": "write a plan and install it, step by step, in the wizard",
             "roost install lab.toml --dry-run": "show every change, with its diff, and make none",
             "roost install lab.toml": "show the changes, ask, make them, and run a job on every host",
         },
@@ -55,7 +56,7 @@ async def _install(args: Namespace) -> int:
     from roost.install.plan_file import read_plan
 
     if args.plan is None:
-        raise UsageError("missing PLAN")
+        return await _wizard(args)
     if not args.dry_run:
         refuse_if_readonly(args, "install")
     plan = read_plan(args.plan)
@@ -75,6 +76,20 @@ async def _install(args: Namespace) -> int:
             outcome = await installation.apply(review)
             checks = await installation.verify(outcome)
     return _report(outcome, checks, args.json)
+
+
+async def _wizard(args: Namespace) -> int:
+    from roost.pools.catalog import PERSONAL, open_pool
+    from roost.tui import run_console
+
+    if args.dry_run or args.yes or args.json:
+        raise UsageError("missing PLAN. With no PLAN and no option, it opens the wizard.")
+    refuse_if_readonly(args, "install")
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise RoostError("The wizard needs a terminal. Without one, run `roost install PLAN`.")
+    async with open_pool(PERSONAL) as pool:
+        await run_console(pool, ssh_config=args.ssh_config, alone="install")
+    return 0
 
 
 async def _uninstall(args: Namespace) -> int:

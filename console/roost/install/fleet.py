@@ -18,10 +18,14 @@ from roost.install.operator import Operator, Progress, Stage
 from roost.install.plan import Host, Plan
 from roost.install.questions import Answers, HostAsker
 from roost.install.remote import Remote
+from roost.pools.base import Pool
 from roost.pools.ssh import config
 from roost.pools.ssh.address import Address
 from roost.pools.ssh.connection import Connection
+from roost.pools.ssh.options import Options
+from roost.pools.ssh.pool import SshPool
 from roost.pools.ssh.threads import in_thread
+from roost.pools.ssh.transport import SshTransport
 from roostd.errors import RoostError
 
 T = TypeVar("T")
@@ -74,6 +78,19 @@ class Fleet:
 
         chosen = plan.names if names is None else list(names)
         return dict(zip(chosen, await asyncio.gather(*map(one, chosen)), strict=True))
+
+    def named_hosts(self) -> list[str]:
+        """What the Host lines of the SSH configuration name. Blocks."""
+        return list(dict.fromkeys(Options(Address(""), self._ssh_config).named_hosts))
+
+    def open_pool(self, plan: Plan) -> Pool:
+        """The installed pool. It logs in with the answers given here, and outlives the fleet."""
+        address = plan.ssh_address(plan.host(plan.entrance))
+        pool = SshPool(plan.pool.name, address, self._ssh_config)
+        assert isinstance(pool.transport, SshTransport)
+        alias = Address.parse(address).host
+        pool.transport.new_asker = lambda: HostAsker(plan.entrance, alias, self._answers)
+        return pool
 
     async def close(self) -> None:
         self._closed = True

@@ -33,6 +33,7 @@ class Options:
 
     def __init__(self, address: Address, config: Path | None) -> None:
         self.identity_files: list[str] = []
+        self.named_hosts: list[str] = []  # all the words of the Host lines, patterns too
         self.proxy = ("", "")  # "proxycommand" or "proxyjump", whichever came first, and its value
         self._alias = address.host
         given = {"user": address.user, "port": address.port}
@@ -85,6 +86,7 @@ class Options:
                 key, words = _parse(line)
                 if key == "host":
                     applies = fits(self._alias, words)
+                    self.named_hosts += words
                 elif key == "match":
                     applies = self._matches(words)
                 elif applies and key == "include":

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import socket
 from asyncio import StreamReader, StreamWriter
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import asynccontextmanager, nullcontext, suppress
 from pathlib import Path
@@ -25,6 +25,7 @@ class SshTransport(Transport):
     def __init__(self, address: Address, ssh_config: Path | None) -> None:
         self.address = address
         self.uploads = ""  # the host's folder for uploaded jobs, known once a daemon was reached
+        self.new_asker: Callable[[], Asker] = Asker  # for each login
         self._ssh_config = ssh_config
         self._asker = Asker()
         self._unlocked: dict[Path, PKey] = {}
@@ -102,6 +103,7 @@ class SshTransport(Transport):
         return self._latest
 
     def _dial(self) -> Connection:
+        self._asker = self.new_asker()
         return Connection(config.resolve(self.address, self._ssh_config), self._asker, self._unlocked)
 
 
