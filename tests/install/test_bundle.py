@@ -20,9 +20,9 @@ def wheels(tmp_path, monkeypatch):
     return tmp_path / "given"
 
 
-def make_wheel(folder, name, version, tag, *requires):
+def make_wheel(folder, name, version, tag, *requires, python=">=3.8"):
     about = [
-        f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}",
+        f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\nRequires-Python: {python}",
         *(f"Requires-Dist: {r}" for r in requires),
     ]
     with zipfile.ZipFile(folder / f"{name}-{version}-{tag}.whl", "w") as wheel:
@@ -47,6 +47,7 @@ def test_what_a_library_needs_is_judged_by_the_hosts_python(wheels):
     needs = ['old; python_version < "3.11"', 'new; python_version >= "3.11"', 'more; extra == "all"']
     make_wheel(wheels, "top", "1", "py3-none-any", *needs)
     make_wheel(wheels, "old", "1", "py3-none-any")
+    make_wheel(wheels, "old", "2", "py3-none-any", python=">=3.11")
     found = Shelf(ARM, str(wheels)).gather(["top"], deep=True)
     assert [library.label for library in found] == ["old-1-py3-none-any", "top-1-py3-none-any"]
 

@@ -22,7 +22,7 @@ def test_plain_hosts_have_no_problem():
         ({"free_disk": {"/var/lib/roost": 1 << 30}}, "disk", False, "scratch"),
         ({"mounts": (Mount("/", "a", "ext4"), Mount("/var", "b:/", "nfs4"))}, "disk", True, "is on nfs4"),
         ({"clock_skew": 42}, "clock", False, "42 s ahead of that of node1"),
-        ({"clock_skew": -7200}, "clock", True, "7200 s behind"),
+        ({"clock_skew": -90000}, "clock", True, "90000 s behind"),
         (
             {"resolves": {"node2": ["127.0.1.1"]}},
             "names",

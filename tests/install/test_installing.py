@@ -44,6 +44,12 @@ def test_bare_hosts_become_a_pool_and_then_what_they_were(tmp_path):
         job = "roost run --wait --output where -- sh -c 'id -un; hostname' >&2; cat where"
         assert admin.as_user("node2", "ana", job).split() == ["ana", "node3"]
         assert admin.as_user("node2", "ana", "/opt/roost/current/bin/python -c 'import roost.tui.app'") == ""
+        shell("node1", "cp -r /root/.ssh /home/ana; chown -R ana /home/ana")
+        assert (
+            subprocess.check_output(admin.hosts.beside("ssh", "-F", admin.config, "ana@node3", "id -u"))
+            == b"1500\n"
+        )
+        assert "lacks the console" in admin.as_user("node3", "ana", "! roost --pool ssh://node1 q 2>&1")
         assert "834" in shell("node2", "rpcinfo -p node1 | grep ypserv")
         assert shell("node3", "ls /etc/roost/tls").split() == ["ca.pem", "host.key", "host.pem"]
 

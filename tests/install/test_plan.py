@@ -88,6 +88,7 @@ def test_a_plan_that_is_written_reads_back_the_same(tmp_path):
         ('["execute"]', '["manager"]', 25, "one manager"),
         ('["execute"]', '"execute"', 25, "takes a list"),
         ('roles = ["execute"]', 'settings = { A = "x\\nB = y" }', 25, "one line"),
+        ('roles = ["execute"]', 'settings = { NUM_CPUS = "four" }', 25, "whole number"),
         ('"manager", ', "", 16, 'no host has the role "manager"'),
         ('[ssh]\nuser = "root"', '[folders]\nstate = "/var/lib"', 7, "a folder of its own"),
         ('[ssh]\nuser = "root"', '[folders]\nstate = "/home/roost"', 7, "in the shared home"),

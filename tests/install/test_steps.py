@@ -90,6 +90,13 @@ def test_a_moved_state_folder_does_not_silently_lose_the_queue():
     assert problem.blocks and "/srv/old" in problem.message
 
 
+def test_a_port_that_another_program_holds_is_named():
+    table = {"/proc/net/tcp": "   0: 00000000:2592 00000000:0000 0A 00000000:00000000\n"}
+    (problem,) = STEP["daemons"].problems(site("node1", files=table))
+    assert problem.blocks and "Port 9618" in problem.message
+    assert not any(STEP["daemons"].problems(site("node1", files=table, outputs={places.PID_FILE: ""})))
+
+
 def test_a_path_stays_one_word_in_the_systemd_unit():
     plan = lab_plan(folders=Folders(state='/srv/a "b" $c %d'))
     (unit,) = texts(changes("daemons", site("node2", plan))).values()

@@ -76,7 +76,9 @@ class Application:
         try:
             remote = self._remotes[name] = await self._fleet.reach(plan, name)
             site = Site(plan, plan.host(name), remote, self._review.facts)
-            await self._wait_for(step.waits_for(site) or name, step, progress)
+            server = step.waits_for(site) or name
+            await self._wait_for(server, step, progress)
+            self._remotes[server] = await self._fleet.reach(plan, server)
             if name not in self._touched:
                 addresses = {each: site.address_of(each) for each in plan.names}
                 await in_thread(remote.ask, "claim", pool=plan.pool.name, addresses=addresses)

@@ -12,7 +12,7 @@ from roost.install.step import is_loopback
 _LEAST_DISK = 200 << 20
 _LITTLE_DISK = 2 << 30
 _SKEW_TO_MENTION = 5
-_SKEW_THAT_BREAKS = 300  # a new certificate would not be valid yet on the host that is behind
+_SKEW_THAT_BREAKS = 86400  # certificates are backdated, but not by much more
 _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
 
 

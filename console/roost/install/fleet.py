@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
 from functools import partial
@@ -43,6 +44,7 @@ class Fleet:
         self._answers = Answers(operator)
         self._unlocked: dict[Path, PKey] = {}
         self._remotes: dict[tuple[str, str], Remote] = {}
+        self._turns: defaultdict[tuple[str, str], asyncio.Lock] = defaultdict(asyncio.Lock)
         self._jumping = Semaphore(_LOGINS_AT_A_JUMP_HOST)
         self._closed = False
 
@@ -56,14 +58,14 @@ class Fleet:
         """Root on that host, over the connection at hand if it is alive. Only [ssh] and the host matter."""
         host = plan.host(name)
         key = (name, plan.ssh_address(host))
-        if key not in self._remotes or not self._remotes[key].alive:
-            if key in self._remotes:
+        async with self._turns[key]:
+            if key in self._remotes and not self._remotes[key].alive:
                 await in_thread(self._remotes.pop(key).close)
-            self.operator.show(Progress(name, Stage.CONNECTING))
-            self._remotes[key] = await in_thread(
-                Remote, name, partial(self._log_in, host, Address.parse(key[1]))
-            )
-        return self._remotes[key]
+            if key not in self._remotes:
+                self.operator.show(Progress(name, Stage.CONNECTING))
+                log_in = partial(self._log_in, host, Address.parse(key[1]))
+                self._remotes[key] = await in_thread(Remote, name, log_in)
+            return self._remotes[key]
 
     async def each(
         self, plan: Plan, work: Callable[[Remote], T], names: Iterable[str] | None = None

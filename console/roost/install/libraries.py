@@ -8,12 +8,15 @@ import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from email import message_from_bytes, message_from_string
+from email.message import Message
+from functools import partial
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
 from packaging import tags
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 
 from roost.folders import state_folder
@@ -56,6 +59,9 @@ class Target(NamedTuple):
         interpreter, platforms = "cp{}{}".format(*self.python), self.platforms
         found = {*tags.cpython_tags(self.python, [interpreter], platforms)}
         return found | {*tags.compatible_tags(self.python, interpreter, platforms)}
+
+    def runs(self, requires_python: Iterable[str] | None) -> bool:
+        return SpecifierSet(",".join(requires_python or ())).contains(f"{self.version}.99")
 
     def wants(self, requirement: Requirement, extras: Iterable[str] = ()) -> bool:
         environment = {
@@ -106,8 +112,7 @@ class Shelf:
         built_for = message_from_string(own.read_text("WHEEL") or "").get_all("Tag", [])
         fits = any(tags.parse_tag(each) & self._tags for each in built_for)
         about = own.metadata
-        python = Requirement(f"python{''.join(about.get_all('Requires-Python') or [])}").specifier
-        if not (fits and own.read_text("RECORD") and python.contains(f"{self._target.version}.99")):
+        if not (fits and own.read_text("RECORD") and self._target.runs(about.get_all("Requires-Python"))):
             return None
 
         def members() -> Iterator[Member]:
@@ -127,8 +132,9 @@ class Shelf:
                     is_it = name == canonicalize_name(requirement.name) and version in requirement.specifier
                     if is_it and built_for & self._tags:
                         fitting.append((version, path))
-            if fitting:
-                return _from_wheel(max(fitting)[1])
+            for _, path in sorted(fitting, reverse=True):
+                if self._target.runs((about := _about(path)).get_all("Requires-Python")):
+                    return Library(path.stem, about.get_all("Requires-Dist", []), partial(_members, path))
         return None
 
     def _fetch(self, requirement: Requirement) -> Library:
@@ -150,15 +156,15 @@ class Shelf:
         )
 
 
-def _from_wheel(path: Path) -> Library:
-    def members() -> Iterator[Member]:
-        with zipfile.ZipFile(path) as wheel:
-            yield from (Member(name, wheel.read(name)) for name in wheel.namelist() if not name.endswith("/"))
-
+def _about(path: Path) -> Message:
     try:
         with zipfile.ZipFile(path) as wheel:
-            about = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
-            requires = message_from_bytes(wheel.read(about)).get_all("Requires-Dist", [])
+            name = next(name for name in wheel.namelist() if name.endswith(".dist-info/METADATA"))
+            return message_from_bytes(wheel.read(name))
     except (OSError, zipfile.BadZipFile, StopIteration):
         raise RoostError(f"{path} is not a whole wheel. Delete it, or download it again.") from None
-    return Library(path.stem, requires, members)
+
+
+def _members(path: Path) -> Iterator[Member]:
+    with zipfile.ZipFile(path) as wheel:
+        yield from (Member(name, wheel.read(name)) for name in wheel.namelist() if not name.endswith("/"))

@@ -9,6 +9,7 @@ GLOBAL_FILE = f"{SETTINGS}/roost.conf"
 LOCAL_FILE = f"{SETTINGS}/local.conf"
 CHECK_FILE = f"{SETTINGS}/check.conf"  # only while a host is being verified
 AUTHORITY = f"{SETTINGS}/tls/ca.pem"
+HOST_KEY = f"{SETTINGS}/tls/host.key"
 STATE_LINK = f"{SETTINGS}/state"
 PID_FILE = f"{STATE_LINK}/run/master.pid"
 

@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import ipaddress
+import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from difflib import get_close_matches
+from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from roost.install import plan as model
 from roost.install.plan import Host, Plan
 from roost.pools.ssh.address import Address
-from roostd.errors import RoostError
+from roostd.errors import RoostError, SourceError
+from roostd.lang.config import Config
+from roostd.options import option_for
+from roostd.settings import Settings, defaults
 
 Key = tuple[str | int, ...]  # ("home", "kind"), or ("hosts", 2, "roles")
 
@@ -172,3 +178,18 @@ def _settings(key: Key, settings: Mapping[str, str]) -> Iterator[Fault]:
             yield Fault((*key, name), f"the value of {name} must be one line that does not end in \\.")
         if name.upper() in _OWN_SETTINGS:
             yield Fault((*key, name), f"{name} follows from the rest of the plan. Leave it out.")
+        elif complaint := _wrong_kind(name, value):
+            yield Fault((*key, name), complaint)
+
+
+@cache
+def _wrong_kind(name: str, value: str) -> str:
+    """Daemons that are running would keep their old settings, and say so only in their logs."""
+    if "$" in value or not option_for(name):  # a macro may mean something else on each host
+        return ""
+    given = {**defaults(), name.rpartition(".")[2]: value}
+    try:
+        Settings(Config.load(Path(os.devnull), defaults=given, environ={})).concurrency_limits()
+    except SourceError as error:
+        return error.message
+    return ""

@@ -124,13 +124,8 @@ class _Trial:
             slots: list[dict[str, Any]] = json.loads(self._roost("status", "--json"))
         except RoostError:  # the collector may still be starting; the jobs will tell
             return []
-        states = {name: {s.get("State") for s in slots if s.get("Machine") == name} for name in hosts}
-        free = {s.get("Machine") for s in slots if s.get("State") != "Claimed" and s.get("Cpus")}
-        drained = [
-            Check(n, True, "It is drained, so it took no job.") for n in hosts if "Drained" in states[n]
-        ]
-        busy = [name for name in hosts if "Claimed" in states[name] and name not in free]
-        return [*drained, *(Check(name, True, "It is full of the pool's own jobs.") for name in busy)]
+        excuses = {name: _excuse([slot for slot in slots if slot.get("Machine") == name]) for name in hosts}
+        return [Check(name, True, f"It is {why}, so it took no job.") for name, why in excuses.items() if why]
 
     def _try(self, hosts: Sequence[str]) -> list[Check]:
         self._as_user("tee", f"{self._folder}/check.sub", input=_SUBMIT_FILE.format(hosts="\n".join(hosts)))
@@ -181,3 +176,13 @@ class _Trial:
         if not done.ok:
             raise RoostError(done.err.strip() or f"{argv[0]} failed with status {done.status}.")
         return done.out
+
+
+def _excuse(slots: Sequence[dict[str, Any]]) -> str:
+    states = {slot.get("State") for slot in slots}
+    if any(slot.get("Paused") for slot in slots):
+        return "paused"
+    if "Drained" in states:
+        return "drained"
+    has_room = any(slot.get("State") != "Claimed" and slot.get("Cpus") for slot in slots)
+    return "full of the pool's jobs" if "Claimed" in states and not has_room else ""

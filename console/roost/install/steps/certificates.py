@@ -41,10 +41,11 @@ class Certificates(Step):
                 *places.certificates(plan, "accept"), input=signed + manager.file(places.AUTHORITY).text
             )
 
-        if is_new_authority or not _is_good(site, held):
-            yield Change(
-                f"Certify it as {site.name}: {', '.join(roles)}", [Call(certify), services.reconfigure()]
-            )
+        yield from site.ensure(
+            f"Certify it as {site.name}: {', '.join(roles)}",
+            then=[Call(certify), services.reconfigure()],
+            needed=is_new_authority or not _is_good(site, held),
+        )
 
 
 def _is_good(site: Site, held: Mapping[str, Any]) -> bool:
@@ -56,4 +57,6 @@ def _is_good(site: Site, held: Mapping[str, Any]) -> bool:
         and set(held["roles"]) == set(site.host.roles)
         and manager.authority == site.facts.authority
         and manager.has_authority_key
+        and site.read.output("stat", "-c", "%G", places.HOST_KEY).out.strip()
+        == site.plan.pool.service_account
     )

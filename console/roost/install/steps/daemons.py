@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import shlex
 from collections.abc import Iterator
 
@@ -15,6 +16,9 @@ from roost.install.steps.software import release_folder
 SERVICE = "roost"
 UNIT_FILE = f"/etc/systemd/system/{SERVICE}.service"
 INIT_SCRIPT = f"/etc/init.d/{SERVICE}"
+
+_SOCKETS = ("/proc/net/tcp", "/proc/net/tcp6")
+_LISTENER = re.compile(r":([0-9A-F]{4}) 0+:0000 0A ")
 
 _UNIT = """\
 # Written by `roost install`, for {purpose}.
@@ -82,7 +86,7 @@ _RESUME_UNIT = '[ ! -e "$1" ] || systemctl start roost'
 
 class Daemons(Step):
     name = "daemons"
-    files = (UNIT_FILE, INIT_SCRIPT)
+    files = (UNIT_FILE, INIT_SCRIPT, *_SOCKETS)
 
     def openings(self, site: Site) -> Iterator[Opening]:
         if MANAGER in site.host.roles:
@@ -95,13 +99,19 @@ class Daemons(Step):
         if not (site.facts.systemd or site.read.output(*script(any_tool, *services.BOOT_TOOLS).argv).ok):
             message = f"Roost does not know how it boots. Have it run `{INIT_SCRIPT} start` then."
             yield site.problem("system", message)
+        listening = {
+            int(port, 16) for table in _SOCKETS for port in _LISTENER.findall(site.read.file(table).text)
+        }
+        for port, _, purpose in self.openings(site):
+            if port in listening and not _is_running(site):
+                message = f"Port {port}, for {purpose}, is in use. Stop what listens there, or see [ports]."
+                yield site.problem("ports", message, blocks=True)
 
     def waits_for(self, site: Site) -> str:
         return site.plan.manager
 
     def changes(self, site: Site) -> Iterator[Change]:
         facts, starter = site.facts, _starter(site)
-        running = site.read.output(*services.master_runs().argv).ok
         start = [*services.enable(facts, SERVICE), *services.restart(facts, SERVICE)]
         if facts.systemd:
             start.append(script(_AWAIT_MASTER, site.plan.folders.state, patience=60))
@@ -109,13 +119,17 @@ class Daemons(Step):
         resume = _RESUME_UNIT if facts.systemd else '[ ! -e "$1" ] || "$1" start'
         is_new = not site.read.file(starter.path).exists
         yield from site.ensure(
-            "Restart the daemons" if running else "Start the daemons, now and at boot",
+            "Start the daemons afresh, and at every boot",
             starter,
             then=[*services.reread_units(facts), *start],
-            needed=not running,
+            needed=not _is_running(site),
             undo=[*services.stop(facts, SERVICE), *(services.disable(facts, SERVICE) if is_new else [])],
             after_undo=[*services.reread_units(facts), script(resume, starter.path)],
         )
+
+
+def _is_running(site: Site) -> bool:
+    return site.read.output(*services.master_runs().argv).ok
 
 
 def _starter(site: Site) -> Write:

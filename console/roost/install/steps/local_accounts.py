@@ -32,6 +32,9 @@ class LocalAccounts(Step):
                 message = f"{account.name} is not added, because {obstacle}. Roost renumbers nothing."
                 yield site.problem("uids", message)
 
+    def waits_for(self, site: Site) -> str:
+        return site.plan.accounts_server
+
     def changes(self, site: Site) -> Iterator[Change]:
         return (_add(site, account) for account in _absent(site) if not _obstacle(site, account))
 
