@@ -43,6 +43,15 @@ async def test_a_batch_opens_into_its_jobs_and_closes_again(console, pool, lab):
     await console.selects("▸ 1")
 
 
+async def test_a_batch_at_the_foot_of_the_screen_opens_into_sight(console, pool, lab):
+    await console.pilot.resize_terminal(80, 24)
+    for _ in range(12):
+        await submit(pool, lab.folder, "true", HELD, count=3)
+    await console.shows("12 batches")
+    await console.press("G", "enter")
+    await console.shows("▌ ▾ 12", "└ 12.2")
+
+
 async def test_the_cursor_stays_on_its_job_in_a_long_list_as_rows_leave(console, pool, lab):
     await submit(pool, lab.folder, "true", HELD, count=5000)
     await console.type(":queue 1.3000\n")

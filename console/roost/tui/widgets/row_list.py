@@ -66,6 +66,7 @@ class RowList(Canvas, can_focus=True):
         self.window: Window | None = None  # None until the first is read
         self.cursor = 0
         self.steered = False  # whether a person has put the cursor where it is
+        self.opening = False  # the rows that come next belong under the cursor's
         self.marks: dict[str, Row] = {}
         self.all_marked = False
         self.when_empty = Text()
@@ -107,10 +108,13 @@ class RowList(Canvas, can_focus=True):
         """The cursor keeps its line of the screen, unless the top of the list is showing and can stay."""
         if self._top:
             self._top += cursor // self._across - self.cursor // self._across
-        self.window = window
+        grown, self.window = window.total - self.total, window
         self.cursor = max(0, min(cursor, window.total - 1))
         if abs(self.cursor // self._across - self._top) > self._page_lines:  # it was sent to a row far away
             self._top = self.cursor // self._across - self._page_lines // 2
+        if self.opening and grown > 0:  # or a row at the foot of the screen would open out of sight
+            last = self.cursor + min(grown, self._page_lines // 2)
+            self._top, self.opening = max(self._top, last - self._page_lines + 1), False
         self.redraw()
 
     def start_over(self) -> None:
@@ -119,7 +123,7 @@ class RowList(Canvas, can_focus=True):
     def move_to(self, index: int, *, scroll: int = 0) -> None:
         self.cursor, self.steered = max(0, min(index, self.total - 1)), True
         self._top += scroll
-        self._moved_at = time.monotonic()
+        self._moved_at, self.opening = time.monotonic(), False
         self.redraw()
         self._moved()
 

@@ -47,7 +47,7 @@ class JobListView(ListView):
     def columns(self) -> list[Column]:
         """The owner is worth room only where there are several."""
         columns = super().columns
-        return [c._replace(need=max(c.need, 7)) if self._shared and c.name == "Owner" else c for c in columns]
+        return [c._replace(need=max(c.need, 5)) if self._shared and c.name == "Owner" else c for c in columns]
 
     def compose(self) -> ComposeResult:
         yield from (self.list, self.pane)

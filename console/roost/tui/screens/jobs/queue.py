@@ -127,7 +127,7 @@ class QueueView(JobListView):
         row = self.list.selected
         if row and row.branch == CLOSED:
             self._tree.open(id_of(row.ad).cluster, row.place)
-            self.list.steered = True
+            self.list.steered = self.list.opening = True
             self.reload_first()
 
     def do_left(self) -> None:
