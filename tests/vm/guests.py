@@ -8,6 +8,8 @@ import time
 from contextlib import ExitStack
 from pathlib import Path
 
+from tests.vm.switch import Switch
+
 MAKE_IMAGE = Path(__file__).with_name("make-image")
 CACHE = Path(__file__).parents[2] / ".cache" / "vm"
 IMAGE = CACHE / hashlib.sha256(MAKE_IMAGE.read_bytes()).hexdigest()[:12]
@@ -36,7 +38,6 @@ class Guest:
         self.name = f"node{number}"
         self.address = f"10.77.0.{number}"
         self.port = _free_port()
-        self.cable = folder / f"{self.name}.cable"
         self._mac = f"52:54:00:00:00:0{number}"
         self._folder = folder
         self._disk = folder / f"{self.name}.disk"
@@ -54,7 +55,7 @@ class Guest:
             "-initrd": IMAGE / "initrd",
             "-append": f"root=/dev/vda rw console=ttyS0 systemd.hostname={self.name} {_FOR_EMULATION}",
             "-drive": f"file={self._disk},if=virtio,cache=unsafe",
-            "-netdev": f"stream,id=lan,addr.type=unix,addr.path={self.cable}",
+            "-netdev": f"{_cable(self._folder)},id=lan",
             "-device": f"virtio-net-pci,netdev=lan,mac={self._mac},romfile=",
             "-serial": f"file:{self._console}",
         }
@@ -103,24 +104,21 @@ class Network(ExitStack):
         if not has_image():
             subprocess.run(["nice", MAKE_IMAGE, IMAGE], check=True)
         self.ssh_config.write_text(self._ssh_settings())
-        self._start_switch()
+        self.enter_context(Switch(self.folder / "switch"))
+        self._start_gateway()
         for guest in self.guests:
             self.callback(guest.pull_plug)
         return self
 
-    def _start_switch(self):
+    def _start_gateway(self):
         """A QEMU with no machine in it, so that either guest can be off while the other is reached."""
         forwards = (f"hostfwd=tcp:127.0.0.1:{guest.port}-{guest.address}:22" for guest in self.guests)
         outside = "user,restrict=on,ipv6=off,net=10.77.0.0/24,host=10.77.0.254,dns=10.77.0.253"
-        ports = [",".join([outside, *forwards])]
-        ports += (f"stream,server=on,addr.type=unix,addr.path={guest.cable}" for guest in self.guests)
         argv = [*_QEMU, "-machine", "none"]
-        for number, port in enumerate(ports):
-            argv += ["-netdev", f"{port},id=end{number}"]
+        for number, end in enumerate([",".join([outside, *forwards]), _cable(self.folder)]):
+            argv += ["-netdev", f"{end},id=end{number}"]
             argv += ["-netdev", f"hubport,id=port{number},hubid=0,netdev=end{number}"]
-        switch = subprocess.Popen(argv, stdin=subprocess.DEVNULL)
-        self.callback(_end, switch)
-        until(lambda: all(guest.cable.exists() for guest in self.guests), "the switch is up")
+        self.callback(_end, subprocess.Popen(argv, stdin=subprocess.DEVNULL))
 
     def _ssh_settings(self):
         hosts = "".join(f"Host {guest.name}\nPort {guest.port}\n" for guest in self.guests)
@@ -133,6 +131,10 @@ class Network(ExitStack):
             ConnectTimeout 120
             ServerAliveInterval 60
         """
+
+
+def _cable(folder):
+    return f"stream,addr.type=unix,addr.path={folder}/switch"
 
 
 def _free_port():
