@@ -8,6 +8,7 @@ import shlex
 import time
 from typing import TYPE_CHECKING
 
+from roost.identity import ForeignAd
 from roostd.errors import RoostError
 from roostd.jobs import JobStatus
 from roostd.lang.arguments import split_arguments
@@ -79,8 +80,9 @@ def text_of(ad: Ad, name: str) -> str:
 
 
 def job_id(ad: Ad) -> str:
-    """`12.3`, or `12` for a batch's row."""
-    return f"{ad['ClusterId']}.{ad['ProcId']}" if "ProcId" in ad else str(ad["ClusterId"])
+    """`12.3`, or `12` for a batch's row. In another queue than the connected one, `12.3@host`."""
+    local = f"{ad['ClusterId']}.{ad['ProcId']}" if "ProcId" in ad else str(ad["ClusterId"])
+    return f"{local}@{safe(ad.host)}" if isinstance(ad, ForeignAd) else local
 
 
 def command_line(ad: Ad) -> str:
@@ -107,6 +109,12 @@ def status_label(ad: Ad) -> str:
     if status == JobStatus.COMPLETED and (ad.get("ExitBySignal") or ad.get("ExitCode")):
         return "Failed"
     return _STATUS_LABELS.get(status, "Unknown")
+
+
+def machine_state(ad: Ad) -> str:
+    """Its `State`, but `Paused` where that is why it takes no jobs."""
+    state = text_of(ad, "State")
+    return "Paused" if ad.get("Paused") is True and state not in ("Silent", "Unapproved") else state
 
 
 def exit_text(ad: Ad) -> str:

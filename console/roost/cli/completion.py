@@ -121,7 +121,7 @@ async def _offers(words: Sequence[str], partial: str) -> Offers | None:
         return await _values(option, parser.verb, args, partial)
     if partial.startswith("-"):
         return {name: option.help or "" for name, option in parser.options.items() if name.startswith("--")}
-    if parser.verb in ("run", "submit"):
+    if parser.verb in ("run", "submit", "exec"):
         return None
     return await _values(parser.operands[0], parser.verb, args, partial) if parser.operands else {}
 
@@ -133,15 +133,23 @@ async def _values(argument: argparse.Action, verb: str, args: Namespace, partial
         return None
     async with connect(args) as pool:
         if pool.name != PERSONAL:  # a Tab must never wait on a network, or ask for a password
-            return {}
+            return _planned_hosts(pool.name) if argument.metavar == "NODE" else {}
         if argument.metavar == "SETTING":
             return {setting.name: setting.help for setting in (await read_settings(pool)).listed}
         if not personal_pool().is_up():
             return {}
-        if verb == "status" and argument.dest == "names":
-            machines = (await pool.query(Table.MACHINES, Query(limit=_ROWS_OFFERED))).rows
-            return {str(machine["Name"]): "" for machine in machines}
+        if argument.metavar in ("NODE", "DAEMON") or (verb == "status" and argument.dest == "names"):
+            table = Table.DAEMONS if argument.metavar == "DAEMON" else Table.MACHINES
+            return {
+                str(row["Name"]): "" for row in (await pool.query(table, Query(limit=_ROWS_OFFERED))).rows
+            }
         return await _ids(pool, verb, partial) if str(argument.metavar).startswith("ID") else {}
+
+
+def _planned_hosts(pool: str) -> Offers:
+    from roost.admin.plans import plan_file, plan_of
+
+    return {host.name: ", ".join(host.roles) for host in plan_of(pool).hosts} if plan_file(pool) else {}
 
 
 async def _ids(pool: Pool, verb: str, partial: str) -> Offers:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from argparse import Namespace
+from argparse import ArgumentTypeError, Namespace
 from contextlib import AbstractAsyncContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -43,11 +43,13 @@ def declare_list(parser: Parser) -> None:
 def declare_set(parser: Parser) -> None:
     parser.add_argument("name", metavar="SETTING")
     parser.add_argument("value", metavar="VALUE")
+    _declare_writing(parser)
     parser.runs(
         _set,
         {
             "roost config set NUM_CPUS 4": "offer four cores",
             "roost config set START 'KeyboardIdle > 900'": "start jobs after 15 quiet minutes",
+            "roost config set NUM_CPUS 2 --host node3": "on one host of a shared pool",
         },
         "The value is checked first, and overrides the configuration files.",
     )
@@ -55,12 +57,28 @@ def declare_set(parser: Parser) -> None:
 
 def declare_unset(parser: Parser) -> None:
     parser.add_argument("name", metavar="SETTING")
+    _declare_writing(parser)
     parser.set_defaults(value=None)
     parser.runs(_set, {"roost config unset NUM_CPUS": "go back to the files' value, or the default"})
 
 
+def _declare_writing(parser: Parser) -> None:
+    parser.add_argument("--host", metavar="NODE", type=_host, help="for this host; default: for all")
+
+
+def _host(text: str) -> str:
+    """A blank from an unset variable must not pass for every host."""
+    if not text.strip():
+        raise ArgumentTypeError("the host's name is empty.")
+    return text
+
+
 def _declare_reading(parser: Parser) -> None:
-    parser.add_argument("-f", "--file", metavar="FILE", type=Path, help="read this file, and not the pool's")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("-f", "--file", metavar="FILE", type=Path, help="read this file, and not the pool's")
+    either.add_argument(
+        "--host", metavar="NODE", default="", help="that host's; default: the connected one's"
+    )
     parser.add_argument("-v", "--verbose", action="store_true", help="add the file and line, and the meaning")
     parser.add_argument("--json", action="store_true", help="print name, value, raw, source and help")
 
@@ -71,7 +89,7 @@ def _source(args: Namespace) -> AbstractAsyncContextManager[Pool | Path]:
 
 async def _get(args: Namespace) -> None:
     async with _source(args) as source:
-        settings = await read_settings(source, tell)
+        settings = await read_settings(source, tell, args.host)
     setting = settings.get(args.name)
     if setting is None:
         others = (other.name for other in settings.listed if other.value)
@@ -94,7 +112,7 @@ def _print_notes(setting: Setting) -> None:
 
 async def _list(args: Namespace) -> None:
     async with _source(args) as source:
-        listed = (await read_settings(source, tell)).listed
+        listed = (await read_settings(source, tell, args.host)).listed
     settings = [each for each in listed if args.text.lower() in each.name.lower()]
     settings.sort(key=lambda setting: setting.name.lower())
     if args.json:
@@ -116,8 +134,10 @@ async def _list(args: Namespace) -> None:
 
 async def _set(args: Namespace) -> None:
     async with connect(args) as pool:
-        await write_setting(pool, args.name, args.value)
-        settings = await read_settings(pool, tell)
+        missed = await write_setting(pool, args.name, args.value, args.host or "")
+        settings = await read_settings(pool, tell, args.host or "")
+    for problem in missed:
+        tell(f"Not taken yet: {problem}")
     setting = settings.get(args.name)
     print(safe(f"{setting.name} = {setting.value}" if setting else f"{args.name} is now undefined."))
     known = (each.name for each in settings.listed if each.help)

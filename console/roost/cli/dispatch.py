@@ -168,7 +168,7 @@ class GlobalParser(Parser):
 
     def format_help(self) -> str:
         sections = "".join(
-            f"{title}:\n" + "".join(f"  {name:<14}{verb.summary}\n" for name, verb in verbs.items()) + "\n"
+            f"{title}:\n" + "".join(f"  {name:<20}{verb.summary}\n" for name, verb in verbs.items()) + "\n"
             for title, verbs in SECTIONS.items()
         )
         return super().format_help().replace("options:\n", f"{sections}options (before the verb):\n", 1)

@@ -89,13 +89,13 @@ def readers_for(pool: Pool, job: JobId, ad: Ad, only_errors: bool = False) -> li
     out, err = ad.get("Out", os.devnull), ad.get("Err", os.devnull)
     readers = []
     if out != os.devnull and not only_errors:
-        readers.append(Reader(pool, job, "stdout", _writer(sys.stdout)))
+        readers.append(Reader(pool, job, "stdout", output_writer(sys.stdout)))
     if err != os.devnull and (only_errors or err != out):
-        readers.append(Reader(pool, job, "stderr", _writer(sys.stdout if only_errors else sys.stderr)))
+        readers.append(Reader(pool, job, "stderr", output_writer(sys.stdout if only_errors else sys.stderr)))
     return readers
 
 
-def _writer(stream: TextIO) -> Callable[[bytes], None]:
+def output_writer(stream: TextIO) -> Callable[[bytes], None]:
     """A terminal gets text that cannot steer it. Anything else gets the bytes."""
     decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
 

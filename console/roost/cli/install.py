@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from argparse import Namespace
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,10 @@ from roost.display import counted, safe
 from roostd.errors import RoostError
 
 if TYPE_CHECKING:
+    from roost.cli.operator import TerminalOperator
     from roost.install.facts import Problem
+    from roost.install.fleet import Fleet
+    from roost.install.plan import Plan
     from roost.install.results import Check, Outcome, Pending, Review
 
 
@@ -52,7 +55,6 @@ def _declare_options(parser: Parser) -> None:
 async def _install(args: Namespace) -> int:
     from roost.cli.operator import TerminalOperator
     from roost.install.fleet import Fleet
-    from roost.install.pipeline import Installation
     from roost.install.plan_file import read_plan
 
     if args.plan is None:
@@ -62,20 +64,7 @@ async def _install(args: Namespace) -> int:
     plan = read_plan(args.plan)
     with TerminalOperator(unattended=args.yes) as operator:
         async with Fleet(operator, args.ssh_config) as fleet:
-            installation = Installation(plan, fleet)
-            review = await installation.review()
-            _tell_problems(review.problems)
-            if review.stopped:
-                raise RoostError(review.stopped)
-            if args.dry_run:
-                _print_review(review, args.json)
-                return FAILED if review.blocked else 0
-            if review.pending and not args.yes:
-                tell(_describe(review.pending))
-                await operator.confirm(f"Make {_amount(review.pending)}")
-            outcome = await installation.apply(review)
-            checks = await installation.verify(outcome)
-    return _report(outcome, checks, args.json)
+            return await carry_out(plan, fleet, operator, args)
 
 
 async def _wizard(args: Namespace) -> int:
@@ -90,6 +79,37 @@ async def _wizard(args: Namespace) -> int:
     async with open_pool(PERSONAL) as pool:
         await run_console(pool, ssh_config=args.ssh_config, alone="install")
     return 0
+
+
+async def carry_out(
+    plan: Plan,
+    fleet: Fleet,
+    operator: TerminalOperator,
+    args: Namespace,
+    *,
+    needed: Iterable[str] = (),
+    first: Callable[[], Awaitable[None]] | None = None,
+) -> int:
+    """Nothing is changed if a `needed` host is unfit. `first` is done once the admin has agreed."""
+    from roost.install.pipeline import Installation
+
+    installation = Installation(plan, fleet)
+    review = await installation.review()
+    _tell_problems(review.problems)
+    if review.stopped:
+        raise RoostError(review.stopped)
+    if args.dry_run:
+        _print_review(review, args.json)
+        return FAILED if review.blocked else 0
+    if unfit := [name for name in needed if name in review.blocked]:
+        raise RoostError(f"Nothing was changed: {_names(unfit)} cannot be installed.")
+    if (review.pending or first) and not args.yes:
+        tell(_describe(review.pending))
+        await operator.confirm("Go ahead" if first else f"Make {_amount(review.pending)}")
+    if first:
+        await first()
+    outcome = await installation.apply(review)
+    return _report(outcome, await installation.verify(outcome), args.json)
 
 
 async def _uninstall(args: Namespace) -> int:

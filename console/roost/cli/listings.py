@@ -11,8 +11,15 @@ from typing import TYPE_CHECKING
 
 from roost.cli import columns
 from roost.cli.hints import point_out_unknown_name
-from roost.cli.output import Column, TablePrinter, attribute_columns, print_ads_as_json, print_ads_in_full
-from roost.cli.parser import Parser, at_least, connect, job_or_owner
+from roost.cli.output import (
+    Column,
+    TablePrinter,
+    attribute_columns,
+    print_ads_as_json,
+    print_ads_in_full,
+    tell,
+)
+from roost.cli.parser import FAILED, Parser, at_least, connect, job_or_owner
 from roost.display import counted, number, status_label, text_of
 from roostd.query import Query, Table
 
@@ -32,6 +39,7 @@ def declare_q(parser: Parser) -> None:
             "roost q": "every job, with the reason why it waits",
             "roost q --batch alice": "how far each of alice's clusters has come",
             "roost q --constraint 'JobStatus == 5' --attrs ClusterId,ProcId,HoldReason": "the held jobs",
+            "roost q --global": "the queues of all submit hosts",
             "roost q 12.3 --long": "every attribute of one job",
         },
     )
@@ -51,6 +59,7 @@ def declare_history(parser: Parser) -> None:
 
 def declare_status(parser: Parser) -> None:
     parser.add_argument("names", nargs="*", metavar="NAME", help="a machine or a slot; default: all")
+    parser.set_defaults(every_queue=False)
     _declare_listing(parser)
     parser.runs(
         _status,
@@ -80,6 +89,7 @@ def declare_formats(parser: Parser) -> None:
 def _declare_job_listing(parser: Parser) -> None:
     meaning = "12 (a cluster), 12.3 (a job) or an owner; default: all"
     parser.add_argument("names", nargs="*", metavar="ID|OWNER", type=job_or_owner, help=meaning)
+    parser.add_argument("-g", "--global", dest="every_queue", action="store_true", help="every submit host's")
     _declare_listing(parser)
 
 
@@ -104,28 +114,35 @@ async def print_in_chosen_format(batches: Batches, args: Namespace) -> None:
             table.print(ads)
 
 
-async def _q(args: Namespace) -> None:
+async def _q(args: Namespace) -> int:
     table, show = (Table.BATCHES, _show_batches) if args.batch else (Table.JOBS, _show_queue)
     empty = (
         "The queue is empty. `roost run` and `roost submit` add jobs; `roost history` lists finished ones."
     )
-    await _list(args, table, show, empty, "No job in the queue matches. `roost history` lists finished ones.")
+    return await _list(
+        args, table, show, empty, "No job in the queue matches. `roost history` lists finished ones."
+    )
 
 
-async def _history(args: Namespace) -> None:
-    await _list(args, Table.HISTORY, _show_history, "No job has finished yet.", "No finished job matches.")
+async def _history(args: Namespace) -> int:
+    return await _list(
+        args, Table.HISTORY, _show_history, "No job has finished yet.", "No finished job matches."
+    )
 
 
-async def _status(args: Namespace) -> None:
-    await _list(args, Table.SLOTS, _show_slots, "No machine has reported to this pool.", "No slot matches.")
+async def _status(args: Namespace) -> int:
+    return await _list(
+        args, Table.SLOTS, _show_slots, "No machine has reported to this pool.", "No slot matches."
+    )
 
 
 async def _list(
     args: Namespace, table: Table, show: Callable[[Pool, Batches], Awaitable[str]], empty: str, unmatched: str
-) -> None:
+) -> int:
     """`show` prints the table for people, and returns its totals, or nothing if it had no rows."""
     query = Query(tuple(args.names), args.constraint or "", attrs=tuple(args.attrs), limit=args.limit)
     async with connect(args) as pool, aclosing(pool.scan(table, query)) as batches:
+        pool.every_queue = args.every_queue
         if chose_format(args):
             await print_in_chosen_format(batches, args)
         elif totals := await show(pool, batches):
@@ -133,6 +150,9 @@ async def _list(
         else:
             print(empty if query == Query() else unmatched, flush=True)
             point_out_unknown_name(args.constraint)
+    for host, cause in pool.queues_down.items():
+        tell(f"The queue on {host} is left out: {cause.rstrip('.')}.")
+    return FAILED if pool.queues_down else 0
 
 
 async def _show_queue(pool: Pool, batches: Batches) -> str:

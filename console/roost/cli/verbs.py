@@ -57,6 +57,29 @@ SECTIONS: dict[str, dict[str, Verb]] = {
     "Administer": {
         "install": Verb("install:declare_install", "turn hosts that have SSH into a pool"),
         "uninstall": Verb("install:declare_uninstall", "take a pool off its hosts"),
+        "doctor": Verb("doctor:declare_doctor", "check every layer of the pool, and name each fix"),
+        "exec": Verb("execute:declare_exec", "run a command on many hosts", changes=True),
+        "node list": Verb("nodes:declare_list", "list the pool's hosts"),
+        "node add": Verb("nodes:declare_add", "install more hosts into the pool"),
+        "node approve": Verb("nodes:declare_order", "let waiting hosts take part", changes=True),
+        "node drain": Verb(
+            "nodes:declare_order", "let a machine's jobs end, and start no more", changes=True
+        ),
+        "node pause": Verb(
+            "nodes:declare_order", "suspend a machine's jobs, and start no more", changes=True
+        ),
+        "node resume": Verb("nodes:declare_order", "let a machine run jobs again", changes=True),
+        "node remove": Verb("nodes:declare_remove", "take hosts out of the pool"),
+        "daemon list": Verb("daemons:declare_list", "list the daemons"),
+        "daemon start": Verb("daemons:declare_order", "start daemons that were stopped", changes=True),
+        "daemon stop": Verb("daemons:declare_order", "stop daemons", changes=True),
+        "daemon restart": Verb("daemons:declare_order", "restart daemons", changes=True),
+        "daemon reconfigure": Verb("daemons:declare_reconfigure", "reread the settings files", changes=True),
+        "daemon log": Verb("daemons:declare_log", "show the end of a daemon's log"),
+        "user list": Verb("users:declare_list", "list the pool's users"),
+        "user add": Verb("users:declare_add", "add a user to every host", changes=True),
+        "user remove": Verb("users:declare_remove", "remove a user from every host", changes=True),
+        "user passwd": Verb("users:declare_passwd", "change a user's password on every host", changes=True),
     },
     "Tools": {
         "eval": Verb("evaluate:declare_eval", "evaluate a ClassAd expression"),

@@ -25,10 +25,12 @@ class Settings:
         return None if value is None else found or Setting(name, value, value, DEFAULT_SOURCE, "")
 
 
-async def read_settings(source: Pool | Path, warn: Callable[[str], None] = lambda _: None) -> Settings:
+async def read_settings(
+    source: Pool | Path, warn: Callable[[str], None] = lambda _: None, host: str = ""
+) -> Settings:
     """`warn` gets the likely slips in files that are read here. Another host's master logs its own."""
-    if isinstance(source, Pool) and source.name != PERSONAL:
-        return Settings(await source.settings())
+    if isinstance(source, Pool) and (host or source.name != PERSONAL):
+        return Settings(await source.settings(host))
     # `roostd.settings` needs psutil and a Unix, which the client of a remote pool does without.
     from roostd.settings import defaults, describe_settings, load_config
 
@@ -41,8 +43,9 @@ async def read_settings(source: Pool | Path, warn: Callable[[str], None] = lambd
     return Settings([Setting(**fields) for fields in describe_settings(config)], config)
 
 
-async def write_setting(pool: Pool, name: str, value: str | None) -> None:
-    if pool.name == PERSONAL and not (personal := personal_pool()).is_up():
+async def write_setting(pool: Pool, name: str, value: str | None, host: str = "") -> list[str]:
+    """Returns a sentence for each host that did not take it."""
+    if pool.name == PERSONAL and not host and not (personal := personal_pool()).is_up():
         personal.write_setting(name, value)
-    else:
-        await pool.configure(name, value)
+        return []
+    return await pool.configure(name, value, host)

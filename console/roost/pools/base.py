@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     done: int
     skipped: int  # selected, but in a state that the action does not apply to
     problems: list[str]  # a sentence for each name that selected nothing or could not be acted on
-    clusters: list[int]  # made by `Action.RESUBMIT`
+    clusters: list[int]  # made in the connected queue by `Action.RESUBMIT`
 
 
 class Tally(NamedTuple):
@@ -139,6 +139,13 @@ class Pool(ABC):
 
     name: str
     missing: Mapping[Capability, str] = {}  # what this pool cannot do, and why
+    # If set, what names no job by its ID concerns every queue, and not only the connected one.
+    every_queue = False
+
+    @property
+    def queues_down(self) -> Mapping[str, str]:
+        """With `every_queue`, the hosts whose jobs are being left out, and why."""
+        return {}
 
     async def __aenter__(self) -> Self:
         return self

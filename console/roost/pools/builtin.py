@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing, suppress
 from itertools import islice
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 from roost.pools.base import (
@@ -25,7 +26,8 @@ from roost.pools.base import (
     Summary,
     Tally,
 )
-from roostd.errors import PoolUnavailable
+from roost.pools.queues import HERE, Queues, schedd_of
+from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobId
 from roostd.query import Query, Table
 from roostd.wire.codec import dumps
@@ -47,9 +49,11 @@ _HOLDERS = {
     Table.MACHINES: "collector",
     Table.DAEMONS: "master",
 }
+_OF_QUEUES = {table for table, holder in _HOLDERS.items() if holder == "schedd"}
 BATCH_JOBS = 2000
 BATCH_BYTES = 4 << 20
 BURST_SECONDS = 0.05  # a watch merges the changes of this long
+SURVEY_SECONDS = 2.0  # between looks for a queue that is down
 READ_ATTEMPTS = 3
 RESTART_PATIENCE = 60.0  # for which `progress` keeps trying
 
@@ -59,7 +63,8 @@ class BuiltinPool(Pool):
         self.name = name
         self.transport = transport
         self._links: dict[str, Link] = {}
-        self._dialling = {daemon: asyncio.Lock() for daemon in _HOLDERS.values()}
+        self._queues = Queues(self)
+        self._dialling: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._failures: dict[str, PoolUnavailable] = {}
         self._reached = False
 
@@ -69,15 +74,26 @@ class BuiltinPool(Pool):
         self._links.clear()
         await self.transport.close()
 
+    @property
+    def queues_down(self) -> Mapping[str, str]:
+        return self._queues.down if self.every_queue else {}
+
     async def query(self, table: Table, query: Query) -> Page:
-        return Page(**await self._read(_HOLDERS[table], "query", table=table, query=vars(query)))
+        if _HOLDERS[table] == "schedd":
+            return await self._queues.query(table, query)
+        return Page(**await self.read(_HOLDERS[table], "query", table=table, query=vars(query)))
 
     async def scan(self, table: Table, query: Query) -> AsyncGenerator[list[Ad]]:
         if _HOLDERS[table] != "schedd":
             yield (await self.query(table, query)).rows
             return
+        async with aclosing(self._queues.scan(table, query)) as batches:
+            async for rows in batches:
+                yield rows
+
+    async def scan_queue(self, schedd: str, table: Table, query: Query) -> AsyncGenerator[list[Ad]]:
         for attempts_left in reversed(range(READ_ATTEMPTS)):
-            link = await self._link("schedd")
+            link = await self._link(schedd)
             try:
                 async with aclosing(link.stream("scan", table=table, query=vars(query))) as answers:
                     async for answer in answers:
@@ -91,23 +107,44 @@ class BuiltinPool(Pool):
     async def watch(self, cursor: str = "") -> AsyncGenerator[Change]:
         cursors = {daemon: seen for daemon, _, seen in (part.partition("=") for part in cursor.split())}
         polls: dict[str, asyncio.Task[Message]] = {}
+        queues, clock = self._queues, asyncio.get_running_loop().time
+        survey_at = 0.0 if self.every_queue else inf
         try:
             while True:
-                for daemon in self._dialling.keys() - polls.keys():
-                    polls[daemon] = asyncio.create_task(
-                        self._read(daemon, "changes", cursor=cursors.get(daemon, ""))
-                    )
-                # Without a cursor, all three answer at once.
-                when = asyncio.FIRST_COMPLETED if cursors else asyncio.FIRST_EXCEPTION
-                await asyncio.wait(polls.values(), return_when=when)
                 tables: set[Table] = set()
+                if clock() >= survey_at:
+                    survey_at = inf
+                    if await queues.survey() and cursors:
+                        tables |= _OF_QUEUES
+                hosts = {schedd_of(host): host for host in (queues.answering if self.every_queue else [HERE])}
+                for daemon in {"master", "collector", *hosts} - polls.keys():
+                    polls[daemon] = asyncio.create_task(
+                        self.read(daemon, "changes", cursor=cursors.get(daemon, ""))
+                    )
+                if self.queues_down:  # nothing announces that one is back
+                    survey_at = min(survey_at, clock() + SURVEY_SECONDS)
+                # Without a cursor, all answer at once.
+                when = asyncio.FIRST_COMPLETED if cursors else asyncio.FIRST_EXCEPTION
+                patience = 0 if tables else None if survey_at == inf else survey_at - clock()
+                await asyncio.wait(polls.values(), timeout=patience, return_when=when)
                 for daemon in [daemon for daemon, poll in polls.items() if poll.done()]:
-                    answer = polls.pop(daemon).result()
-                    cursors[daemon] = answer["cursor"]
-                    tables.update(map(Table, answer["tables"]))
-                yield Change(
-                    frozenset(tables), " ".join(f"{daemon}={seen}" for daemon, seen in cursors.items())
-                )
+                    try:
+                        answer = polls.pop(daemon).result()
+                    except RoostError as error:
+                        if not daemon.startswith("schedd"):
+                            raise
+                        if daemon in hosts:
+                            queues.lose(hosts[daemon], error)
+                        tables |= _OF_QUEUES
+                    else:
+                        cursors[daemon] = answer["cursor"]
+                        tables.update(map(Table, answer["tables"]))
+                if self.every_queue and Table.DAEMONS in tables:
+                    survey_at = 0
+                if tables:
+                    yield Change(
+                        frozenset(tables), " ".join(f"{daemon}={seen}" for daemon, seen in cursors.items())
+                    )
                 await asyncio.sleep(BURST_SECONDS)
         finally:
             for poll in polls.values():
@@ -115,20 +152,13 @@ class BuiltinPool(Pool):
             await asyncio.gather(*polls.values(), return_exceptions=True)
 
     async def summary(self) -> Summary:
-        queue, totals = await self._read("schedd", "summary"), await self._read("collector", "summary")
-        jobs = sum(map(Counter, queue["users"].values()), Counter[str]())
+        (users, finished), totals = await self._queues.summary(), await self.read("collector", "summary")
+        jobs = sum(map(Counter, users.values()), Counter[str]())
         del jobs["Cpus"]
-        return Summary(
-            dict(jobs),
-            queue["users"],
-            queue["finished"],
-            totals["slots"],
-            totals["cores"],
-            totals["machines"],
-        )
+        return Summary(dict(jobs), users, finished, totals["slots"], totals["cores"], totals["machines"])
 
     async def submit(self, description: Description) -> Submitted:
-        cluster = (await self._read("schedd", "begin_submit"))["cluster"]
+        cluster = (await self.read("schedd", "begin_submit"))["cluster"]
         link, count = self._links["schedd"], 0
         sending: asyncio.Future[Message] | None = None
         try:
@@ -171,18 +201,23 @@ class BuiltinPool(Pool):
             ) from None
 
     async def act(self, action: Action, jobs: Query, reason: str = "") -> Outcome:
-        return Outcome(**await self._write("schedd", "act", action=action, query=vars(jobs), reason=reason))
+        return await self._queues.change("act", jobs, action=action, reason=reason)
 
     async def edit(self, jobs: Query, changes: Mapping[str, str]) -> Outcome:
-        return Outcome(**await self._write("schedd", "edit", query=vars(jobs), changes=dict(changes)))
+        return await self._queues.change("edit", jobs, changes=dict(changes))
 
-    async def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
+    def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
+        if any("@" in name for name in ids):
+            return self._queues.progress(ids)
+        return self.follow_queue("schedd", ids)
+
+    async def follow_queue(self, schedd: str, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
         clock = asyncio.get_running_loop().time
         tally: Tally | None = None
         give_up_at: float | None = None
         while tally is None or not tally.settled:
             try:
-                tally = Tally(*(await self._read("schedd", "progress", ids=ids, seen=tally))["tally"])
+                tally = Tally(*(await self.read(schedd, "progress", ids=ids, seen=tally))["tally"])
             except PoolUnavailable:
                 give_up_at = give_up_at or clock() + RESTART_PATIENCE
                 if tally is None or clock() > give_up_at:
@@ -195,61 +230,71 @@ class BuiltinPool(Pool):
     async def output(self, job: JobId, stream: Stream, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
         attribute = "Err" if stream == "stderr" else "Out"
         return Chunk(
-            **await self._read(
-                "schedd", "output", job=str(job), attribute=attribute, offset=offset, limit=limit
+            **await self.read(
+                schedd_of(job.host), "output", job=str(job), attribute=attribute, offset=offset, limit=limit
             )
         )
 
     async def events(self, job: JobId) -> list[JobEvent]:
-        return [JobEvent(*event) for event in (await self._read("schedd", "events", job=str(job)))["events"]]
+        answer = await self.read(schedd_of(job.host), "events", job=str(job))
+        return [JobEvent(*event) for event in answer["events"]]
 
     async def shell(self, job: JobId, command: tuple[str, ...] = ()) -> int:
-        place = await self._read("schedd", "whereabouts", job=str(job))
-        return await self.transport.run_in_terminal(command, place["cwd"], place["env"])
+        place = await self.read(schedd_of(job.host), "whereabouts", job=str(job))
+        if "host" not in place:
+            return await self.transport.run_in_terminal(command, place["cwd"], place["env"])
+        from roost.pools.terminal import run_over_ssh
+
+        there = ["roost", "--pool", "installed", "shell", place["job"], "--", *command]
+        return run_over_ssh(place["host"], await self._ssh_options(job), there)
+
+    async def _ssh_options(self, job: JobId) -> list[str]:
+        """With which the user's own ssh reaches the host that runs their job."""
+        return []
 
     async def fetch(self, job: JobId) -> list[Path]:
         """Nothing is uploaded to a pool on this host, so its results are in place already."""
         return []
 
     async def samples(self, start: float, end: float, points: int) -> list[Sample]:
-        answer = await self._read("collector", "samples", start=start, end=end, points=points)
+        answer = await self.read("collector", "samples", start=start, end=end, points=points)
         return [Sample(*sample) for sample in answer["samples"]]
 
     async def timeline(self, machine: str, start: float) -> list[StateChange]:
-        answer = await self._read("collector", "timeline", machine=machine, start=start)
+        answer = await self.read("collector", "timeline", machine=machine, start=start)
         return [StateChange(*change) for change in answer["changes"]]
 
     async def queues(self) -> list[str]:
-        return list((await self._read("master", "queues"))["hosts"])
+        return list((await self.read("master", "queues"))["hosts"])
 
     async def settings(self, host: str = "") -> list[Setting]:
-        answer = await self._read("master", "describe_settings", host=host)
+        answer = await self.read("master", "describe_settings", host=host)
         return [Setting(**row) for row in answer["settings"]]
 
     async def configure(self, name: str, value: str | None, host: str = "") -> list[str]:
-        return list((await self._write("master", "configure", name=name, value=value, host=host))["problems"])
+        return list((await self.write("master", "configure", name=name, value=value, host=host))["problems"])
 
     async def reconfigure(self, host: str = "") -> None:
-        await self._write("master", "reread", host=host)
+        await self.write("master", "reread", host=host)
 
     async def daemon_log(self, daemon: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
-        return Chunk(**await self._read("master", "read_log", daemon=daemon, offset=offset, limit=limit))
+        return Chunk(**await self.read("master", "read_log", daemon=daemon, offset=offset, limit=limit))
 
     async def restart_daemon(self, daemon: str) -> None:
-        await self._write("master", "restart", daemon=daemon)
+        await self.write("master", "restart", daemon=daemon)
 
     async def switch_daemon(self, daemon: str, on: bool) -> None:
-        await self._write("master", "switch", daemon=daemon, on=on)
+        await self.write("master", "switch", daemon=daemon, on=on)
 
-    async def _read(self, daemon: str, op: str, /, **arguments: Any) -> Message:
+    async def read(self, daemon: str, op: str, /, **arguments: Any) -> Message:
         """A request that does no harm when repeated, so that a daemon's restart goes unnoticed."""
         for _ in range(READ_ATTEMPTS - 1):
             link = await self._link(daemon)
             with suppress(PoolUnavailable):
                 return await link.call(op, **arguments)
-        return await self._write(daemon, op, **arguments)
+        return await self.write(daemon, op, **arguments)
 
-    async def _write(self, daemon: str, op: str, /, **arguments: Any) -> Message:
+    async def write(self, daemon: str, op: str, /, **arguments: Any) -> Message:
         return await (await self._link(daemon)).call(op, **arguments)
 
     async def _link(self, daemon: str) -> Link:

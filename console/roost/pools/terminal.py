@@ -3,10 +3,22 @@
 from __future__ import annotations
 
 import os
+import shlex
+import shutil
 import subprocess
 from collections.abc import Mapping, Sequence
 
 from roostd.errors import RoostError
+
+
+def run_over_ssh(host: str, options: Sequence[str], argv: Sequence[str]) -> int:
+    """By the user's own ssh, so that their keys, agent and questions are as they always are."""
+    if not shutil.which("ssh"):
+        raise RoostError(
+            f"That is on {host}, and there is no ssh here. Log in there, and run: {shlex.join(argv)}"
+        )
+    terminal = "-t" if os.isatty(0) and os.isatty(1) else "-T"
+    return run_in_foreground(["ssh", terminal, *options, "--", host, shlex.join(argv)], ".", os.environ)
 
 
 def run_in_foreground(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> int:

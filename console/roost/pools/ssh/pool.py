@@ -30,6 +30,7 @@ _ENDED = (JobStatus.COMPLETED, JobStatus.REMOVED, JobStatus.HELD)
 class SshPool(BuiltinPool):
     def __init__(self, name: str, address: str, ssh_config: Path | None) -> None:
         self._address = address
+        self._ssh_config = ssh_config
         self._ssh = SshTransport(Address.parse(address), ssh_config)
         self._uploaded: dict[int, Receipt] = {}  # by cluster, until its submit returns
         super().__init__(name, self._ssh)
@@ -63,6 +64,17 @@ class SshPool(BuiltinPool):
             )
         async with self._files() as files:
             return await in_thread(results.fetch, files, receipt, wanted, others, unended)
+
+    async def _ssh_options(self, job: JobId) -> list[str]:
+        """By way of the connected host, which can reach the others even where we cannot."""
+        host, user, port = self._ssh.address
+        jump = (
+            (f"{user}@" if user else "")
+            + (f"[{host}]" if ":" in host else host)
+            + (f":{port}" if port else "")
+        )
+        config = ["-F", str(self._ssh_config)] if self._ssh_config else []
+        return [*config, "-J", jump, "-l", text(await self.job(job), "Owner")]
 
     async def _job_batches(
         self, description: Description, cluster: int

@@ -45,8 +45,9 @@ _SLOT = """
     OpSysLongName OpSysShortName
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
+_SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
 
-WELL_KNOWN = frozenset(f"{_JOB} {_BATCH} {_SLOT} {_DAEMON}".split())
+WELL_KNOWN = frozenset(f"{_JOB} {_BATCH} {_SLOT} {_DAEMON} {_SHARED_POOL}".split())
 _SPELLINGS = {name.lower(): name for name in WELL_KNOWN}
 KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 

@@ -1,0 +1,112 @@
+"""What only logging in can tell: the installer's review, and probes of what it set up."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from roost.admin.doctor.findings import Finding, failed, passed, warning
+from roost.display import counted
+from roost.install import places
+from roost.install.pipeline import Installation
+from roost.install.plan import SUBMIT, Plan
+from roost.install.plan_file import read_plan
+from roostd.errors import RoostError
+
+if TYPE_CHECKING:
+    from roost.install.fleet import Fleet
+    from roost.install.remote import Remote
+    from roost.install.results import Review
+
+# The layer of each kind of problem, and of each of the installer's steps. Any other is the system's.
+_LAYERS = {
+    "connection": "ssh",
+    "clock": "clocks",
+    "firewall": "network",
+    **{name: name for name in ("names", "uids", "certificates", "settings", "daemons")},
+    **dict.fromkeys(("home", "existing home", "NFS server", "NFS client"), "mounts"),
+    **dict.fromkeys(("accounts", "local accounts", "NIS master", "NIS client"), "accounts"),
+}
+_DIAL = """
+import socket, sys
+for address, port in zip(sys.argv[1::2], sys.argv[2::2]):
+    try:
+        socket.create_connection((address, int(port)), 3).close()
+        print()
+    except OSError as error:
+        print(error.strerror or error)
+"""
+
+
+async def examine(plan_file: Path, fleet: Fleet) -> list[Finding]:
+    try:
+        plan = read_plan(plan_file)
+        review = await Installation(plan, fleet).review()
+    except RoostError as error:
+        return [failed("system", "", str(error))]
+    install = f"Run `roost install {shlex.quote(str(plan_file))}`."
+    found = list(from_review(review, install))
+    probes = await fleet.each(plan, lambda remote: list(_probe(remote, review, install)), review.facts)
+    for host, probed in probes.items():
+        found += [failed("ssh", host, str(probed))] if isinstance(probed, RoostError) else probed
+    return found
+
+
+def from_review(review: Review, install: str) -> Iterator[Finding]:
+    for problem in review.problems:
+        if problem.kind != "firewall":  # whether it is in the way is tried
+            report = failed if problem.blocks else warning
+            yield report(_LAYERS.get(problem.kind, "system"), problem.host, problem.message)
+    for host, step, change in review.pending:
+        layer = _LAYERS.get(step, "system")
+        report = (
+            warning if layer in ("system", "settings") or change.summary.startswith("Restart") else failed
+        )
+        yield report(layer, host, f"It is not as planned. To do: {change.summary}.", install)
+    if review.facts:
+        yield from _reassurances(review)
+
+
+def _reassurances(review: Review) -> Iterator[Finding]:
+    plan, skews = review.plan, [facts.clock_skew for facts in review.facts.values()]
+    yield passed("ssh", f"Root was reached on {counted(len(review.facts), 'host')}.")
+    yield passed("clocks", f"They agree within {max(skews) - min(skews):.1f} s.")
+    yield passed("names", "Every host resolves the others.")
+    yield passed("network", "Every host reaches the manager and the queues.")
+    yield passed("uids", "Each user has one uid.")
+    if review.examined:  # none is while a server is out of reach
+        yield passed("system", "The software and its services are as planned.")
+        if plan.home.kind != "none":
+            yield passed("mounts", f"{plan.home.path} is shared, and answers.")
+        if plan.accounts.kind != "existing":
+            is_nis = plan.accounts.kind == "nis"
+            yield passed("accounts", "NIS answers on every host." if is_nis else "They are in step.")
+
+
+def _probe(remote: Remote, review: Review, install: str) -> Iterator[Finding]:
+    plan, host = review.plan, remote.name
+    if plan.home.kind != "none" and remote.file(plan.home.path).kind == "hung":
+        fix = "Check its server. It comes back when that does."
+        yield failed("mounts", host, f"{plan.home.path} does not answer.", fix)
+    shown = remote.output(*places.certificates(plan, "show"))
+    if not shown.ok:  # the software is missing, as the review says
+        return
+    if problem := json.loads(shown.out)["problem"]:
+        yield failed("certificates", host, problem, install)
+    doors = [(name, port, what) for name, port, what in _doors(plan) if name != host and name in review.facts]
+    targets = [word for name, port, _ in doors for word in (review.facts[name].address, str(port))]
+    dialled = remote.execute(places.python(plan), "-I", "-c", _DIAL, *targets, timeout=10 + 3 * len(doors))
+    for (name, port, what), error in zip(doors, dialled.out.splitlines(), strict=False):
+        if error:
+            text = f"It cannot reach the {what} at {name}, port {port}: {error}."
+            yield failed(
+                "network", host, text, f"If that {what} runs, open the port in the firewall of {name}."
+            )
+
+
+def _doors(plan: Plan) -> list[tuple[str, int, str]]:
+    schedds = [(name, plan.ports.schedd, "schedd") for name in plan.having(SUBMIT)]
+    return [(plan.manager, plan.ports.collector, "collector"), *schedds]
