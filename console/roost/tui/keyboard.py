@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from textual.dom import DOMNode
 from textual.events import Key, Paste
+from textual.widgets import Input
 
 from roost.tui.actions import COMMANDS, GROUP_OF, VIEWS, Command
 from roostd.errors import RoostError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
 
 _PATIENCE = 1.0  # seconds that a busy or vanished widget may keep the next key waiting
+_VERTICAL = ("up", "down", "page_up", "page_down")
 
 
 class Offer(NamedTuple):
@@ -120,7 +122,8 @@ class Keyboard:
         offer = min(offers, key=lambda each: nodes.index(each.owner))
         if offer.owner is not focused and offer.command.name != "quit":
             binding = self._app.screen.active_bindings.get(event.key)
-            if binding and binding.node is focused and not hasattr(focused, "do_down"):
+            scrolls_one_line = isinstance(focused, Input) and offer.command.name in _VERTICAL
+            if binding and binding.node is focused and not (scrolls_one_line or hasattr(focused, "do_down")):
                 return None  # the widget has its own use for this key
         return offer
 
