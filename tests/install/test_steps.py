@@ -30,7 +30,7 @@ def texts(changes):
 def test_only_the_missing_packages_are_installed():
     installed = "installed openssl\ninstalled rpcbind\nconfig-files yp-tools\n"
     (change,) = changes("packages", site("node2", NIS, outputs={"dpkg-query": installed}))
-    assert change.summary == "Install libnss-nis, yp-tools, ypbind-mt with apt"
+    assert change.summary == "Install libnss-nis, netbase, yp-tools, ypbind-mt with apt"
 
 
 def test_a_python_that_is_too_old_is_a_line_of_the_plan():

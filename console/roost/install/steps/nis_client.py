@@ -51,7 +51,8 @@ class NisClient(Step):
     def packages(self, site: Site) -> list[str]:
         if site.facts.package_manager == "dnf":
             return ["ypbind", "yp-tools", "nss_nis", "rpcbind"]
-        return ["ypbind-mt", "yp-tools", "libnss-nis", "rpcbind"]
+        # RPC programs cannot find each other without the tables of netbase, which none of them brings.
+        return ["ypbind-mt", "yp-tools", "libnss-nis", "rpcbind", "netbase"]
 
     def problems(self, site: Site) -> Iterator[Problem]:
         domain = nis_domain.current(site)
