@@ -45,7 +45,8 @@ def test_a_certificate_is_judged_by_the_time_left(days, level):
 
 def test_a_machines_own_problems_are_failures():
     machine = {"Name": "b", "State": "Unclaimed", "Problems": ["/home does not answer."]}
-    assert said(check_machines([machine], NOW)) == [(Level.FAILED, "b: /home does not answer.")]
+    ((level, text),) = said(check_machines([machine], NOW))
+    assert level is Level.FAILED and text.startswith("b: /home does not answer. Mend")
 
 
 @pytest.mark.parametrize("written", ["a, lab[08-12], lab14", "n[9-11].x", "node1, node2", "r1n[1-3], r2n1"])

@@ -1,13 +1,17 @@
 """Running a pool that the installer made, from the admin's own computer."""
 
 import json
+import re
 import subprocess
 
 import pytest
 
+from roost.pools.catalog import open_pool
+from tests.support.console import open_console
 from tests.support.hosts import ROOST
 from tests.support.installing import FIRST, NIS, bare_hosts, skip_without, verified
 from tests.support.pools import wait_until
+from tests.support.wizard import tunnel
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
@@ -24,6 +28,17 @@ def admin(tmp_path_factory):
         admin.install()
         admin.env["ROOST_POOL"] = "lab"
         yield admin
+
+
+@pytest.fixture
+async def pool(admin, monkeypatch):
+    """In this very process, for a console."""
+    monkeypatch.setenv("ROOST_HOME", admin.env["ROOST_HOME"])
+    monkeypatch.setenv("ROOST_SSH_CONFIG", str(admin.config))
+    tunnel(admin)
+    async with open_pool("lab") as pool:
+        yield pool
+    admin.configure()
 
 
 def ask(admin, *words, status=0):
@@ -120,11 +135,66 @@ def test_a_user_comes_and_goes_by_nis_and_their_files_stay_theirs(admin):
     assert f"--uid {ana['Uid']}" in admin.roost("user", "add", "ana", "--no-password", status=1).stderr
 
 
+async def test_the_console_steers_machines_daemons_and_settings(pool):
+    async with open_console(pool, (80, 24)) as console:
+        await console.type(":machines node2\n")
+        await console.selects("node2")
+        await console.press("z")
+        await console.shows("Pause node2?")
+        await console.press("y")
+        await console.selects("‖ Paused")
+        await console.type(":daemons negotiator@node1\n")
+        await console.selects("negotiator@node1")
+        await console.press("x")
+        await console.shows("Stop 1 daemon?")
+        await console.type("y1")
+        await console.shows("negotiator@node1 is switched off", "node2 is paused")
+        await console.press("6")
+        await console.selects("Off")
+        await console.press("u")
+        await console.selects("Running")
+        await console.type("3r1")
+        await console.shows("Nothing needs attention")
+
+        await console.type("7h")
+        await console.shows("Whose settings?")
+        await console.type("node2\n")
+        await console.shows("Settings of node2")
+        await console.type("aCOLOUR\n")
+        await console.shows("COLOUR on node2")
+        await console.type("blue\n")
+        await console.selects("blue")
+    assert "COLOUR" not in {setting.name for setting in await pool.settings("node1")}
+
+
+async def test_the_console_logs_in_to_the_hosts_for_users_exec_and_doctor(admin, pool):
+    async with open_console(pool, (80, 24)) as console:
+        await console.type(":users\n")
+        await console.shows(re.compile(r"Users · \d"))
+        await console.type("acleo\n")
+        for question, answer in [("full name", "[b]Cleo"), ("never saved", "hush"), ("again", "hush")]:
+            await console.shows(question)
+            await console.type(answer)
+            assert "hush" not in console.text()
+            await console.press("enter")
+        await console.shows("Added cleo", "[b]Cleo")
+        assert opens(admin, "node2", "cleo", "hush")
+
+        await console.type(":exec\n!")
+        await console.shows("Run as root on 2 hosts")
+        await console.type("id -un cleo | tr a-z A-Z\n")
+        await console.shows("node1, node2", "✓ exit 0", "CLEO")
+        await console.type(":doctor\n")
+        await console.shows("✓ clocks", "NIS answers on every host")
+
+
 def test_a_node_joins_and_is_shut_out_when_it_is_removed(admin):
     assert "Nothing was changed" in admin.roost("node", "add", "node9", "--yes", status=1).stderr
     assert "node3" in verified(ask(admin, "node", "add", "node3", "--yes"))
     assert "depend on node1" in admin.roost("node", "remove", "node1", "--yes", status=1).stderr
     serial = admin.hosts.shell("node3", "openssl x509 -noout -serial -in /etc/roost/tls/host.pem")
+    admin.hosts.shell("node3", "/etc/init.d/roost stop")
+    assert "Not taken yet: node3" in admin.roost("config", "set", "NOTE", "late").stderr
     assert "add --yes" in admin.roost("node", "remove", "node3", status=1).stderr
     admin.roost("node", "remove", "node3", "--yes")
     assert serial.partition("=")[2].strip() in admin.roost("config", "get", "REVOKED_CERTIFICATES").stdout

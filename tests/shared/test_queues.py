@@ -1,9 +1,12 @@
 """Several submit hosts, and a laptop, in one pool."""
 
 import json
+import re
 
 import pytest
 
+from roost.pools.catalog import open_pool
+from tests.support.console import open_console
 from tests.support.hosts import HOST_ROOST, Visitor
 from tests.support.pools import wait_until
 
@@ -30,7 +33,7 @@ def laptop(lab, tmp_path_factory):
 
 def test_every_verb_reaches_a_job_in_another_queue(lab):
     here = lab.submit("ana@node1", "echo near", HELD)
-    there = f"{lab.submit('ana@node2', 'echo far; exit 3', HELD)}@node2"
+    there = f"{lab.submit('ana@node2', 'echo far; exit 3', HELD, folder='far')}@node2"
     assert listed(lab, "ana@node1", "q") == [f"{here}@node1"]
     assert listed(lab, "ana@node3", "q --global") == [f"{here}@node1", there]
     assert listed(lab, "ana@node1", f"q {there} {here} {here}@NODE1") == [f"{here}@node1", there]
@@ -86,3 +89,33 @@ def test_a_shell_follows_a_job_to_the_host_that_runs_it(lab, laptop):
     done = laptop.roost("--ssh-config", laptop.config, "shell", f"{cluster}@node2", "--", *command, status=4)
     assert done.stdout == "hello it's $(me) node3\n"
     laptop.roost("rm", f"{cluster}@node2")
+
+
+async def test_the_console_shows_every_queue_and_names_one_that_goes_down(lab, laptop):
+    who = laptop.user
+    near = lab.submit(f"{who}@node1", "true", f"{HELD}\nbatch_name = near")
+    text = 'shell = sleep 600\nbatch_name = far\nrequirements = Machine == "node3"\nqueue 2'
+    laptop.tunnel()
+    async with open_pool(laptop.address, laptop.config) as pool, open_console(pool, (120, 36)) as console:
+        await console.press("2")
+        await console.shows("near")
+        far = json.loads(lab.sh(f"{who}@node2", "roost submit - --json 2>&-", text))["cluster"]
+        await console.shows(f"▸ {far}@node2")
+        await console.type(":machines node3\n")
+        await console.shows(re.compile(rf"{far}\.1@node2 +far"))
+        await console.type(f":queue {far}.1@node2\n")
+        await console.selects(f"└ {far}.1@node2")
+        await console.press("x")
+        await console.shows("Remove 1 job?")
+        await console.type("y5")
+        await console.shows(re.compile(rf"{far}\.1@node2 .*removed"))
+
+        lab.sh("root@node1", "roost daemon stop schedd@node2")
+        await console.press("2")
+        await console.shows("Left out, as its queue is down: node2", f"{near}.0")
+        await console.press("1")
+        await console.shows("node2's queue is down")
+        await console.press("2")
+        lab.sh("root@node1", "roost daemon start schedd@node2")
+        await console.shows(f"{far}@node2")
+        await console.hides("Left out")

@@ -3,6 +3,7 @@
 import asyncio
 from collections import Counter
 from dataclasses import replace
+from types import MappingProxyType
 
 from roost.display import job_id
 from roost.pools.base import Change, Chunk, JobEvent, Page, Pool, Setting, StateChange, Summary
@@ -139,6 +140,7 @@ class StillPool:
     """The half of `Pool` that reads."""
 
     name, missing, job = "lab", Pool.missing, Pool.job
+    queues_down = MappingProxyType({})
 
     async def query(self, table, query):
         ads = _TABLES[table]
@@ -183,7 +185,7 @@ class StillPool:
             StateChange(NOW - 2450, "Claimed", "Busy"),
         ]
 
-    async def settings(self):
+    async def settings(self, host=""):
         return [
             Setting("NUM_CPUS", "2", "2", "/etc/roost/roost.conf:4", "Cores offered to jobs."),
             Setting("START", "true", "true", "default", "When a job may start here."),

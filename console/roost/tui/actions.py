@@ -28,7 +28,7 @@ class Command(NamedTuple):
         return self.writes or self.needs is not None
 
 
-_ACT = Capability.ACT
+_ACT, _CONFIGURE, _DAEMONS = Capability.ACT, Capability.CONFIGURE, Capability.RESTART_DAEMONS
 
 GROUPS: dict[str, tuple[Command, ...]] = {
     "Jobs": (
@@ -52,9 +52,33 @@ GROUPS: dict[str, tuple[Command, ...]] = {
     "Machines": (
         Command("grid", "v", "Grid/table", "Switch between the table and the grid"),
         Command("machine_jobs", "J", "Jobs", "Show the machine's jobs in the queue"),
+        Command("approve", "A", "Approve", "Approve hosts that wait to take part", _CONFIGURE),
+        Command("resume", "r", "Resume", "Resume machines that are drained or paused", _CONFIGURE),
+        Command("drain", "D", "Drain", "Drain machines: let their jobs end, and start no more", _CONFIGURE),
+        Command("pause", "z", "Pause", "Pause machines: suspend their jobs, and start no more", _CONFIGURE),
+        Command("add_node", "a", "Add", "Install more hosts into the pool", writes=True),
+        Command("remove_node", "x delete", "", "Take hosts out of the pool", writes=True),
+        Command("exec_there", "!", "", "Go to Exec, aimed at these machines", writes=True),
     ),
-    "Daemons": (Command("restart", "r", "Restart", "Restart daemons", Capability.RESTART_DAEMONS),),
+    "Daemons": (
+        Command("restart", "r", "Restart", "Restart daemons", _DAEMONS),
+        Command("start_daemon", "u", "Start", "Start daemons that were stopped", _DAEMONS),
+        Command("stop_daemon", "x", "Stop", "Stop daemons", _DAEMONS),
+        Command(
+            "reconfigure", "R", "Reconfigure", "Have their hosts read the settings files again", _DAEMONS
+        ),
+    ),
+    "Users": (
+        Command("add_user", "a", "Add", "Add a user to every host", writes=True),
+        Command("password", "p", "Password", "Change the user's password", writes=True),
+        Command("remove_user", "x delete", "Remove", "Remove the user from every host", writes=True),
+    ),
+    "Exec": (
+        Command("run_command", "!", "Run", "Run a command as root on the hosts", writes=True),
+        Command("choose_hosts", "h", "Hosts", "Choose the hosts to run on", writes=True),
+    ),
     "Settings": (
+        Command("setting_host", "h", "Host", "Show and change one host's settings, or all hosts'"),
         Command("edit_setting", "e", "Edit", "Change the setting", Capability.CONFIGURE),
         Command("add_setting", "a", "Add", "Add a setting or macro", Capability.CONFIGURE),
         Command("reset_setting", "x delete", "Reset", "Take back a change to settings", Capability.CONFIGURE),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -32,6 +32,7 @@ from roostd.errors import PoolUnavailable, RoostError
 from roostd.query import Table
 
 if TYPE_CHECKING:
+    from roost.install.fleet import Fleet
     from roost.tui.dialogs import Dialog
 
 T = TypeVar("T")
@@ -77,6 +78,7 @@ class ConsoleApp(App[None]):
         self._pages: list[View] = []  # opened over the destination's view
         self._trail: list[str] = []  # destinations that Esc goes back to
         self._loaded_at = 0.0
+        self._fleet: Fleet | None = None
         self._top_bar, self._banner, self._key_bar = TopBar(), Banner(), KeyBar()
         self._body = Widget(id="body")
 
@@ -87,6 +89,14 @@ class ConsoleApp(App[None]):
     @property
     def palette(self) -> Palette:
         return self.theming.palette
+
+    @property
+    def fleet(self) -> Fleet:
+        """One for all views, so that a password is asked for once."""
+        from roost.tui.root import fleet_for
+
+        self._fleet = self._fleet or fleet_for(self)
+        return self._fleet
 
     def compose(self) -> ComposeResult:
         yield from (self._top_bar, self._banner, self._body, self.prompt, self._key_bar)
@@ -106,6 +116,8 @@ class ConsoleApp(App[None]):
 
     async def on_unmount(self) -> None:
         self.preferences.flush()
+        if self._fleet:
+            await self._fleet.close()
         await self._close(self.pool)
 
     async def on_event(self, event: Event) -> None:
@@ -174,6 +186,10 @@ class ConsoleApp(App[None]):
         plain = "\n".join(map(safe, message[:2000].split("\n")))
         seconds = timeout or (3 if severity == "information" else 10)
         super().notify(plain, title=safe(title), severity=severity, timeout=seconds, markup=False)
+
+    def report(self, done: str, problems: Sequence[str]) -> None:
+        """How something that was done on several hosts came out."""
+        self.notify("\n".join([done, *problems]), severity="warning" if problems else "information")
 
     def suits(self, action: str) -> bool:
         """Whether an action deserves room in the footer just now."""

@@ -97,10 +97,11 @@ class Ask(Dialog[str]):
         *,
         check: Callable[[str], object] | None = None,
         accept: Callable[[str], Awaitable[object]] | None = None,
+        secret: bool = False,
     ) -> None:
         super().__init__(title, "enter OK · esc Cancel")
         self._note, self._check, self._accept = note, check, accept
-        self._input = Input(text, compact=True)
+        self._input = Input(text, password=secret, compact=True)
         self._error = Static(classes="error")
         self._accepting: Worker[None] | None = None
 

@@ -26,6 +26,7 @@ class Link:
         self, pool: Pool, on_change: Callable[[frozenset[Table]], None], on_status: Callable[[], None]
     ) -> None:
         self.pool = pool
+        pool.every_queue = True
         self.outage: Outage | None = None
         self.reached = False
         self._on_change = on_change

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from roost.display import counted, job_id
+from roost.identity import id_of
 from roost.why.ended import ending, has_failed, why_completed, why_failed
 from roost.why.findings import Explanation, Finding
 from roost.why.held import held_after_failing, why_held
@@ -12,7 +13,7 @@ from roost.why.snapshot import Snapshot
 from roost.why.waiting import why_idle
 from roost.why.words import by_whom, clipped, megabytes
 from roostd.ads import flag_of, integer_of, text_of
-from roostd.jobs import JobId, JobStatus
+from roostd.jobs import JobStatus
 from roostd.lang.classad import Ad
 
 _VERBS: dict[int, str] = {
@@ -52,7 +53,7 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
             "set aside for it. It may use more, and is stopped only if its machine runs short."
         )
     clauses = clause_table(job, pool.machines) if status == JobStatus.IDLE and pool.machines else []
-    which = JobId(integer_of(job, "ClusterId"), integer_of(job, "ProcId"))
+    which = id_of(job)
     return Explanation(which, _headline(job, finding.reason.rstrip(".")), details, clauses, finding.remedy)
 
 

@@ -145,7 +145,8 @@ def check_machines(machines: Sequence[Ad], now: float) -> Iterator[Finding]:
         if (free := number_of(machine, "TotalDisk", _LITTLE_DISK_KB)) < _LITTLE_DISK_KB:
             text = f"It has only {format_size(free * KB)} for the scratch files of jobs."
             yield warning("machines", name, text, "Make room in its state folder.")
-        yield from (failed("machines", name, problem) for problem in problems_of(machine))
+        fix = "Mend the mount or the account there, and it takes those jobs again by itself."
+        yield from (failed("machines", name, problem, fix) for problem in problems_of(machine))
 
 
 async def _check_queues(pool: Pool, daemons: Sequence[Ad]) -> list[Finding]:

@@ -62,9 +62,8 @@ def from_review(review: Review, install: str) -> Iterator[Finding]:
             yield report(_LAYERS.get(problem.kind, "system"), problem.host, problem.message)
     for host, step, change in review.pending:
         layer = _LAYERS.get(step, "system")
-        report = (
-            warning if layer in ("system", "settings") or change.summary.startswith("Restart") else failed
-        )
+        # These differ after any upgrade of this computer's Roost, and the daemons say if they are down.
+        report = warning if layer in ("system", "settings", "daemons") else failed
         yield report(layer, host, f"It is not as planned. To do: {change.summary}.", install)
     if review.facts:
         yield from _reassurances(review)

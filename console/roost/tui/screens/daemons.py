@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 
 from rich.text import Text
 from textual.app import ComposeResult
 
 from roost import display
+from roost.admin import daemons, nodes
+from roost.admin.host_names import in_ranges
+from roost.admin.nodes import is_master, problems_of
+from roost.pools.base import Chunk
 from roost.tui.columns import Column, attribute_cell
 from roost.tui.drawing import ago, roughly
 from roost.tui.list_view import ListView
@@ -16,18 +20,31 @@ from roost.tui.output import screen_lines
 from roost.tui.rows import PoolSource, Row, Source
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.log import DaemonLogView
+from roost.tui.screens.machines import acting
 from roost.tui.widgets.canvas import Canvas
 from roostd.ads import integer_of, number_of
+from roostd.errors import RoostError
+from roostd.lang.classad import Ad
 from roostd.lang.units import KB, format_size
 from roostd.query import Table
 
 _TAIL_BYTES = 16 * KB
+_FEW = 11  # daemons; more get more of the screen
+_WORDING = {
+    "start": ("Starting", ""),
+    "stop": ("Stopping", "Each stays off until it is started. Running jobs may have to start again."),
+    "restart": ("Restarting", "The queue is kept, but jobs that are running may have to start again."),
+}
 
 
 def _state(row: Row) -> Text:
     state = display.text_of(row.ad, "State")
+    if state == "Silent":
+        return Text(f"✗ {state}", "bad")
+    if state == "Running" and row.ad.get("Approved") is False:
+        return Text("? Unapproved", "warning")
     if state == "Running":
-        return Text(f"● {state}", "good")
+        return Text("! Cut off", "bad") if problems_of(row.ad) else Text(f"● {state}", "good")
     restart = display.number(row.ad, "NextStart")
     return Text(f"○ {state} {display.duration(restart - time.time()) if restart else ''}", "warning")
 
@@ -48,6 +65,8 @@ def _memory(row: Row) -> str:
 
 
 def _last_exit(row: Row) -> Text:
+    if problems := problems_of(row.ad):
+        return Text(display.safe(" ".join(problems)), "bad")
     facts = (display.text_of(row.ad, "LastExit"), ago(number_of(row.ad, "LastExitTime")))
     return Text(", ".join(filter(None, facts)), "warning")
 
@@ -56,6 +75,7 @@ class DaemonsView(ListView):
     DEFAULT_CSS = """
     DaemonsView > RowList { height: 11; }
     .-tall DaemonsView > RowList { height: 14; }
+    DaemonsView > RowList.long, .-tall DaemonsView > RowList.long { height: 60%; }
     """
     SCOPED_CSS = False
 
@@ -95,18 +115,28 @@ class DaemonsView(ListView):
 
     async def load(self) -> None:
         await super().load()
+        self.list.set_class(self.list.total > _FEW, "long")
         if row := self.list.selected:
-            self._logged = row.key
-            chunk = await self.pool.daemon_log(row.key, -_TAIL_BYTES, _TAIL_BYTES)
+            self._logged, instead = row.key, "Nothing has been logged."
+            try:
+                chunk = await self.pool.daemon_log(row.key, -_TAIL_BYTES, _TAIL_BYTES)
+            except RoostError as error:  # its host is down, or logs are for administrators
+                chunk, instead = Chunk(b"", 0, 0), display.safe(str(error))
 
             def tail(width: int, height: int) -> Sequence[Text]:
                 lines = [Text(line.text) for line in screen_lines(chunk, width)[-height:]]
-                return lines or [Text("Nothing has been logged.", "muted")]
+                return lines or self._log_end.wrapped(Text(instead, "muted"), width)
 
             self._log_end.title(f"Log · {display.safe(row.key)}")
             self._log_end.show(tail)
 
     def suits(self, action: str) -> bool:
+        chosen = [row.ad for row in self.chosen_rows]
+        if action == "approve":
+            return any(daemon.get("Approved") is False for daemon in chosen)
+        if action in ("start_daemon", "stop_daemon"):
+            others = (daemon for daemon in chosen if not is_master(daemon))
+            return any((daemon["State"] == "Off") == (action == "start_daemon") for daemon in others)
         return action != "open" and super().suits(action)
 
     def do_logs(self) -> None:
@@ -121,12 +151,41 @@ class DaemonsView(ListView):
                 DescribeView(f"Daemon {display.safe(row.key)}", row.ad, row.key, [Table.DAEMONS])
             )
 
-    async def do_restart(self) -> None:
-        names = [row.key for row in self.chosen_rows]
-        question = f"Restart {display.counted(len(names), 'daemon')}?"
-        detail = f"{', '.join(names)}. The queue is kept, but jobs that are running may have to start again."
-        if names and await self.app.confirm(question, detail, "Restart"):
-            for name in names:
-                await self.pool.restart_daemon(name)
+    def do_restart(self) -> Awaitable[None]:
+        return self._order("restart")
+
+    def do_start_daemon(self) -> Awaitable[None]:
+        return self._order("start")
+
+    def do_stop_daemon(self) -> Awaitable[None]:
+        return self._order("stop")
+
+    async def do_reconfigure(self) -> None:
+        if hosts := await self._chosen_hosts():
+            result = await daemons.reconfigure(self.pool, hosts if "Host" in self.chosen_rows[0].ad else ())
             self.clear_marks()
-            self.app.notify(f"Restarting {', '.join(names)}.")
+            self.app.report(f"Reconfigured {in_ranges(result.done) or 'nothing'}.", result.problems)
+
+    async def do_approve(self) -> None:
+        if await acting.order(self.app, nodes.Order.APPROVE, await self._chosen_hosts()):
+            self.clear_marks()
+
+    async def _order(self, order: daemons.Order) -> None:
+        names, verb = [str(daemon["Name"]) for daemon in await self._chosen()], order.capitalize()
+        doing, warning = _WORDING[order]
+        question, detail = (
+            f"{verb} {display.counted(len(names), 'daemon')}?",
+            f"{in_ranges(names)}. {warning}",
+        )
+        if names and (not warning or await self.app.confirm(question, detail, verb)):
+            result = await daemons.give_order(self.pool, order, names)
+            self.clear_marks()
+            self.app.report(f"{doing} {in_ranges(result.done) or 'nothing'}.", result.problems)
+
+    async def _chosen(self) -> list[Ad]:
+        if self.list.all_marked:  # more may pass the filter than the list holds
+            return (await self.pool.query(Table.DAEMONS, self.filter)).rows
+        return [row.ad for row in self.chosen_rows]
+
+    async def _chosen_hosts(self) -> list[str]:
+        return list(dict.fromkeys(map(daemons.host_of, await self._chosen())))

@@ -8,8 +8,11 @@ import re
 from rich.text import Text
 
 from roost import display
+from roost.admin.daemons import host_of, list_daemons
+from roost.admin.nodes import is_master
+from roost.pools.catalog import PERSONAL
 from roost.tui.columns import Column, attribute_cell
-from roost.tui.dialogs import Ask
+from roost.tui.dialogs import Ask, Choice, Pick
 from roost.tui.list_view import NotedListView
 from roost.tui.rows import LocalSource, Row, Source
 from roost.tui.screens.describe import DescribeView
@@ -48,6 +51,11 @@ class SettingsView(NotedListView):
         Column("Help", "What it does", attribute_cell("Help", "muted"), widest=110, narrowest=30),
     )
 
+    _host = ""  # whose settings are shown and changed; if none, the connected host's, and changed for all
+
+    def heading(self) -> str:
+        return f"{self.label} of {display.safe(self._host)}" if self._host else self.label
+
     def make_source(self) -> Source:
         return LocalSource(self._settings, ("Name", "Value", "Source", "Help"))
 
@@ -60,7 +68,7 @@ class SettingsView(NotedListView):
                 "Source": each.source,
                 "Help": each.help,
             }
-            for each in await self.pool.settings()
+            for each in await self.pool.settings(self._host)
         ]
 
     def when_empty(self) -> Text:
@@ -77,6 +85,8 @@ class SettingsView(NotedListView):
         super().reveal(subject if subject.startswith("/") else subject.upper())
 
     def suits(self, action: str) -> bool:
+        if action == "setting_host":
+            return self.pool.name != PERSONAL
         if action == "reset_setting":
             return any(row.ad["Source"] != _DEFAULT for row in self.chosen_rows)
         return action == "add_setting" or (action != "open" and super().suits(action))
@@ -88,6 +98,16 @@ class SettingsView(NotedListView):
         if row := self.list.selected:
             self.app.open_page(DescribeView(f"Setting {display.safe(row.key)}", row.ad))
 
+    async def do_setting_host(self) -> None:
+        masters = filter(is_master, await list_daemons(self.pool))
+        hosts = [Choice(host_of(ad), host_of(ad), "silent" * (ad["State"] == "Silent")) for ad in masters]
+        everywhere = Choice("", "All hosts", "shows the connected one's")
+        if (host := await self.app.ask(Pick("Whose settings?", [everywhere, *hosts]))) is not None:
+            await self.pool.settings(host)  # one that does not answer is not turned to
+            self._host = host
+            self.clear_marks()
+            self.reload_first()
+
     async def do_edit_setting(self) -> None:
         if row := self.list.selected:
             await self._change(row.key, text_of(row.ad, "Help"), text_of(row.ad, "Written"))
@@ -98,9 +118,19 @@ class SettingsView(NotedListView):
             await self._change(name.strip().upper(), "Its value.", "")
 
     async def _change(self, name: str, purpose: str, written: str) -> None:
-        dialog = Ask(name, purpose, written, accept=lambda value: self.pool.configure(name, value.strip()))
-        if await self.app.ask(dialog) is not None:
-            self.app.notify(f"{name} is set, and the pool has taken it up.")
+        missed: list[str] = []
+
+        async def store(value: str) -> None:
+            missed.extend(await self.pool.configure(name, value.strip(), self._host))
+
+        title = f"{name} on {self._host}" if self._host else name
+        if await self.app.ask(Ask(title, purpose, written, accept=store)) is not None:
+            taken = (
+                "but not taken up everywhere yet"
+                if missed
+                else f"and {self._host or 'the pool'} has taken it up"
+            )
+            self.app.report(f"{name} is set, {taken}.", missed)
             self.sought = Row(name, {"Name": name})
             self.reload()
 
@@ -113,9 +143,16 @@ class SettingsView(NotedListView):
         if not await self.app.confirm(question, detail, "Reset"):
             return
         for name in sources:
-            await self.pool.configure(name, None)
+            if missed := await self.pool.configure(name, None, self._host):
+                self.app.report(f"{name} is reset, but not everywhere yet.", missed)
         self.clear_marks()
         self.reload()
-        for setting in await self.pool.settings():
+        for setting in await self.pool.settings(self._host):
             if sources.get(setting.name) == setting.source:
-                raise RoostError(f"{setting.name} is set in {setting.source}. Edit that file to take it out.")
+                raise RoostError(f"{setting.name} is set in {setting.source}. {self._advice(setting.source)}")
+
+    def _advice(self, source: str) -> str:
+        key = self.app.keymap.label("setting_host")
+        elsewhere = {"pool.conf": "all hosts", "set.conf": "the connected host"}
+        scope = elsewhere.get(os.path.basename(source).partition(":")[0])
+        return f"Press {key}, and reset it for {scope}." if scope else "Edit that file to take it out."

@@ -70,7 +70,8 @@ class Selection(NamedTuple):
         names, query = self.query.names, self.query
         listed = ", ".join(names[:_NAMED_AT_MOST]) + (", …" if len(names) > _NAMED_AT_MOST else "")
         if len(names) == 1:
-            listed = f"{'Job' if '.' in listed else 'Batch'} {listed}, {display.batch_name(self.sample)}"
+            kind = "Job" if "." in listed.partition("@")[0] else "Batch"
+            listed = f"{kind} {listed}, {display.batch_name(self.sample)}"
         matching = query.constraint or query.text
         return (listed or "All") + (f" matching {matching}" if matching else "")
 
@@ -147,10 +148,11 @@ async def _edit(
 
 async def _counted(app: ConsoleApp, jobs: Query, tables: tuple[Table, ...]) -> tuple[Query, int]:
     """How many jobs pass, and a query that leaves out any that are submitted while the user thinks."""
-    if not jobs.names:
-        latest = Query(sort="-ClusterId", attrs=("ClusterId",), limit=1)
-        if Table.JOBS in tables and (newest := (await app.pool.query(Table.BATCHES, latest)).rows):
-            jobs = replace(jobs, constraint=both(jobs.constraint, f"ClusterId <= {newest[0]['ClusterId']}"))
+    if not jobs.names and Table.JOBS in tables:
+        for name in ("ClusterId", "QDate"):  # each queue counts its own clusters, so the time is needed too
+            latest = Query(sort=f"-{name}", attrs=(name,), limit=1)
+            if newest := (await app.pool.query(Table.BATCHES, latest)).rows:
+                jobs = replace(jobs, constraint=both(jobs.constraint, f"{name} <= {newest[0][name]}"))
     return jobs, sum([(await app.pool.query(table, replace(jobs, limit=0))).total for table in tables])
 
 

@@ -8,6 +8,7 @@ from roost.tui.rows import PoolSource, Source
 from roost.tui.screens.jobs import cells
 from roost.tui.screens.jobs.listing import JobListView
 from roostd.jobs import JobId
+from roostd.lang.classad import quote
 from roostd.query import Table
 
 
@@ -41,7 +42,8 @@ class HistoryView(JobListView):
     def not_found(self, subject: str) -> None:
         if job := JobId.parse(subject):
             proc = "" if job.proc is None else f" && ProcId == {job.proc}"
-            self.set_filter(f"ClusterId == {job.cluster}{proc}")
+            host = f" && ScheddName == {quote(job.host)}" if job.host else ""
+            self.set_filter(f"ClusterId == {job.cluster}{proc}{host}")
         else:
             super().not_found(subject)
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from itertools import zip_longest
 
 from roost import display
+from roost.identity import batch_of
 from roost.tui.rows import Row
 from roost.tui.screens.jobs.tree import is_batch
 from roostd.ads import text_of
@@ -21,7 +22,7 @@ def label_siblings(rows: Sequence[Row]) -> None:
     families: defaultdict[object, list[Row]] = defaultdict(list)
     for row in rows:
         if not is_batch(row.ad):
-            families[row.ad["ClusterId"]].append(row)
+            families[batch_of(row.ad)].append(row)
     for family in families.values():
         labels = differences([_words(text_of(row.ad, "Cmd"), text_of(row.ad, "Arguments")) for row in family])
         for row, label in zip(family, labels, strict=True):

@@ -6,9 +6,11 @@ from dataclasses import replace
 from os.path import commonpath
 from typing import ClassVar
 
+from rich.text import Text
 from textual.app import ComposeResult
 
 from roost import display
+from roost.identity import id_of
 from roost.tui.columns import Column
 from roost.tui.list_view import RESTING_SECONDS, ListView
 from roost.tui.reloader import Reloader
@@ -18,7 +20,6 @@ from roost.tui.screens.jobs.acting import Selection, act
 from roost.tui.screens.jobs.labels import label_siblings
 from roost.tui.screens.jobs.notes import Notes
 from roost.tui.screens.jobs.pane import JobPane
-from roost.tui.screens.jobs.report import id_of
 from roost.tui.screens.jobs.tree import is_batch
 from roost.tui.screens.jobs.why import WhyView
 from roost.tui.screens.log import JobLogView
@@ -37,6 +38,7 @@ class JobListView(ListView):
     def __init__(self) -> None:
         super().__init__()
         self.add_class("split")
+        self._left_out: list[str] = []
         self._notes = Notes(self.pool)
         self._explainer = Reloader(self, self._explain, self.load_failed)
         self.pane = JobPane(self._notes.spokesjobs)
@@ -56,11 +58,18 @@ class JobListView(ListView):
         if not self._shared and len({str(row.ad.get("Owner")) for row in window.rows}) > 1:
             self._shared = True
             self.lay_out()
+        self._name_queues_down()
         label_siblings(window.rows)
         all_known = self._notes.recall(window.rows)
         super().show_window(window, cursor)
         if not all_known or self._notes.are_stale:
             self._explainer.request(urgent=False)
+
+    def _name_queues_down(self) -> None:
+        if (down := list(self.pool.queues_down)) != self._left_out:
+            self._left_out = down
+            notice = f"✗ Left out, as {'its queue is' if len(down) == 1 else 'their queues are'} down: "
+            self.list.subtitle(Text(display.safe(notice + ", ".join(down)), "bad") if down else "")
 
     def selection_changed(self, row: Row | None) -> None:
         self.pane.follow(row)

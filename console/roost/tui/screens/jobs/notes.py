@@ -6,6 +6,7 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from roost.display import job_id
 from roost.pools.base import Pool
 from roost.tui.rows import Row
 from roost.tui.screens.jobs.cells import state_of
@@ -39,7 +40,7 @@ class Spokesjobs:
             page = await self._pool.query(table, Query(names=(name,), constraint=constraint, limit=1))
             if page.rows:
                 if constraint:
-                    self._chosen[row.key] = f"{row.key}.{page.rows[0]['ProcId']}"
+                    self._chosen[row.key] = job_id(page.rows[0])
                 return page.rows[0]
         return None
 

@@ -11,6 +11,7 @@ from rich.text import Text
 from textual.timer import Timer
 
 from roost import display
+from roost.identity import id_of
 from roost.pools.base import Capability
 from roost.tui.drawing import fitted, heading, spread
 from roost.tui.list_view import RESTING_SECONDS
@@ -18,7 +19,7 @@ from roost.tui.reloader import Reloader
 from roost.tui.rows import Row
 from roost.tui.screens.jobs import cells
 from roost.tui.screens.jobs.notes import Spokesjobs
-from roost.tui.screens.jobs.report import ON_A_MACHINE, JobReport, id_of
+from roost.tui.screens.jobs.report import ON_A_MACHINE, JobReport
 from roost.tui.screens.jobs.tree import is_batch
 from roost.tui.view import Part
 from roost.tui.widgets.canvas import WHEEL_LINES, Canvas, clickable

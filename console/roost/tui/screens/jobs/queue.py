@@ -6,12 +6,13 @@ from collections.abc import Awaitable
 
 from rich.text import Text
 
+from roost.identity import batch_of, id_of
 from roost.pools.base import Outcome
 from roost.tui.columns import Column
 from roost.tui.rows import PoolSource, Row, Source
 from roost.tui.screens.jobs import acting, cells
 from roost.tui.screens.jobs.listing import JobListView
-from roost.tui.screens.jobs.report import ON_A_MACHINE, id_of
+from roost.tui.screens.jobs.report import ON_A_MACHINE
 from roost.tui.screens.jobs.tree import CLOSED, OPEN, BatchTree, is_batch
 from roostd.ads import integer_of
 from roostd.jobs import Action, JobId
@@ -91,7 +92,7 @@ class QueueView(JobListView):
             self._use(self._tree)
             self.pane.choose_tab(None)
             if job.proc is not None:
-                self._tree.open(job.cluster)
+                self._tree.open(job._replace(proc=None))
         super().reveal(subject)
 
     def not_found(self, subject: str) -> None:
@@ -126,13 +127,13 @@ class QueueView(JobListView):
     def do_right(self) -> None:
         row = self.list.selected
         if row and row.branch == CLOSED:
-            self._tree.open(id_of(row.ad).cluster, row.place)
+            self._tree.open(batch_of(row.ad), row.place)
             self.list.steered = self.list.opening = True
             self.reload_first()
 
     def do_left(self) -> None:
         if (row := self.list.selected) and row.branch.strip() and row.branch != CLOSED:
-            cluster = id_of(row.ad).cluster
+            cluster = batch_of(row.ad)
             self.sought = Row(str(cluster), row.ad, self._tree.close(cluster))
             self.reload_first()
 

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from rich.text import Text
 
 from roost import display
+from roost.identity import id_of
 from roost.pools.base import Chunk, JobEvent, Pool, Stream
 from roost.tui.drawing import badge, fitted, heading, labelled, meter, spread
 from roost.tui.output import screen_lines
@@ -17,7 +18,6 @@ from roost.tui.screens.jobs.notes import MILESTONES
 from roost.why import Clause, Explanation, explain
 from roostd.ads import integer_of, number_of
 from roostd.errors import PoolUnavailable, RoostError
-from roostd.jobs import JobId
 from roostd.lang.classad import Ad, unparse
 from roostd.lang.units import KB, format_size
 
@@ -25,10 +25,6 @@ Wrap = Callable[[Text, int], list[Text]]
 ON_A_MACHINE = ("Running", "Transferring", "Suspended")
 _TAIL_BYTES = 8 * KB
 _EXPLANATION_SECONDS = 20  # explaining an idle job reads every slot, so it is not done at each change
-
-
-def id_of(ad: Ad) -> JobId:
-    return JobId(integer_of(ad, "ClusterId"), integer_of(ad, "ProcId") if "ProcId" in ad else None)
 
 
 class JobReport:

@@ -6,6 +6,7 @@ import asyncio
 from dataclasses import replace
 from typing import NamedTuple
 
+from roost.identity import batch_of
 from roost.pools.base import Pool
 from roost.tui.rows import Row, Source, Window, find, key_of, rows_of
 from roostd.ads import integer_of
@@ -20,7 +21,7 @@ _JOB_TABLES = (Table.JOBS, Table.HISTORY)
 
 
 class _Opened(NamedTuple):
-    cluster: int
+    cluster: JobId
     place: int  # among the batches
     line: int  # of the batch's row in the tree
     queued: int
@@ -42,14 +43,14 @@ class BatchTree(Source):
     def __init__(self, pool: Pool) -> None:
         self.batches = 0  # that passed the latest query
         self._pool = pool
-        self._open: dict[int, int] = {}  # where each open cluster was last seen among the batches
+        self._open: dict[JobId, int] = {}  # where each open cluster was last seen among the batches
 
-    def open(self, cluster: int, place: int = 0) -> None:
+    def open(self, cluster: JobId, place: int = 0) -> None:
         self._open.setdefault(cluster, place)
         if len(self._open) > _MOST_OPEN:
             del self._open[next(iter(self._open))]
 
-    def close(self, cluster: int) -> int:
+    def close(self, cluster: JobId) -> int:
         """Returns where the batch was last seen."""
         return self._open.pop(cluster, 0)
 
@@ -73,15 +74,15 @@ class BatchTree(Source):
         job = JobId.parse(row.key)
         if job is None:
             return None
-        opened = await self._survey(query)
-        batch = next((each for each in opened if each.cluster == job.cluster), None)
+        opened, cluster = await self._survey(query), job._replace(proc=None)
+        batch = next((each for each in opened if each.cluster == cluster), None)
         if batch is None:
-            place = await find(self._pool, Table.BATCHES, query, str(job.cluster), row.place)
+            place = await find(self._pool, Table.BATCHES, query, str(cluster), row.place)
             return None if place is None else _index_of(place, opened)
         if job.proc is not None:
             for table in _JOB_TABLES:
                 near = row.place if row.ad else job.proc
-                place = await find(self._pool, table, _inside(job.cluster, query), row.key, near)
+                place = await find(self._pool, table, _inside(cluster, query), row.key, near)
                 if place is not None:
                     return batch.start_of(table) + place
         return batch.line if job.proc is None or not row.ad else None
@@ -94,7 +95,7 @@ class BatchTree(Source):
             above += batch.jobs
         return opened
 
-    async def _measure(self, cluster: int, query: Query) -> _Opened | None:
+    async def _measure(self, cluster: JobId, query: Query) -> _Opened | None:
         count = replace(_inside(cluster, query), sort="", offset=0, limit=0)
         own_row = Query(names=count.names, attrs=("TotalSubmitProcs",))
         place, batch, queued, finished = await asyncio.gather(
@@ -130,7 +131,7 @@ class BatchTree(Source):
         for table in _JOB_TABLES:
             if wanted:
                 for job in (await self._pool.query(table, Query(names=tuple(wanted)))).rows:
-                    if lone := wanted.pop(str(job["ClusterId"]), None):
+                    if lone := wanted.pop(str(batch_of(job)), None):
                         lone.key, lone.ad, lone.branch = key_of(job, table), job, _ALONE
         return batches
 
@@ -139,7 +140,7 @@ def _is_lone(batch: Ad) -> bool:
     return integer_of(batch, "TotalSubmitProcs") == 1
 
 
-def _inside(cluster: int, query: Query) -> Query:
+def _inside(cluster: JobId, query: Query) -> Query:
     """The jobs of one batch. They share whatever the batches are sorted by, so they keep their own order."""
     return replace(query, names=(str(cluster),), sort="")
 

@@ -9,6 +9,7 @@ from functools import lru_cache
 from rich.text import Text
 
 from roost import display
+from roost.admin.nodes import problems_of
 from roost.tui.columns import Column, attribute_cell
 from roost.tui.drawing import SIGNS, badge, fitted, meaning_of, meter, roughly, stacked_bar
 from roost.tui.rows import Row
@@ -19,6 +20,7 @@ from roostd.lang.units import KB, MB, format_size
 
 OWNERS_LOAD, JOBS_LOAD = ("═", "machines.owner"), ("━", "machines.claimed")
 _WIDEST_TILE = 30
+_STOPPED = {"Paused": ("‖", "activity.suspended"), "Unapproved": ("?", "warning")}
 
 
 def look_of(state: str, activity: str) -> tuple[str, str]:
@@ -29,7 +31,20 @@ def look_of(state: str, activity: str) -> tuple[str, str]:
 
 
 def sign_of(machine: Ad) -> tuple[str, str]:
-    return look_of(display.text_of(machine, "State"), display.text_of(machine, "Activity"))
+    state = display.machine_state(machine)
+    return _STOPPED.get(state) or look_of(state, display.text_of(machine, "Activity"))
+
+
+def meaning(style: str) -> str:
+    """Of a sign's style, for a legend."""
+    return "unapproved" if style == _STOPPED["Unapproved"][1] else style.rpartition(".")[2]
+
+
+def state_badge(machine: Ad) -> Text:
+    state = display.machine_state(machine)
+    look = _STOPPED.get(state)
+    text = Text(f"{look[0]} {state}", look[1]) if look else badge("machines", state)
+    return Text.assemble(text, (" !", "bad")) if problems_of(machine) else text
 
 
 def loads(machine: Ad) -> tuple[float, float]:
@@ -91,7 +106,7 @@ def _if_heard(cell: Callable[[Row], Text | str]) -> Callable[[Row], Text | str]:
 
 COLUMNS = (
     Column("Name", "Machine", attribute_cell("Name", "bold"), narrowest=12, need=10),
-    Column("State", "State", lambda row: badge("machines", display.text_of(row.ad, "State")), need=10),
+    Column("State", "State", lambda row: state_badge(row.ad), need=10),
     Column("Activity", "Activity", _if_heard(attribute_cell("Activity")), need=8),
     Column("EnteredCurrentActivity", "For", _since, right=True, need=4, ticks=True),
     Column("Cpus", "Cores", lambda row: cores(row.ad, 6), need=7),
@@ -108,7 +123,7 @@ COLUMNS = (
 class GridLayout(Layout):
     """As many machines as will fit: with their cores if there is room, else names, else signs alone."""
 
-    attributes = ("Name", "State", "Activity", "Cpus", "TotalCpus")
+    attributes = ("Name", "State", "Activity", "Cpus", "TotalCpus", "Paused")
 
     def __init__(self) -> None:
         self._tile = _WIDEST_TILE

@@ -5,28 +5,33 @@ from __future__ import annotations
 import asyncio
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
+from functools import cached_property
 from itertools import pairwise
 
 from rich.text import Text
 from textual.app import ComposeResult
 
 from roost import display
+from roost.admin.host_names import in_ranges
+from roost.admin.nodes import Order, problems_of
+from roost.identity import id_of
 from roost.pools.base import Pool, StateChange
-from roost.tui.drawing import ago, badge, fitted, heading, labelled, roughly, spread
+from roost.tui.drawing import ago, fitted, heading, labelled, roughly, spread
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.log import DaemonLogView
-from roost.tui.screens.machines import cells
+from roost.tui.screens.machines import acting, cells
 from roost.tui.screens.machines.diagram import state_diagram
 from roost.tui.view import View
 from roost.tui.widgets.canvas import Sheet
-from roostd.ads import integer_of, number_of
+from roostd.ads import integer_of, number_of, text_of
 from roostd.errors import RoostError
 from roostd.lang.classad import Ad, quote
 from roostd.lang.units import KB, MB, format_size
 from roostd.query import Query, Table
 
 _SPANS = (300, 900, 3600, 6 * 3600, 24 * 3600)  # of the timeline: the shortest that holds what is known
+_NEEDS = {"resume": {"Drained", "Paused"}, "approve": {"Unapproved"}}  # the states in which these have a use
 _TWO_COLUMNS = 156
 _DIAGRAM_WIDTH = 76
 
@@ -55,10 +60,16 @@ class MachineSheet(Sheet):
         return self._machine
 
     async def _name_jobs(self) -> dict[str, str]:
-        ids = tuple(str(slot["JobId"]) for slot in self._claims)
-        named = Query(names=ids, attrs=("ClusterId", "ProcId", "JobBatchName", "Cmd"))
+        """By `_job_of`: each job's ID as the queue shows it, and its name."""
+        ids = tuple(map(_job_of, self._claims))
+        named = Query(names=ids, attrs=("ClusterId", "ProcId", "ScheddName", "JobBatchName", "Cmd"))
         jobs = (await self.pool.query(Table.JOBS, named)).rows if ids else []
-        return {display.job_id(job): display.batch_name(job) for job in jobs}
+        return {
+            str(id_of(job)._replace(host=text_of(job, "ScheddName"))): (
+                f"{display.job_id(job):<8} {display.batch_name(job)}"
+            )
+            for job in jobs
+        }
 
     def page(self, width: int) -> Sequence[Text]:
         machine = self._machine
@@ -89,7 +100,12 @@ class MachineSheet(Sheet):
             doing = f" · {display.text_of(machine, 'Activity')} for {since}"
         keys = Text(f"keyboard idle {cells.keyboard_idle(machine) or 'unknown'}", "muted")
         return [
-            spread(Text.assemble(badge("machines", state), doing), keys, width),
+            spread(Text.assemble(cells.state_badge(machine), doing), keys, width),
+            *(
+                line
+                for problem in problems_of(machine)
+                for line in Text(f"! {display.safe(problem)}", "bad").wrap(self.app.console, max(width, 1))
+            ),
             labelled(
                 "Load",
                 cells.load_bar(machine, bar),
@@ -139,7 +155,7 @@ class MachineSheet(Sheet):
         lines = [heading(f"Jobs ({len(self._claims)})", width)]
         for slot in self._claims:
             sign, style = cells.sign_of(slot)
-            job = f"{display.text_of(slot, 'JobId'):<8} {self._job_names.get(str(slot['JobId']), '')}"
+            job = self._job_names.get(_job_of(slot)) or display.safe(_job_of(slot))
             size = f" {display.text_of(slot, 'RemoteOwner')}"
             size += f" · {display.counted(integer_of(slot, 'Cpus'), 'core')}"
             size += f" · {format_size(number_of(slot, 'Memory') * MB)}"
@@ -159,6 +175,10 @@ class MachineSheet(Sheet):
         return [heading("Latest changes", width), *lines]
 
 
+def _job_of(slot: Ad) -> str:
+    return "@".join(filter(None, (text_of(slot, "JobId"), text_of(slot, "RemoteScheddName"))))
+
+
 def _side_by_side(left: list[Text], right: list[Text], at: int) -> list[Text]:
     height = max(len(left), len(right))
     left, right = (lines + [Text()] * (height - len(lines)) for lines in (left, right))
@@ -168,7 +188,9 @@ def _side_by_side(left: list[Text], right: list[Text], at: int) -> list[Text]:
 async def machine_log(pool: Pool, name: str) -> DaemonLogView:
     daemons = (await pool.query(Table.DAEMONS, Query(text="startd"))).rows
     own = [ad for ad in daemons if str(ad["Name"]).lower() == f"startd.{name.lower()}"]
-    own = own or [ad for ad in daemons if ad["Name"] == "startd" and ad.get("Machine") == name]
+    own = own or [
+        ad for ad in daemons if ad["Name"] in ("startd", f"startd@{name}") and ad.get("Machine") == name
+    ]
     if not own:
         raise RoostError(f"The log of {name} is on that machine, out of this pool's reach.")
     return DaemonLogView(str(own[0]["Name"]))
@@ -196,6 +218,54 @@ class MachineActions(View):
         if tests := [f"splitSlotName(RemoteHost)[1] == {quote(name)}" for name in self.chosen_names()]:
             self.app.go("queue", f"/{' || '.join(tests)}")
 
+    async def take_names(self) -> list[str]:
+        """Of all the machines that an action is meant for."""
+        return self.chosen_names()
+
+    def acted(self) -> None:
+        """An order was given."""
+
+    def suits_machines(self, action: str, machines: Sequence[Ad]) -> bool:
+        if action == "add_node":
+            return self._has_plan
+        states = {display.machine_state(machine) for machine in machines}
+        if action in ("drain", "pause"):
+            return bool(states - {"Drained", "Paused", "Silent", "Unapproved"})
+        return bool(states & _NEEDS[action]) if action in _NEEDS else True
+
+    @cached_property
+    def _has_plan(self) -> bool:
+        from roost.admin.plans import plan_file
+
+        return plan_file(self.pool.name) is not None
+
+    async def _order(self, order: Order) -> None:
+        if await acting.order(self.app, order, await self.take_names()):
+            self.acted()
+
+    def do_drain(self) -> Awaitable[None]:
+        return self._order(Order.DRAIN)
+
+    def do_pause(self) -> Awaitable[None]:
+        return self._order(Order.PAUSE)
+
+    def do_resume(self) -> Awaitable[None]:
+        return self._order(Order.RESUME)
+
+    def do_approve(self) -> Awaitable[None]:
+        return self._order(Order.APPROVE)
+
+    def do_add_node(self) -> Awaitable[None]:
+        return acting.add(self.app)
+
+    async def do_remove_node(self) -> None:
+        if names := await self.take_names():
+            await acting.remove(self.app, names)
+            self.acted()
+
+    async def do_exec_there(self) -> None:
+        self.app.go("exec", in_ranges(await self.take_names()))
+
 
 class MachineView(MachineActions):
     tables = frozenset({Table.MACHINES})
@@ -208,6 +278,9 @@ class MachineView(MachineActions):
 
     def machine(self) -> Ad:
         return self._machine
+
+    def suits(self, action: str) -> bool:
+        return self.suits_machines(action, [self._machine])
 
     def compose(self) -> ComposeResult:
         yield self._sheet

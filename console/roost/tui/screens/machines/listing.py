@@ -68,6 +68,21 @@ class MachinesView(ListView, MachineActions):
     def chosen_names(self) -> list[str]:
         return [row.key for row in self.chosen_rows]
 
+    async def take_names(self) -> list[str]:
+        names = self.chosen_names()
+        if self.list.all_marked:  # more may pass the filter than the list holds
+            page = await self.pool.query(Table.MACHINES, replace(self.filter, attrs=("Name",)))
+            names = [str(machine["Name"]) for machine in page.rows]
+        return names
+
+    def acted(self) -> None:
+        self.clear_marks()
+
+    def suits(self, action: str) -> bool:
+        return self.suits_machines(action, [row.ad for row in self.chosen_rows]) and (
+            action == "add_node" or super().suits(action)
+        )
+
     def compose(self) -> ComposeResult:
         yield from (self.list, self._sheet)
 
@@ -97,7 +112,7 @@ class MachinesView(ListView, MachineActions):
     def _legend(self, selected: Row) -> Text:
         """The selected machine in words, and what each sign in view means."""
         looks = {cells.sign_of(row.ad) for row in self.list.rows_on_screen}
-        legend = [Text(f"{sign} {style.rpartition('.')[2]}", style) for sign, style in sorted(looks)]
+        legend = [Text(f"{sign} {cells.meaning(style)}", style) for sign, style in sorted(looks)]
         state = f"{display.text_of(selected.ad, 'State')}/{display.text_of(selected.ad, 'Activity')}"
         return Text("  ").join([Text.assemble((display.safe(selected.key), "key"), f" {state} │"), *legend])
 

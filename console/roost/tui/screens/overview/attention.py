@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from roost import display
+from roost.admin.nodes import is_master, problems_of
 from roost.pools.base import Pool
 from roost.tui.drawing import ago
 from roost.tui.rows import Row
@@ -14,21 +15,61 @@ from roostd.lang.classad import Ad
 from roostd.query import Query, Table
 
 _MOST_OF_A_KIND = 20
+# A host's trouble is told once: by its master's row, or if it runs jobs and is silent, by its machine's.
+_TROUBLED_DAEMONS = Query(
+    constraint="""State == "Silent"
+        ? Approved && isList(Roles) && !member("execute", Roles)
+        : Restarts > 0 || State == "Waiting" || State == "Off" || size(Problems) > 0
+            || (Approved =?= false && isList(Problems))"""
+)
+_TROUBLED_MACHINES = Query(
+    constraint='State != "Silent" && State != "Unapproved"'
+    ' && (State == "Drained" || Paused =?= true || isList(Problems))',
+    attrs=("Name", "State", "Paused", "Problems"),
+    limit=_MOST_OF_A_KIND,
+)
+
+
+def queues_down(pool: Pool) -> list[Ad]:
+    return [
+        _line("daemons", f"schedd@{host}", f"{host}'s queue is down", cause, "queue")
+        for host, cause in pool.queues_down.items()
+    ]
 
 
 async def daemon_troubles(pool: Pool) -> list[Ad]:
-    page = await pool.query(Table.DAEMONS, Query(constraint='Restarts > 0 || State == "Waiting"'))
-    return [
-        _line(
-            "daemons",
-            str(daemon["Name"]),
-            f"{daemon['Name']} is down"
-            if daemon.get("State") == "Waiting"
-            else f"{daemon['Name']} restarted {display.counted(integer_of(daemon, 'Restarts'), 'time')}",
-            f"{display.text_of(daemon, 'LastExit')}, {ago(number_of(daemon, 'LastExitTime'))}",
-        )
-        for daemon in page.rows
-    ]
+    page = await pool.query(Table.DAEMONS, _TROUBLED_DAEMONS)
+    named = {f"schedd@{host}" for host in pool.queues_down}
+    return [_line("daemons", str(ad["Name"]), *_of_daemon(ad)) for ad in page.rows if ad["Name"] not in named]
+
+
+def _of_daemon(daemon: Ad) -> tuple[str, str]:
+    name, state = daemon["Name"], daemon.get("State")
+    if state == "Silent":
+        return f"{daemon['Host']} is silent", "the manager no longer hears from it"
+    if state == "Off":
+        return f"{name} is switched off", ""
+    if is_master(daemon) and daemon.get("Approved") is False:
+        return f"{daemon['Host']} waits for approval", "it gets no jobs until then"
+    if problems := problems_of(daemon):
+        return f"{name} is cut off", " ".join(problems)
+    restarts = display.counted(integer_of(daemon, "Restarts"), "time")
+    last_exit = f"{display.text_of(daemon, 'LastExit')}, {ago(number_of(daemon, 'LastExitTime'))}"
+    return f"{name} is down" if state == "Waiting" else f"{name} restarted {restarts}", last_exit
+
+
+async def machine_troubles(pool: Pool) -> list[Ad]:
+    page = await pool.query(Table.MACHINES, _TROUBLED_MACHINES)
+    lines = []
+    for machine in page.rows:
+        name, problems = str(machine["Name"]), " ".join(problems_of(machine))
+        what = "has a problem" if problems else f"is {display.machine_state(machine).lower()}"
+        detail = problems or "it takes no jobs until it is resumed"
+        lines.append(_line("machines", name, f"{name} {what}", detail, "" if problems else "held"))
+    if more := page.total - len(lines):
+        everything = f"/{_TROUBLED_MACHINES.constraint}"
+        lines.append(_line("machines", everything, f"{more:,} more machines take no jobs, or not all", ""))
+    return lines
 
 
 async def silent_machines(pool: Pool) -> list[Ad]:

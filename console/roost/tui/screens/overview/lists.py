@@ -41,7 +41,7 @@ async def read_batches(pool: Pool, room: Size) -> list[Ad]:
     )
     running = [batch for batch in busiest.rows if integer_of(batch, "JobsRunning")]
     running.sort(key=lambda batch: integer_of(batch, "ClusterId"))  # or they would keep changing places
-    return list({batch["ClusterId"]: batch for batch in running + newest.rows}.values())[: room.height]
+    return list({display.job_id(batch): batch for batch in running + newest.rows}.values())[: room.height]
 
 
 async def read_finished(pool: Pool, room: Size) -> list[Ad]:

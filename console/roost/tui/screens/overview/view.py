@@ -14,6 +14,7 @@ from textual.containers import Horizontal
 from textual.geometry import Size
 
 from roost import display
+from roost.operations.selection import parse_id
 from roost.pools.base import Pool, Summary
 from roost.tui.columns import Column, attribute_cell
 from roost.tui.list_view import ListView
@@ -29,7 +30,6 @@ from roost.tui.widgets.row_list import Layout
 from roost.tui.widgets.table_layout import TableLayout
 from roost.usage.graphs import JOBS, MACHINES
 from roost.why import explain
-from roostd.jobs import JobId
 from roostd.lang.classad import Ad
 from roostd.query import Table
 
@@ -145,13 +145,15 @@ class OverviewView(ListView):
 
     async def _troubles(self) -> list[Ad]:
         summary, pool = self._summary, self.pool
-        found = [attention.daemon_troubles(pool)]
+        found = [attention.daemon_troubles(pool), attention.machine_troubles(pool)]
         if summary and summary.machines.get("Silent"):
             found.append(attention.silent_machines(pool))
         found.append(
             attention.troubled_jobs(pool, self._spokesjobs, summary.jobs.get("Held", 0) if summary else 0)
         )
-        return [line for lines in await asyncio.gather(*found) for line in lines]
+        return attention.queues_down(pool) + [
+            line for lines in await asyncio.gather(*found) for line in lines
+        ]
 
     async def _load_list(self, listing: _Listing) -> None:
         canvas = listing.canvas
@@ -193,7 +195,7 @@ class OverviewView(ListView):
             case _, Table.MACHINES, name:
                 self.app.open_page(await machine_log(self.pool, name))
             case _, Table.BATCHES, name:
-                self.app.open_page(JobLogView((await explain(self.pool, JobId(int(name)))).job))
+                self.app.open_page(JobLogView((await explain(self.pool, parse_id(name))).job))
 
     def _selected_thing(self) -> tuple[str, Table, str] | None:
         """None for a line that stands for many."""
