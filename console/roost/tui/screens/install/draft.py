@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import re
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -27,18 +29,32 @@ def path() -> Path:
     return settings_folder() / "install-draft.toml"
 
 
-def load() -> Draft | None:
-    if not os.path.exists(path()):
-        return None
-    plan = read_plan(path(), draft=True)
-    found = re.match(rf"{_BOOKMARK}([1-9][0-9]?)\b", read_text(path()))
-    return Draft(with_hosts(plan, plan.hosts), int(found[1]) - 1 if found else 0)
+class Keeper:
+    """Writes one draft after another, off the event loop, as the folder may be on a slow mount."""
+
+    def __init__(self) -> None:
+        self._kept: Draft | None = None
+        self._may_write = False
+        self._writer = ThreadPoolExecutor(1)
+
+    def load(self) -> Draft | None:
+        """A file that cannot be read is never replaced: it may be worth mending, or be a newer Roost's."""
+        if os.path.exists(path()):
+            plan = read_plan(path(), draft=True)
+            found = re.match(rf"{_BOOKMARK}([1-9][0-9]?)\b", read_text(path()))
+            self._kept = Draft(with_hosts(plan, plan.hosts), int(found[1]) - 1 if found else 0)
+        self._may_write = True
+        return self._kept
+
+    async def keep(self, draft: Draft | None) -> None:
+        if self._may_write and draft != self._kept:
+            self._kept = draft
+            await asyncio.shield(asyncio.wrap_future(self._writer.submit(_write, draft)))
 
 
-def save(draft: Draft) -> None:
-    write_whole(path(), f"{_BOOKMARK}{draft.step + 1}.\n{plan_text(draft.plan)}")
-
-
-def discard() -> None:
-    with suppress(OSError):
-        path().unlink()
+def _write(draft: Draft | None) -> None:
+    if draft:
+        write_whole(path(), f"{_BOOKMARK}{draft.step + 1}.\n{plan_text(draft.plan)}")
+    else:
+        with suppress(OSError):
+            path().unlink()

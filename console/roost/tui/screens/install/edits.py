@@ -34,31 +34,36 @@ def with_host(plan: Plan, host: Host) -> Plan:
 
 def with_hosts(plan: Plan, hosts: Sequence[Host]) -> Plan:
     """The first host takes over from a manager that is gone, and the manager from any other server."""
+    if {host.name for host in hosts} - set(plan.names):  # nobody was asked about a new host's files
+        plan = with_value(plan, "home", "if_occupied", "stop")
     plan = replace(plan, hosts=tuple(hosts))
     if hosts and not plan.having(MANAGER):
-        plan = with_role(with_role(plan, hosts[0].name, MANAGER, True), hosts[0].name, SUBMIT, True)
+        plan = _managed_by(plan, hosts[0].name)
     for table, server in (("home", plan.home.server), ("accounts", plan.accounts.server)):
         if server not in plan.names:
             plan = with_value(plan, table, "server", "")
     return plan
 
 
-def with_role(plan: Plan, name: str, role: str, on: bool) -> Plan:
+def with_role(plan: Plan, names: Collection[str], role: str, on: bool) -> Plan:
     """There is one manager, so that role moves."""
 
     def roles(host: Host) -> tuple[str, ...]:
-        has = on if host.name == name else role in host.roles and role != MANAGER
+        has = on if host.name in names else role in host.roles and role != MANAGER
         return tuple(each for each in ROLES if (has if each == role else each in host.roles))
 
     return replace(plan, hosts=tuple(replace(host, roles=roles(host)) for host in plan.hosts))
 
 
+def _managed_by(plan: Plan, name: str) -> Plan:
+    return with_role(with_role(plan, [name], MANAGER, True), [name], SUBMIT, True)
+
+
 def suited_to(plan: Plan, everyone: Mapping[str, Facts]) -> Plan:
     """Leaves alone what the hosts share already, and has a manager that answers."""
     if plan.manager not in everyone:
-        stand_in = next(iter(everyone))
         plan = with_host(plan, replace(plan.host(plan.manager), roles=(EXECUTE,)))
-        plan = with_role(with_role(plan, stand_in, MANAGER, True), stand_in, SUBMIT, True)
+        plan = _managed_by(plan, next(iter(everyone)))
     alone = len(plan.hosts) == 1
     if alone or any(mounts_home(facts, plan.home.path) for facts in everyone.values()):
         plan = with_value(plan, "home", "kind", "existing")

@@ -31,6 +31,7 @@ class _GridRows(Rows):
 
 
 class HostGrid(Field):
+    SCOPED_CSS = False
     DEFAULT_CSS = """
     HostGrid { margin-top: 1; }
     HostGrid Rows { max-width: 81; max-height: 7; }

@@ -80,7 +80,7 @@ class Page(Part):
         """Next leads on."""
 
     def suits(self, action: str) -> bool:
-        return action not in ("mark", "open")
+        return action not in ("mark", "open", "describe")
 
     def redraw(self) -> None:
         for canvas in self.query(Canvas):
@@ -97,6 +97,7 @@ class Page(Part):
 
 
 class Form(Page):
+    SCOPED_CSS = False
     DEFAULT_CSS = """
     Form > .main { width: 1fr; height: 1fr; }
     Form > .plan { display: none; width: 32%; }
@@ -131,7 +132,11 @@ class Form(Page):
 
     @property
     def fields(self) -> list[Field]:
-        return [field for field in self.query(Field) if field.applies()]
+        return [field for field in self.query(Field) if self._shows(field)]
+
+    def _shows(self, field: Field) -> bool:
+        """A fault keeps a field in sight, where it can be put right."""
+        return field.applies() or bool(self.fault_at(field.key))
 
     def prose(self, text: str, style: str = "", classes: str | None = None) -> Lines:
         return Lines(lambda width: wrap(plain(text, style), width), classes=classes)
@@ -199,7 +204,7 @@ class Form(Page):
     def redraw(self) -> None:
         self.set_class(self.roomy, "roomy")
         for field in self.query(Field):
-            field.display = field.applies()
+            field.display = self._shows(field)
         super().redraw()
 
     def on_descendant_focus(self) -> None:
@@ -226,10 +231,13 @@ class _Table(Rows):
 class Report(Page):
     """A table, and all about the row under the cursor."""
 
+    SCOPED_CSS = False
     DEFAULT_CSS = """
     Report > .main { max-height: 58%; }
     .-wide Report > .main { height: 1fr; max-height: 100%; }
     .-wide Report > .about { width: 44%; }
+    .-narrow Report.enlarged > .main.panel { max-height: 4; }
+    .-wide Report.enlarged > .about.panel { width: 72%; }
     """
 
     def __init__(self, session: Session) -> None:
@@ -264,6 +272,10 @@ class Report(Page):
 
     def do_open(self) -> None:
         self.app.keyboard.invoke("next_step")
+
+    def do_describe(self) -> None:
+        """Gives the details most of the room, or takes it back."""
+        self.toggle_class("enlarged")
 
     def _moved(self) -> None:
         self.detail.rewind()

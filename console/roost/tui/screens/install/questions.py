@@ -15,6 +15,7 @@ from textual.widgets import Button, Input, Static
 from roost.install.operator import Asking, Question
 from roost.tui.dialogs import Dialog
 from roost.tui.screens.install.text import plain, signed
+from roostd.errors import RoostError
 
 if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
@@ -41,7 +42,8 @@ class Interview:
         if not self.trusts_all:
             answer = await self._put(HostKey(**key.groupdict()))
             if answer not in ("yes", "all"):
-                return "no"
+                # A "no" would be remembered, and so given again at a retry.
+                raise RoostError(f"The key of {key['host']} was not accepted.")
             self.trusts_all = answer == "all"
         self.trusted[key["host"]] = key["fingerprint"]
         return "yes"
@@ -58,6 +60,10 @@ class _Unbidden(Dialog[str]):
 
     def on_click(self, event: Click) -> None:
         event.prevent_default()
+
+    def do_quit(self) -> None:
+        """Thirty hosts may be waiting to ask the same."""
+        self.app.exit()
 
 
 class HostKey(_Unbidden):

@@ -103,6 +103,11 @@ class Session(Operator):
             self.changed()
 
     @property
+    def last_survey(self) -> Survey | None:
+        """A run that was resumed may have gone straight to the review, which surveys too."""
+        return self.survey.latest or self.review.latest
+
+    @property
     def changing_hosts(self) -> bool:
         return self.outcome.busy or self.checks.busy
 
@@ -161,7 +166,7 @@ class Session(Operator):
             remote.forget()
             return sorted(set(remote.file(plan.home.path).names) - {"lost+found"})
 
-        survey = self.survey.latest
+        survey = self.last_survey
         down = {each.host for each in survey.problems if each.kind == "connection"} if survey else set()
         found = await self.fleet.each(plan, look, [name for name in plan.names if name not in down])
         return {name: each for name, each in found.items() if isinstance(each, list) and each}

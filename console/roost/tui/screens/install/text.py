@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from rich.console import Console
@@ -12,13 +13,15 @@ from roost.install.facts import Problem
 from roost.tui.drawing import fitted
 
 _SIGNS = {"good": "✓", "warning": "▲", "bad": "✗", "accent": "◐", "muted": "○"}
+_NOT_CONTENT = ("--- ", "+++ ", "@@", "$ ", "> ")
 _READABLE_WIDTH = 96
 _LEAST_LAST_COLUMN = 18
 _MEASURER = Console()  # wrapping needs one, and prints nothing
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text("\n".join(safe(line.expandtabs()) for line in text.strip("\n").split("\n")), style)
+    lines = text.replace("\r\n", "\n").strip("\n").split("\n")
+    return Text("\n".join(safe(line.expandtabs()) for line in lines), style)
 
 
 def signed(style: str, text: str = "") -> Text:
@@ -26,10 +29,11 @@ def signed(style: str, text: str = "") -> Text:
     return Text(f"{_SIGNS[style]} {safe(' '.join(text.split()))}", style)
 
 
-def wrap(text: Text | str, width: int, lead: Text | str = "", *, widest: int = _READABLE_WIDTH) -> list[Text]:
+def wrap(text: Text | str, width: int, lead: Text | str = "") -> list[Text]:
     """The lines after the first are indented as far as `lead` reaches."""
     text, lead = plain(text) if isinstance(text, str) else text, Text.assemble(lead)
-    lines = text.wrap(_MEASURER, max(min(width, widest) - lead.cell_len, 8))
+    room = max(min(width, _READABLE_WIDTH) - lead.cell_len, 8)
+    lines = [text] if text.cell_len <= room and "\n" not in text else text.wrap(_MEASURER, room)
     return [Text.assemble(" " * lead.cell_len if n else lead, line) for n, line in enumerate(lines)]
 
 
@@ -62,12 +66,12 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Text | str]], width: in
 
 
 def diff(text: str, width: int) -> list[Text]:
-    lines = []
+    lines: list[Text] = []
     for line in plain(text).plain.split("\n"):
-        style = (
-            "muted" if line.startswith(("---", "+++", "@@")) else {"+": "good", "-": "bad"}.get(line[:1], "")
+        style = "muted" if line.startswith(_NOT_CONTENT) else {"+": "good", "-": "bad"}.get(line[:1], "")
+        # Spaces matter in a file, so none is dropped at a break.
+        parts = textwrap.wrap(
+            line, max(width, 8), subsequent_indent="  ", drop_whitespace=False, break_on_hyphens=False
         )
-        room = max(width - 2, 8)  # cut, not wrapped at spaces, which matter in a file
-        lines.append(Text(line[: room + 2], style))
-        lines += (Text(f"  {line[n : n + room]}", style) for n in range(room + 2, len(line), room))
+        lines += (Text(part, style) for part in parts or [""])
     return lines

@@ -13,13 +13,13 @@ from textual.app import ComposeResult
 from textual.containers import Container
 
 from roost.install import saved
+from roost.install.operator import Failure
 from roost.install.plan import Plan
 from roost.install.plan_file import write_plan
 from roost.pools import catalog
 from roost.tui.dialogs import Ask, Choice, Pick
 from roost.tui.drawing import fitted, spread
-from roost.tui.screens.install import draft
-from roost.tui.screens.install.draft import Draft
+from roost.tui.screens.install.draft import Draft, Keeper
 from roost.tui.screens.install.edits import new_plan
 from roost.tui.screens.install.page import Confirmation, Page
 from roost.tui.screens.install.questions import Interview
@@ -49,8 +49,8 @@ class InstallView(View):
         self._page: Page | None = None
         self._step = 0
         self._furthest = 0
-        self._kept: Draft | None = None  # as it is on disk
-        self._keeps_draft = True
+        self._keeper = Keeper()
+        self._announced: Failure | None = None
         self._frame_due = False
         self._todo, self._onward = Canvas("To do", id="todo"), Canvas(id="onward")
         self._stage = Container()
@@ -59,31 +59,27 @@ class InstallView(View):
         yield from (self._todo, Container(self._stage, self._onward))
 
     def on_mount(self) -> None:
+        app, draft = self.app, None
         try:
-            self._kept = draft.load()
+            draft = self._keeper.load()
         except RoostError as error:
-            self._keeps_draft = False  # it may be worth mending, or be a newer Roost's
-            advice = (
-                f"Until it is mended or deleted, only {self.app.keymap.label('save_plan')} saves your work."
-            )
-            self.app.notify(f"{error}\n{advice}", title="Cannot resume", severity="error")
-        plan, step = self._kept or Draft(_fresh_plan(), 0)
-        self._begin(plan, step)
-        if self._kept:
-            self.app.notify(
-                f"Going on where you left off. {self.app.keymap.label('other_plan')} starts afresh."
-            )
+            advice = f"Until it is mended or deleted, only {app.keymap.label('save_plan')} saves your work."
+            app.notify(f"{error}\n{advice}", title="Cannot resume", severity="error")
+        if draft:
+            app.notify(f"Going on where you left off. {app.keymap.label('other_plan')} starts afresh.")
+        self._begin(*(draft or Draft(_fresh_plan(), 0)))
         self._todo.show(self._draw_todo)
         self._onward.show(self._draw_onward)
-        self.set_interval(_SAVE_SECONDS, self._keep)
+        self.set_interval(_SAVE_SECONDS, self._keep_in_background)
 
     async def on_unmount(self) -> None:
-        self._keep()
+        with suppress(RoostError):  # nothing is left to show it on
+            await self._keep()
         await self.session.fleet.close()
 
     def enter(self) -> None:
         if self._page is None:
-            self._open(self._within_reach(self._furthest))
+            self._open(self._step)
         else:
             super().enter()
             self._redraw()
@@ -92,6 +88,7 @@ class InstallView(View):
         app = self.app
         self.session = Session(plan, Interview(app), app.ssh_config, self.run_worker, self._changed)
         self._furthest = min(furthest, REVIEW)
+        self._step = self._within_reach(furthest)
 
     # Moving between the steps
 
@@ -154,10 +151,6 @@ class InstallView(View):
         self._jump(self._step - 1)
         return True
 
-    @property
-    def narrowed(self) -> bool:
-        return self._step > 0
-
     async def do_choose_step(self) -> None:
         steps = range(self._within_reach(len(PAGES)) + 1)
         choices = [Choice(str(n + 1), f"{n + 1:>2} {PAGES[n].label}", self._summary(n).plain) for n in steps]
@@ -174,21 +167,13 @@ class InstallView(View):
 
     # The plan's file
 
-    def _keep(self) -> None:
-        now = Draft(self.session.plan, min(self._step, REVIEW))
-        if not self._keeps_draft or self._page is None:
-            return
-        if self.session.complete or not now.plan.hosts:
-            if self._kept:
-                draft.discard()
-            self._kept = None
-        elif now != self._kept:
-            self._kept = now
-            try:
-                draft.save(now)
-            except RoostError as error:
-                self._keeps_draft = False
-                self.app.notify(str(error), title="The wizard cannot be resumed", severity="error")
+    async def _keep(self) -> None:
+        plan = self.session.plan
+        unfinished = plan.hosts and not self.session.complete
+        await self._keeper.keep(Draft(plan, min(self._step, REVIEW)) if unfinished else None)
+
+    def _keep_in_background(self) -> None:
+        self.app.attempt(self._keep())
 
     async def do_save_plan(self) -> None:
         folder, plan = self.app.folder, self.session.plan
@@ -226,6 +211,9 @@ class InstallView(View):
 
     def _redraw(self) -> None:
         self._frame_due = False
+        if (failure := self.session.failure) and failure is not self._announced and not self.display:
+            self._announced = failure
+            self.app.notify(f"{failure.host} failed. `:install` has the choices.", severity="warning")
         if self._page and self._page.is_mounted:
             self._page.redraw()
             self._todo.redraw()

@@ -66,7 +66,7 @@ class AccountsPage(Form):
         return remark("warning", text, width)
 
     def _clashes(self, width: int) -> list[Text]:
-        survey = self.session.survey.latest
+        survey = self.session.last_survey
         clashes = [each.message for each in survey.problems if each.kind == "uids"] if survey else []
         if not clashes:
             return []

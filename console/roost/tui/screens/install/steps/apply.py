@@ -23,6 +23,7 @@ _CHOICES = {
 
 
 class ApplyPage(Report):
+    SCOPED_CSS = False
     DEFAULT_CSS = """
     .-narrow ApplyPage > .main.failing { max-height: 34%; }
     """
@@ -122,17 +123,13 @@ class ApplyPage(Report):
         return [*lines, *(line for text in reversed(made) for line in remark(made[text], text, width))]
 
     def _failure(self, failure: Failure, width: int) -> list[Text]:
-        """The choices come first, as a service may have a lot to say."""
-        lines = []
+        choices = []
         for action, (verb, meaning) in _CHOICES.items():
-            line = Text.assemble((f" {self.key(action)} ", "lit"), f" {verb:<16}", (meaning, "muted"))
-            lines.append(clickable(line, partial(self.app.keyboard.invoke, action), self.detail.targets))
-        return [
-            *lines,
-            Text(),
-            *wrap(plain(failure.summary, "bold"), width),
-            *wrap(plain(failure.error, "bad"), width),
-        ]
+            line = Text.assemble((f"{self.key(action)}  ", "key"), f"{verb:<16}", (meaning, "muted"))
+            choices.append(clickable(line, partial(self.app.keyboard.invoke, action), self.detail.targets))
+        said = [*wrap(plain(failure.summary, "bold"), width), *wrap(plain(failure.error, "bad"), width)]
+        both_fit = len(said) + len(choices) < self.detail.size.height
+        return [*said, Text(), *choices] if both_fit else [*choices, Text(), *said]
 
     @property
     def ready(self) -> bool:
@@ -146,7 +143,7 @@ class ApplyPage(Report):
             done = sum(news[-1].stage in (Stage.DONE, Stage.FAILED) for news in session.journal.values())
             undoing = any(map(self._undone, self.names))
             return signed(
-                "accent", "Rolling back…" if undoing else f"Installing: {done} of {len(self.names)} done"
+                "accent", "Rolling back…" if undoing else f"Installing: {done} of {len(session.journal)} done"
             )
         if outcome and outcome.rolled_back:
             return signed("bad", "This run was rolled back.")

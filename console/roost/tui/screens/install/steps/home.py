@@ -95,7 +95,8 @@ class HomePage(Form):
         if self._looking:
             return [signed("accent", f"Looking at {path} on the hosts…")]
         if not covered:
-            return remark("good", f"Sharing {path} covers nobody's files.", width) if self._must_look else []
+            text = f"No host that answered has files that a shared {path} would cover."
+            return remark("good", text, width) if self._must_look else []
         names = sorted({name for held in covered.values() for name in held})
         held = ", ".join(names[:_NAMES_SHOWN])
         more = f" and {len(names) - _NAMES_SHOWN} more" if names[_NAMES_SHOWN:] else ""

@@ -79,7 +79,9 @@ class PolicyPage(Form):
     def contents(self) -> ComposeResult:
         yield Options(self, "pool", "policy", _POLICIES)
         yield self.prose(" ")
-        yield self._number("desktop", "START_IDLE_TIME", "Away after", "Minutes with no key", 1440, unit=60)
+        yield self._number(
+            "desktop", "START_IDLE_TIME", "Idle minutes", "With no key, before a job starts", 1440, unit=60
+        )
         yield self._number("nights", "OFFICE_OPENS", "Office opens", "The hour, Monday to Friday", 23)
         yield self._number("nights", "OFFICE_CLOSES", "Office closes", "The hour", 24)
         yield self._grid

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+import re
+import shlex
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from rich.text import Text
 
 from roost.display import counted
+from roost.install.changes import Change, Run
 from roost.install.operator import Stage
 from roost.install.results import Review
 from roost.install.steps import STEPS
@@ -30,12 +33,25 @@ def _items(review: Review, only: str) -> list[_Item]:
     problems = sorted(review.problems, key=lambda each: not each.blocks)
     pending = sorted(review.pending, key=lambda each: order[each.step])
     entries = [(each.host, severity([each]), each.message, "") for each in problems]
-    entries += ((host, "", change.summary, change.diff) for host, _, change in pending)
+    shared = Counter(_for_any_host(host, change.summary) for host, _, change in pending if not only)
+    for host, _, change in pending:
+        general = _for_any_host(host, change.summary)
+        entries.append((host, "", general if shared[general] > 1 else change.summary, _spelt_out(change)))
     grouped: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for host, style, text, difference in entries:
         if only in ("", host):
             grouped[style, text][host] = grouped[style, text].get(host, "") + difference
     return [_Item(style, text, diffs) for (style, text), diffs in grouped.items()]
+
+
+def _for_any_host(host: str, summary: str) -> str:
+    """Thirty lines that differ only in their own host's name are one."""
+    return re.sub(rf"(?<= as ){re.escape(host)}\b", "HOST", summary)
+
+
+def _spelt_out(change: Change) -> str:
+    commands = (shlex.join(action.argv) for action in change.do if isinstance(action, Run))
+    return change.diff + "".join("$ " + command.replace("\n", "\n> ") + "\n" for command in commands)
 
 
 def _amount(review: Review) -> str:
@@ -44,7 +60,11 @@ def _amount(review: Review) -> str:
 
 
 class ReviewPage(Report):
-    DEFAULT_CSS = ".-wide ReviewPage > .about.panel { width: 50%; }"
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    .-narrow ReviewPage > .main { height: 48%; }
+    .-wide ReviewPage > .about.panel { width: 50%; }
+    """
     label = "Review"
     heading = "What will change"
     onward = "Apply"
@@ -89,7 +109,9 @@ class ReviewPage(Report):
         for host, difference in diffs.items():
             alike[difference].append(host)
         for index, (difference, hosts) in enumerate(alike.items()):
-            lines += [Text()] * bool(index) + wrap(Text(f"On {ranges(hosts)}", "accent"), width)
+            version = f" · {index + 1} of {len(alike)} versions" if len(alike) > 1 else ""
+            where = Text.assemble((f"On {ranges(hosts)}", "accent"), (version, "muted"))
+            lines += [Text()] * bool(index) + wrap(where, width)
             lines += diff(difference, width) if difference else []
         return lines
 
@@ -111,6 +133,10 @@ class ReviewPage(Report):
             return signed(
                 "warning", f"{counted(len(review.pending), 'change')}; {len(review.blocked)} left out."
             )
+        if notes := len({each.message for each in review.problems}):
+            return signed(
+                "warning", f"{counted(len(review.pending), 'change')}, and {counted(notes, 'note')}."
+            )
         return signed("good", f"{_amount(review)}.")
 
     def confirmation(self) -> Confirmation | None:
@@ -122,6 +148,9 @@ class ReviewPage(Report):
         return Confirmation(
             f"Make {_amount(review)}?", detail + f" Left out: {left_out}." * bool(left_out), "Apply"
         )
+
+    def suits(self, action: str) -> bool:
+        return action == "describe" or super().suits(action)
 
     def leave(self, first_time: bool) -> None:
         self.session.outcome.renew()

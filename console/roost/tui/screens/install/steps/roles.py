@@ -17,8 +17,8 @@ from roost.tui.screens.install.session import Session
 from roost.tui.screens.install.text import signed, table
 
 _DUTIES = {
-    MANAGER: "The manager matches jobs to machines. Keep it on.",
-    SUBMIT: "A submit host has a queue, and people log in to it.",
+    MANAGER: "The manager matches jobs to machines.",
+    SUBMIT: "People log in to a submit host to queue jobs.",
     EXECUTE: "An execute host runs jobs.",
 }
 _COLUMNS = list(_DUTIES)
@@ -61,9 +61,7 @@ class _RoleGrid(HostGrid):
     def _switch(self, names: list[str]) -> None:
         plan, role = self.form.plan, _COLUMNS[self._column]
         on = role == MANAGER or not set(names) <= set(plan.having(role))
-        for name in names:
-            plan = with_role(plan, name, role, on)
-        self.form.session.edit(plan)
+        self.form.session.edit(with_role(plan, set(names), role, on))
         self.form.edited()
 
 

@@ -11,6 +11,7 @@ from roost.display import counted, safe
 from roost.install.facts import Facts, Problem
 from roost.install.operator import Stage
 from roost.install.plan_rules import faults
+from roost.install.results import Survey
 from roost.tui.dialogs import Ask
 from roost.tui.drawing import labelled
 from roost.tui.screens.install.edits import suited_to, with_host, with_hosts
@@ -23,8 +24,13 @@ from roostd.lang.units import format_size
 
 
 class _SurveyPage(Report):
+    _seen: Survey | None = None
+
     def redraw(self) -> None:
         self.session.survey.want()
+        if (survey := self.session.survey.value) and survey is not self._seen:
+            self._seen, blocked = survey, survey.blocked
+            self.rows.cursor = next((n for n, name in enumerate(self.names) if name in blocked), 0)
         self.detail.title(self.selected)
         super().redraw()
 
@@ -56,9 +62,9 @@ class ConnectPage(_SurveyPage):
 
     @classmethod
     def summary(cls, session: Session) -> Text:
-        survey = session.survey.latest
+        survey = session.last_survey
         if survey is None:
-            return signed("muted", "not in this run")
+            return signed("muted", "not checked again yet")
         lost = sum(problem.kind == "connection" for problem in survey.problems)
         return signed("warning", f"{lost} not reached") if lost else signed("good", "all reached")
 
@@ -75,6 +81,8 @@ class ConnectPage(_SurveyPage):
             return signed("good", f"Connected as {facts.login}{', with sudo' * (facts.login != 'root')}")
         if error := self._error(name):
             return signed("bad", error)
+        if (news := self.session.progress.get(name)) and news.stage is Stage.FAILED:
+            return signed("bad", news.text)
         return signed("accent", "Connecting…")
 
     def about(self, width: int) -> Sequence[Text]:
@@ -119,9 +127,9 @@ class FactsPage(_SurveyPage):
 
     @classmethod
     def summary(cls, session: Session) -> Text:
-        survey = session.survey.latest
+        survey = session.last_survey
         if survey is None:
-            return signed("muted", "not in this run")
+            return signed("muted", "not checked again yet")
         if survey.blocked:
             return signed("bad", f"{counted(len(survey.blocked), 'host')} cannot join yet")
         if survey.problems:
@@ -148,7 +156,7 @@ class FactsPage(_SurveyPage):
     def about(self, width: int) -> Sequence[Text]:
         lines: list[Text] = []
         for problem in self._problems(self.selected):
-            lines += remark(severity([problem]), f"{problem.kind.capitalize()}: {problem.message}", width)
+            lines += remark(severity([problem]), problem.message, width)
         if facts := self.facts(self.selected):
             lines += [Text()] * bool(lines)
             for label, value in _described(facts).items():
