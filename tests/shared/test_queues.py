@@ -81,6 +81,14 @@ def test_a_laptop_uploads_its_inputs_and_gets_the_results(laptop):
     assert (laptop.folder / f"result.{left}").read_text() == "ABC\n"
 
 
+def test_a_laptop_reaches_more_queues_than_sshd_allows_sessions(lab, laptop):
+    port = lab.hosts.another_sshd("node1", "MaxSessions 1")
+    there = f"{lab.submit('bob@node2', 'true', HELD)}.0@node2"
+    laptop.configure("HostKeyAlias node1")
+    assert there in laptop.roost("q", "--global", pool=f"{laptop.address}:{port}").stdout
+    laptop.configure()
+
+
 def test_a_shell_follows_a_job_to_the_host_that_runs_it(lab, laptop):
     who = f"{laptop.user}@node2"
     cluster = lab.submit(who, "sleep 600", 'requirements = Machine == "node3"\nenvironment = "WORD=hello"')

@@ -11,7 +11,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from roost.identity import ForeignAd
-from roost.pools import merging
 from roost.pools.base import Outcome, Page, Tally
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import JobId
@@ -103,6 +102,8 @@ class Queues:
 
         if len(parts) == 1:
             return await read(next(iter(parts)), query)
+        from roost.pools import merging
+
         return await merging.window([partial(read, host) for host in parts], table, query)
 
     async def scan(self, table: Table, query: Query) -> AsyncGenerator[list[Ad]]:
@@ -116,6 +117,8 @@ class Queues:
             if len(parts) == 1:
                 batches = self._scan(table, *parts.popitem())
             else:
+                from roost.pools import merging
+
                 scans = [
                     opened(self._scan(table, host, merging.whole(table, q))) for host, q in parts.items()
                 ]

@@ -38,19 +38,22 @@ async def examine(pool: Pool, *, alone: bool = False) -> list[Finding]:
         settings = await read_settings(pool, lambda slip: found.append(warning("settings", "", slip)))
         found.append(passed("settings", f"{counted(len(settings.listed), 'setting')} were read."))
     except RoostError as error:
-        layer = "settings" if pool.name == PERSONAL else "daemons"
-        return [failed(layer, "", str(error))]
+        if pool.name == PERSONAL:  # its settings are read from its files
+            return [failed("settings", "", str(error))]
+        return [failed("daemons", "", str(error), "If the host is up, start its roost service.")]
     try:
         daemons = await list_daemons(pool)
         found += [*check_daemons(daemons, time.time()), *check_certificates(daemons, time.time())]
         if alone and any("Host" in daemon for daemon in daemons):
             text = "Clocks, names, ports, mounts and accounts are checked by logging in to each host."
-            fix = "Run `roost doctor` for this pool where it was installed from, or on its manager."
+            fix = "Run it without --no-ssh, where the pool was installed from or on its manager."
             found.append(Finding("ssh", Level.SKIPPED, text, fix=fix))
         approved = settings.get("APPROVED_HOSTS")
         found += check_absent(daemons, approved.value.replace(",", " ").split() if approved else [])
         machines = await pool.query(Table.MACHINES, Query(attrs=_OF_MACHINES))
-        found += check_machines(machines.rows, time.time())
+        listed = {text_of(daemon, "Machine") for daemon in daemons}  # a removed one lingers, as silent
+        present = [ad for ad in machines.rows if ad["State"] != "Silent" or ad["Name"] in listed]
+        found += check_machines(present, time.time())
         found += await _check_queues(pool, daemons)
     except RoostError as error:
         found.append(failed("daemons", "", str(error)))

@@ -31,6 +31,7 @@ class SshTransport(Transport):
         self._unlocked: dict[Path, PKey] = {}
         self._attempt: Future[Connection] | None = None  # shared by all who wait, so a person is asked once
         self._latest: Connection | None = None
+        self._served: set[Connection] = set()  # those that have granted a session
 
     async def connect(self, daemon: str, start: bool) -> tuple[StreamReader, StreamWriter]:
         async with self.channel(keep=True) as (connection, channel):
@@ -57,6 +58,9 @@ class SshTransport(Transport):
     async def close(self) -> None:
         attempt, self._attempt = self._attempt, None
         self._asker.restore_echo()
+        served, self._served = self._served, set()
+        for connection in served:
+            await in_thread(connection.close)
         if attempt is None:
             return
         if attempt.done():
@@ -83,13 +87,19 @@ class SshTransport(Transport):
         """A connection may prove to be dead only when it is used. Then a new one is tried."""
         connection = await self._connection()
         try:
-            return connection, await in_thread(connection.session)
+            channel = await in_thread(connection.session)
         except LINK_ERRORS as error:
             broken = isinstance(error, EOFError | OSError) or not connection.alive
-            if not (broken and again):
+            if not (again if broken else connection in self._served):
                 raise connection.failure(error) from None
-        await in_thread(connection.close)
-        return await self._session(again=False)
+        else:
+            self._served = {each for each in self._served if each.alive} | {connection}
+            return connection, channel
+        if broken:
+            await in_thread(connection.close)
+        elif (last := self._attempt) and last.done() and not last.exception() and last.result() is connection:
+            self._attempt = None  # sshd allows ten sessions to a connection, and each queue takes one
+        return await self._session(again=not broken)
 
     async def _connection(self) -> Connection:
         attempt = self._attempt

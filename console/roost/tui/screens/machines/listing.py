@@ -113,7 +113,7 @@ class MachinesView(ListView, MachineActions):
         """The selected machine in words, and what each sign in view means."""
         looks = {cells.sign_of(row.ad) for row in self.list.rows_on_screen}
         legend = [Text(f"{sign} {cells.meaning(style)}", style) for sign, style in sorted(looks)]
-        state = f"{display.text_of(selected.ad, 'State')}/{display.text_of(selected.ad, 'Activity')}"
+        state = f"{display.machine_state(selected.ad)}/{display.text_of(selected.ad, 'Activity')}"
         return Text("  ").join([Text.assemble((display.safe(selected.key), "key"), f" {state} │"), *legend])
 
     async def _read_selected(self) -> None:

@@ -66,7 +66,7 @@ def machines(ads: Sequence[Ad], link: Link, width: int, height: int) -> list[Tex
 
 def _machine(ad: Ad, name: str, name_width: int, width: int) -> Text:
     sign, style = machine_cells.sign_of(ad)
-    state = f"{display.text_of(ad, 'State')}/{display.text_of(ad, 'Activity')}".ljust(20) * (width > 50)
+    state = f"{display.machine_state(ad)}/{display.text_of(ad, 'Activity')}".ljust(20) * (width > 50)
     label = Text.assemble((f"{sign} ", style), fitted(Text(name), name_width + 1), (state, style))
     return label.append(machine_cells.cores(ad, width - label.cell_len - 6))
 
