@@ -47,6 +47,14 @@ def still_clock(monkeypatch):
     monkeypatch.setenv("ROOST_FORMS", str(bundled("sample_pool") / "forms"))
 
 
+def in_front(console):
+    """A dialog alone, since whether the view shows through depends on who painted last."""
+    if not (boxes := console.app.screen.query(".dialog")):
+        return console.lines()
+    box = boxes.first().region
+    return [strip.crop(box.x, box.right).text for strip in console.strips()[box.y : box.bottom]]
+
+
 async def visit(console, screen):
     for keys, sign in SCREENS[screen]:
         await console.type(keys)
@@ -71,9 +79,9 @@ async def test_a_screen_looks_as_stored(screen, size):
         await visit(console, screen)
         if os.environ.get("UPDATE_SNAPSHOTS"):
             await asyncio.sleep(1.5)
-            snapshot.write_text(f"{console.text()}\n", encoding="utf-8")
+            snapshot.write_text("".join(f"{line}\n" for line in in_front(console)), encoding="utf-8")
         stored = snapshot.read_text(encoding="utf-8").splitlines()
         deadline = time.monotonic() + PATIENCE
-        while (shown := console.lines()) != stored:
+        while (shown := in_front(console)) != stored:
             assert time.monotonic() < deadline, "\n".join(difflib.unified_diff(stored, shown, lineterm=""))
             await asyncio.sleep(0.05)

@@ -27,6 +27,7 @@ SIGNS = {
     "machines.preempting": "▲",
     "machines.drained": "▽",
     "machines.silent": "✗",
+    "machines.unapproved": "?",
     "activity.benchmarking": "◎",
     "activity.suspended": "‖",
     "activity.retiring": "▼",

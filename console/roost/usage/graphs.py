@@ -21,7 +21,7 @@ class Graph(NamedTuple):
     order: tuple[str, ...] = ()  # from the bottom up; names not listed follow, the largest first
 
 
-_STATES = ("Claimed", "Matched", "Preempting", "Unclaimed", "Owner", "Drained", "Silent")
+_STATES = ("Claimed", "Matched", "Preempting", "Unclaimed", "Owner", "Drained", "Unapproved", "Silent")
 MACHINES = Graph("machines", "Machines by state", _STATES)
 CORES = Graph("cores", "Cores by state", _STATES)
 ACTIVITY = Graph(
