@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.installing import bare_hosts
+from tests.support.pools import wait_until
 
 pytestmark = pytest.mark.slow
 
@@ -82,3 +83,17 @@ def test_a_changed_host_key_stops_the_install(admin, tmp_path):
     admin.configure(known_hosts=tmp_path / "known_hosts")
     assert "key of node1 has changed" in admin.roost("install", admin.plan, "--yes", status=1).stderr
     admin.hosts.shell("node2", "test ! -e /opt/roost")
+
+
+def test_a_key_that_only_the_agent_holds_gets_in(admin, tmp_path_factory, monkeypatch):
+    socket = tmp_path_factory.mktemp("a") / "s"
+    admin.configure(key="absent")
+    assert "refused the login" in admin.roost("install", admin.plan, "--dry-run", status=1).stderr
+    monkeypatch.setitem(admin.env, "SSH_AUTH_SOCK", str(socket))
+    with subprocess.Popen(["ssh-agent", "-D", "-a", socket], stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(socket.exists)
+            subprocess.run(["ssh-add", "-q", admin.hosts.key], env=admin.env, check=True)
+            dry_run(admin)
+        finally:
+            agent.terminate()
