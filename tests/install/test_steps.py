@@ -156,3 +156,13 @@ def test_cloned_disks_are_not_taken_for_a_shared_home():
     facts = {"node1": same, "node2": mounted, "node3": same}
     refused = [name for name in facts if any(STEP["existing home"].problems(site(name, plan, **facts)))]
     assert refused == ["node3"]
+
+
+@pytest.mark.parametrize(("kind", "named"), [("nfs4", True), ("autofs", False)])
+def test_an_existing_home_is_watched_as_the_kind_of_mount_that_it_is(kind, named):
+    facts = {"mounts": (Mount("/", "/dev/sda1", "ext4"), Mount("/home", "filer:/home", kind))}
+    local = texts(changes("settings", site("node2", lab_plan(home=Home("existing")), node2=facts)))[
+        places.LOCAL_FILE
+    ]
+    assert "SHARED_MOUNTS = /home\n" in local
+    assert (f"SHARED_MOUNT_TYPE = {kind}\n" in local) == named

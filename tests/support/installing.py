@@ -70,7 +70,7 @@ class Admin:
             f'IdentityFile "{key or self.hosts.key}"',
             f'UserKnownHostsFile "{known_hosts or self.hosts.known_hosts}"',
             "ConnectTimeout 60",
-            "ServerAliveInterval 30",  # the hosts share this machine's cores
+            "ServerAliveInterval 30",  # for the pool's verbs: the hosts share this machine's cores
         ]
         self.config.write_text("\n".join([*lines, *defaults, ""]))
 

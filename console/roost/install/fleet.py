@@ -7,6 +7,7 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from threading import Semaphore
@@ -32,6 +33,7 @@ from roostd.errors import RoostError
 T = TypeVar("T")
 
 _LOGINS_AT_A_JUMP_HOST = 8  # sshd's MaxStartups begins to drop connections at 10
+_LEAST_ALIVE_INTERVAL = 30  # a host that is busy installing answers late, and giving it up costs more here
 
 
 class Fleet:
@@ -101,6 +103,7 @@ class Fleet:
 
     def _log_in(self, host: Host, address: Address) -> tuple[Connection, Channel]:
         target = config.resolve(address, self._ssh_config)
+        target = replace(target, alive_interval=max(target.alive_interval, _LEAST_ALIVE_INTERVAL))
         asker = HostAsker(host.name, target.name, self._answers)
         with self._jumping if target.jump or target.proxy_command else nullcontext():
             connection = Connection(target, asker, self._unlocked)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from roost.install import places, saved, services
 from roost.install.changes import Change, Folder, Link, State, Write
-from roost.install.facts import Problem
+from roost.install.facts import Mount, Problem
 from roost.install.plan import EXECUTE, MANAGER, SUBMIT
 from roost.install.plan_file import plan_text
 from roost.install.policies import PRESETS
@@ -83,9 +83,9 @@ def local_settings(site: Site) -> str:
         "DAEMON_LIST": ", ".join(daemons for role, daemons in _DAEMONS.items() if role in host.roles),
     }
     if mount := _shared_mount(site):
-        own["SHARED_MOUNTS"] = _literal(mount)
-        if site.plan.home.kind == "nfs":
-            own["SHARED_MOUNT_TYPE"] = "nfs4"
+        own["SHARED_MOUNTS"] = _literal(mount.path)
+        if mount.kind != "autofs":  # which only stands in for the real one
+            own["SHARED_MOUNT_TYPE"] = mount.kind
     if host.owners:
         own["ALLOW_OWNER"] = ", ".join(["$(ALLOW_OWNER)", *(f"{user}/{host.name}" for user in host.owners)])
     return (
@@ -97,12 +97,12 @@ def local_settings(site: Site) -> str:
     )
 
 
-def _shared_mount(site: Site) -> str:
-    home = site.plan.home
+def _shared_mount(site: Site) -> Mount | None:
+    home, server = site.plan.home, site.plan.home_server
     if home.kind == "nfs":
-        return "" if site.name == site.plan.home_server else home.path
+        return None if site.name == server else Mount(home.path, server, "nfs4")
     mount = site.facts.mount_of(home.path)
-    return mount.path if home.kind == "existing" and mount and mount.path != "/" else ""
+    return mount if home.kind == "existing" and mount and mount.path != "/" else None
 
 
 def _section(title: str, settings: Mapping[str, str]) -> str:
