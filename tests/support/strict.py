@@ -18,7 +18,7 @@ def pytest_make_collect_report(collector):
 
 
 def _refuse_skip(report, config):
-    if report.skipped and not hasattr(report, "wasxfail") and config.getoption("--no-skips"):
+    if report.skipped and config.getoption("--no-skips"):
         path, line, reason = report.longrepr
         report.outcome = "failed"
         report.longrepr = f"{path}:{line}: {reason} (--no-skips makes this a failure)"
