@@ -227,7 +227,7 @@ class ListView(View):
         if self.list.lacks_rows():
             self.reload_first()
         elif self.list.lacks_rows(_READ_AHEAD):
-            self.reload()
+            self.call_after_refresh(self.reload)  # or its answer would be handled before the key is painted
         self._announce()
 
     def _announce(self) -> None:

@@ -27,7 +27,7 @@ from roostd.wire.callers import Caller
 from roostd.wire.link import Link
 
 OUTBOX_SECONDS = 1.0  # until written records leave the outbox, if no other commit takes them
-READINGS_SECONDS = 2.0  # how often watchers hear of running jobs' use
+READINGS_SECONDS = 5.0  # how often watchers hear of running jobs' use
 
 
 class Desk:
