@@ -56,7 +56,7 @@ async def test_machines_show_as_a_table_as_a_grid_and_one_in_full(lab):
         await submit(pool, lab.folder, "sleep 600", 'requirements = Machine == "oak"')
         await console.press("3")
         await console.shows(re.compile(r"ash +○ Unclaimed +Idle"), re.compile(r"elm +● Claimed +Busy.* 1/2"))
-        await console.press("v", "right")
+        await console.press("g", "v", "right")  # the cursor began on whichever machine reported first
         await console.shows(re.compile(r"○ ash.*▌ ● elm.*● oak"), "elm Claimed/Busy")
         await console.press("enter")
         await console.shows("┏ Claimed ━", "Timeline", "owner", "keyboard idle", "Jobs (1)", "1.0")

@@ -44,8 +44,6 @@ class Reception:
     async def attend_here(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         caller = local_caller(writer, self._network)
         link = Link(reader, writer, caller.user, {"hello": self._hello}, caller)
-        if not self._network.shared and caller.uid != os.geteuid():
-            link.refuse(f"This is {user_name(os.geteuid())}'s personal pool, and you are {caller.user}.")
         await self._attend(link)
 
     async def attend_afar(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -90,6 +88,10 @@ class Reception:
     def _hello(
         self, link: Link, protocol: int, version: str, user: str = "", uid: int = -1, **_: object
     ) -> None:
+        # Not at connection: a caller whose first write fails never reads why.
+        if not self._network.shared and link.caller.uid != os.geteuid():
+            link.refuse(f"This is {user_name(os.geteuid())}'s personal pool, and you are {link.peer}.")
+            return
         if protocol != PROTOCOL:
             link.refuse(
                 f"The pool runs Roost {__version__} (protocol {PROTOCOL}), and this is Roost {version} "
