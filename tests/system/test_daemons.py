@@ -110,6 +110,7 @@ async def test_a_machine_that_is_closed_or_drained_takes_no_job_until_it_is_open
     await rows_when(pool, 'State == "Owner"', 1, Table.MACHINES)
     await pool.configure("START", "true")
     await rows_when(pool, "JobStatus == 2", 2)
+    await rows_when(pool, 'State == "Claimed"', 1, Table.MACHINES)  # the collector hears after the schedd
     await pool.configure("DRAIN", "true")
     lab.tell()
     await rows_when(pool, 'State == "Drained" && Activity == "Idle"', 1, Table.MACHINES)

@@ -31,6 +31,9 @@ class Capability(Enum):
     CONFIGURE = "configure"
     RESTART_DAEMONS = "restart daemons"
     SHELL = "shell"
+    PRIORITIES = "set priorities"
+    RECLAIM = "reclaim"  # and lend
+    CHECKPOINT = "checkpoint"  # list and steer images
 
 
 class Page(NamedTuple):
@@ -240,6 +243,20 @@ class Pool(ABC):
     @abstractmethod
     async def switch_daemon(self, daemon: str, on: bool) -> None:
         """One that is switched off stays so until it is switched on, or its master starts anew."""
+
+    async def priorities(self) -> list[Ad]:
+        """Each user's standing in fair share, best first. `docs/attributes.md` lists the attributes."""
+        raise self.unable(Capability.PRIORITIES)
+
+    async def set_priority_factor(self, user: str, factor: float) -> None:
+        raise self.unable(Capability.PRIORITIES)
+
+    async def reset_usage(self, user: str) -> None:
+        """Forget what a user has used, which gives them the best real priority."""
+        raise self.unable(Capability.PRIORITIES)
+
+    def unable(self, capability: Capability) -> RoostError:
+        return RoostError(self.missing.get(capability, f"The pool {self.name} cannot {capability.value}."))
 
     async def job(self, job: JobId) -> Ad:
         """One job's whole ad, queued or finished. Of a cluster: its first queued or last finished job."""
