@@ -11,7 +11,6 @@ from roostd.collector.core import Transition
 from roostd.collector.samples import Stretch, merged
 from roostd.shell.database import open_database, transaction
 
-FORMAT = 1
 SCHEMA = """
 CREATE TABLE samples (
     step INTEGER, bucket INTEGER, start REAL, end REAL, observed REAL, totals TEXT, PRIMARY KEY (step, bucket)
@@ -34,7 +33,7 @@ TIERS = (Tier(60, 2 * DAY), Tier(900, 35 * DAY), Tier(21600, 730 * DAY))
 
 class UsageStore:
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, SCHEMA, FORMAT, durable=False)
+        self._database = open_database(path, SCHEMA, durable=False)
 
     def close(self) -> None:
         self._database.close()

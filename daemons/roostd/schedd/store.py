@@ -14,7 +14,6 @@ from roostd.schedd.userlog import Append, size_of
 from roostd.shell.database import open_database, transaction
 from roostd.wire.codec import dumps, loads
 
-FORMAT = 1
 SCHEMA = """
 -- A submit's jobs are written as they arrive. Its row here is what commits them.
 CREATE TABLE clusters (id INTEGER PRIMARY KEY AUTOINCREMENT, shared TEXT NOT NULL);
@@ -43,7 +42,7 @@ class Posting(NamedTuple):
 
 class Store:
     def __init__(self, path: Path, size_of_log: Callable[[str], int] = size_of) -> None:
-        self.database = open_database(path, SCHEMA, FORMAT, durable=True)
+        self.database = open_database(path, SCHEMA, durable=True)
         self._size_of_log = size_of_log
         self._unwritten: list[Posting] = []
         self._written: list[tuple[int]] = []

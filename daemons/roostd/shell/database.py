@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from roostd.errors import RoostError
 
 
-def open_database(path: Path, schema: str, version: int, *, durable: bool) -> sqlite3.Connection:
-    """With `durable`, a commit outlasts a power cut; without, only a crash."""
+def open_database(
+    path: Path, schema: str, migrations: Sequence[str] = (), *, durable: bool
+) -> sqlite3.Connection:
+    """`schema` makes format 1, and each migration the next format from the one before.
+
+    With `durable`, a commit outlasts a power cut; without, only a crash.
+    """
+    scripts = [schema, *migrations]
+    version = len(scripts)
     try:
         database = sqlite3.connect(path, isolation_level=None)
         found = database.execute("PRAGMA user_version").fetchone()[0]
@@ -22,8 +29,9 @@ def open_database(path: Path, schema: str, version: int, *, durable: bool) -> sq
         database.execute("PRAGMA journal_mode = WAL")
         database.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
         database.execute("PRAGMA journal_size_limit = 16000000")
-        if found == 0:
-            database.executescript(f"BEGIN; {schema}; PRAGMA user_version = {version}; COMMIT")
+        if found < version:
+            pending = "; ".join(scripts[found:])
+            database.executescript(f"BEGIN; {pending}; PRAGMA user_version = {version}; COMMIT")
     except sqlite3.Error as error:
         raise RoostError(f"Cannot open {path}: {error}. The file was left as it is.") from None
     return database
