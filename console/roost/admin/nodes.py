@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
+from roost.pools.base import Capability
 from roostd.ads import text_of
 from roostd.errors import RoostError
 from roostd.query import Query, Table
@@ -17,7 +18,10 @@ if TYPE_CHECKING:
     from roostd.lang.classad import Ad
 
 _OF_MASTERS = ("Roles", "Address", "Approved", "RoostVersion", "CertificateExpires")
-_OF_MACHINES = ("Name", "State", "Activity", "Paused", "RunningJobs", "Cpus", "TotalCpus", "Problems")
+_OF_MACHINES = (
+    *("Name", "State", "Activity", "Paused", "Reclaimed"),
+    *("RunningJobs", "Cpus", "TotalCpus", "Problems"),
+)
 
 
 class Order(Enum):
@@ -25,6 +29,12 @@ class Order(Enum):
     PAUSE = "pause"
     RESUME = "resume"
     APPROVE = "approve"
+    RECLAIM = "reclaim"
+    LEND = "lend"
+
+    @property
+    def needs(self) -> Capability:
+        return Capability.RECLAIM if self in (Order.RECLAIM, Order.LEND) else Capability.CONFIGURE
 
 
 class Result(NamedTuple):
@@ -32,10 +42,17 @@ class Result(NamedTuple):
     problems: list[str]
 
 
+class _Startd(NamedTuple):
+    host: str
+    own_name: str  # one of several machines on a host, as in the sample pool, reads settings under this
+
+
 _SETTINGS: dict[Order, dict[str, str | None]] = {
     Order.DRAIN: {"DRAIN": "true"},
     Order.PAUSE: {"PAUSE": "true"},
     Order.RESUME: {"DRAIN": None, "PAUSE": None},
+    Order.RECLAIM: {"RECLAIMED": "true"},
+    Order.LEND: {"RECLAIMED": None},
 }
 
 
@@ -73,19 +90,43 @@ def problems_of(ad: Ad) -> list[str]:
 
 
 async def give_order(pool: Pool, order: Order, names: Iterable[str]) -> Result:
-    daemons = (await pool.query(Table.DAEMONS, Query())).rows
+    """A machine of the connected host takes its order even while the manager is down."""
+    if order.needs in pool.missing:
+        raise pool.unable(order.needs)
     if order is Order.APPROVE:
-        return await _approve(pool, names, daemons)
-    startds = {text_of(ad, "Machine"): ad for ad in daemons if text_of(ad, "Name").startswith("startd")}
+        return await _approve(pool, names)
+    names, startds = list(names), await _startds_here(pool)
+    if not all(_find(name, startds) for name in names):
+        startds = await _every_startd(pool) | startds
 
     async def switch(name: str) -> None:
-        startd = startds[_among(name, startds, "machine that runs jobs")]
-        # Several machines on one host, as in the sample pool, each read settings under their own name.
-        own = text_of(startd, "Name").partition("@")[0].partition(".")[2]
+        host, own_name = startds[_among(name, startds, "machine that runs jobs")]
         for setting, value in _SETTINGS[order].items():
-            await pool.configure(f"{own}.{setting}" if own else setting, value, text_of(startd, "Host"))
+            await pool.configure(f"{own_name}.{setting}" if own_name else setting, value, host)
 
     return await for_each(names, switch)
+
+
+async def machines_here(pool: Pool) -> list[str]:
+    """Those of the connected host: usually one, and none if it runs no jobs."""
+    return sorted(await _startds_here(pool), key=natural)
+
+
+async def _startds_here(pool: Pool) -> dict[str, _Startd]:
+    """From its settings, since the list of daemons comes from the manager."""
+    settings = {setting.name.upper(): setting.value for setting in await pool.settings()}
+    host = settings.get("FULL_HOSTNAME", "")
+    daemons = (word.partition(".") for word in settings.get("DAEMON_LIST", "").replace(",", " ").split())
+    return {own or host: _Startd(host, own) for kind, _, own in daemons if kind.lower() == "startd"}
+
+
+async def _every_startd(pool: Pool) -> dict[str, _Startd]:
+    startds = {}
+    for ad in (await pool.query(Table.DAEMONS, Query())).rows:
+        kind, _, own_name = text_of(ad, "Name").partition("@")[0].partition(".")
+        if kind == "startd":
+            startds[text_of(ad, "Machine")] = _Startd(text_of(ad, "Host"), own_name)
+    return startds
 
 
 async def for_each(names: Iterable[str], work: Callable[[str], Awaitable[None]]) -> Result:
@@ -104,7 +145,8 @@ async def for_each(names: Iterable[str], work: Callable[[str], Awaitable[None]])
     return Result(done, list(filter(None, problems)))
 
 
-async def _approve(pool: Pool, names: Iterable[str], daemons: list[Ad]) -> Result:
+async def _approve(pool: Pool, names: Iterable[str]) -> Result:
+    daemons = (await pool.query(Table.DAEMONS, Query())).rows
     approved = {text_of(ad, "Host"): ad.get("Approved") for ad in daemons if "Host" in ad}
     if not approved:
         raise RoostError("This pool is on one computer, so it has no host to approve.")
@@ -122,9 +164,14 @@ async def _approve(pool: Pool, names: Iterable[str], daemons: list[Ad]) -> Resul
     return result
 
 
-def _among(name: str, known: Iterable[str], what: str) -> str:
+def _find(name: str, known: Iterable[str]) -> str:
     listed = sorted(known, key=natural)
-    for each in listed:
-        if name.lower() in (each.lower(), each.lower().partition(".")[0]):
-            return each
+    return next(
+        (each for each in listed if name.lower() in (each.lower(), each.lower().partition(".")[0])), ""
+    )
+
+
+def _among(name: str, known: Iterable[str], what: str) -> str:
+    if found := _find(name, known):
+        return found
     raise RoostError(f"The pool has no {what} called {name}. `roost node list` shows what it has.")

@@ -1,15 +1,16 @@
-"""`roost node …`."""
+"""`roost node …`, and the owner's `roost reclaim` and `roost lend`."""
 
 from __future__ import annotations
 
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
-from roost.admin.nodes import Order, give_order, list_nodes, problems_of
+from roost.admin.nodes import Order, give_order, list_nodes, machines_here, problems_of
 from roost.cli.administering import as_root, declare_report, flattened, host_range, report
 from roost.cli.output import Column, TablePrinter, print_json, tell
 from roost.cli.parser import Parser, UsageError, connect, refuse_if_readonly
 from roost.display import machine_state, safe, text_of
+from roostd.errors import RoostError
 
 if TYPE_CHECKING:
     from roostd.lang.classad import Ad
@@ -19,6 +20,12 @@ _ORDERS = {
     Order.DRAIN: ("Draining {}.", "It stays drained, through restarts too, until `roost node resume`."),
     Order.PAUSE: ("Paused {}.", "The jobs keep their memory, and go on after `roost node resume`."),
     Order.RESUME: ("Resumed {}.", "It ends a drain and a pause alike."),
+    Order.RECLAIM: (
+        "Reclaimed {}. Its jobs are leaving, and none will start until `roost lend`.",
+        "Its jobs leave at once, with a checkpoint if they can. It takes no more, whatever its policy says "
+        "and through restarts too, until `roost lend`.",
+    ),
+    Order.LEND: ("Lent {}. Its policy says when jobs may run.", "It ends a `roost reclaim`."),
 }
 
 
@@ -36,6 +43,18 @@ def declare_order(parser: Parser) -> None:
     parser.runs(_order, examples, _ORDERS[order][1])
 
 
+def declare_owners_order(parser: Parser) -> None:
+    order = Order(parser.verb)
+    parser.add_argument("nodes", nargs="*", metavar="MACHINE", type=host_range, help="default: this one")
+    declare_report(parser)
+    parser.set_defaults(order=order)
+    examples = {
+        f"roost {parser.verb}": "the machine that you are on",
+        f"roost {parser.verb} node2": "another",
+    }
+    parser.runs(_order, examples, _ORDERS[order][1])
+
+
 def declare_add(parser: Parser) -> None:
     _declare_nodes(parser)
     roles = ("submit", "execute", "checkpoint")
@@ -45,7 +64,7 @@ def declare_add(parser: Parser) -> None:
     )
     parser.add_argument("--address", metavar="IP", default="", help="how the other hosts reach it")
     parser.add_argument(
-        "--owner", metavar="USER", action="append", default=[], help="who may drain or pause it"
+        "--owner", metavar="USER", action="append", default=[], help="who may reclaim, drain or pause it"
     )
     _declare_changes(parser)
     parser.runs(
@@ -104,7 +123,11 @@ async def _list(args: Namespace) -> None:
 
 async def _order(args: Namespace) -> int:
     async with connect(args) as pool:
-        result = await give_order(pool, args.order, flattened(args.nodes))
+        if args.order.needs in pool.missing:
+            raise pool.unable(args.order.needs)
+        if not (names := flattened(args.nodes) or await machines_here(pool)):
+            raise RoostError(f"This host runs no jobs. Name the machine: roost {args.order.value} MACHINE")
+        result = await give_order(pool, args.order, names)
     return report(args, result, _ORDERS[args.order][0])
 
 
