@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import replace
 
 from rich.text import Text
 from textual.app import ComposeResult
+from textual.containers import Container
 
 from roost.install.plan import POLICIES, Host, Plan
 from roost.install.plan_rules import Fault, faults
-from roost.install.policies import PRESETS
+from roost.install.policies import CHOICES, FIELDS, Field, contradictions
 from roost.tui.dialogs import Ask
 from roost.tui.screens.install.edits import with_host, with_setting
 from roost.tui.screens.install.fields import Entry, Option, Options
@@ -18,13 +18,41 @@ from roost.tui.screens.install.host_grid import HostGrid
 from roost.tui.screens.install.page import Form
 from roost.tui.screens.install.session import Session
 from roost.tui.screens.install.text import signed, table
+from roost.tui.screens.install.widgets import Lines
 from roostd.errors import RoostError
 
-_POLICIES = (
-    Option("desktop", "Desktop", "While the owner is away. A key suspends the job, which later moves on."),
-    Option("nights", "Nights", "Outside office hours, and at weekends."),
-    Option("always", "Always", "At any time: nobody sits at these."),
-)
+_POLICIES = [Option(each.name, each.label, each.meaning) for each in CHOICES.values()]
+
+
+class _Sentence(Entry):
+    """A preset's field, with its unit after it."""
+
+    SCOPED_CSS = False
+    DEFAULT_CSS = "Field.sentence .line Input { width: 10; } Field.sentence .unit { margin-left: 1; }"
+
+    def __init__(self, form: Form, field: Field) -> None:
+        self._field, usual = field, field.shown(field.default)
+        super().__init__(
+            form,
+            ("settings", field.setting),
+            field.label,
+            field.shown(form.plan.settings.get(field.setting, "")) or usual,
+            self._keep,
+            help=field.help,
+            default=usual,
+            when=lambda: field in _fields_in_use(form.plan),
+        )
+        self.add_class("sentence")
+
+    def compose(self) -> ComposeResult:
+        label = Lines(lambda _: [Text(self._label, "key" if self.current else "muted")], classes="label")
+        unit = Lines(lambda _: [Text(self._field.unit, "muted")], classes="unit")
+        yield Container(label, self.input, unit, classes="line")
+        yield Lines(self._note, classes="note")
+
+    def _keep(self, text: str) -> None:
+        stored = text and self._field.stored(text)
+        self.form.session.edit(with_setting(self.form.plan, self._field.setting, stored))
 
 
 class _OwnerGrid(HostGrid):
@@ -33,7 +61,7 @@ class _OwnerGrid(HostGrid):
         rows = [
             (
                 host.name,
-                host.policy.capitalize() or usual,
+                CHOICES[host.policy].label if host.policy in CHOICES else host.policy or usual,
                 ", ".join(host.owners) or Text("whoever sits there", "muted"),
             )
             for host in self.form.plan.hosts
@@ -66,6 +94,7 @@ class _OwnerGrid(HostGrid):
     def _store(self, host: Host) -> None:
         self.form.session.edit(with_host(self.form.plan, host))
         self.form.edited()
+        self.call_after_refresh(self.scroll_visible, animate=False)  # a policy brings its fields, above
 
 
 class PolicyPage(Form):
@@ -79,11 +108,7 @@ class PolicyPage(Form):
     def contents(self) -> ComposeResult:
         yield Options(self, "pool", "policy", _POLICIES)
         yield self.prose(" ")
-        yield self._number(
-            "desktop", "START_IDLE_TIME", "Idle minutes", "With no key, before a job starts", 1440, unit=60
-        )
-        yield self._number("nights", "OFFICE_OPENS", "Office opens", "The hour, Monday to Friday", 23)
-        yield self._number("nights", "OFFICE_CLOSES", "Office closes", "The hour", 24)
+        yield from (_Sentence(self, field) for field in FIELDS.values())
         yield self._grid
 
     @classmethod
@@ -94,38 +119,17 @@ class PolicyPage(Form):
 
     @classmethod
     def faults(cls, plan: Plan) -> list[Fault]:
-        hours = {**PRESETS["nights"], **plan.settings}
-        opens, closes = hours["OFFICE_OPENS"], hours["OFFICE_CLOSES"]
-        if _uses(plan, "nights") and opens.isdecimal() and closes.isdecimal() and int(opens) >= int(closes):
-            return [Fault(("settings", "OFFICE_CLOSES"), "The office must close after it opens.")]
-        return []
+        values = {
+            each.setting: plan.settings.get(each.setting, each.default) for each in _fields_in_use(plan)
+        }
+        return [Fault(("settings", name), message) for name, message in contradictions(values).items()]
 
     def hint(self) -> Text:
         if not self._grid.current:
             return super().hint()
         return Text(f"{self.key('mark')} Policy · {self.key('edit_host')} Owners", "muted")
 
-    def _number(self, policy: str, name: str, label: str, help: str, most: int, unit: int = 1) -> Entry:
-        def shown(value: str) -> str:
-            return f"{int(value) / unit:g}" if value.isdecimal() else value
 
-        def store(text: str) -> None:
-            if text and not (re.fullmatch(r"[0-9]{1,4}", text) and int(text) <= most):
-                raise RoostError(f"Write a whole number from 0 to {most}.")
-            self.session.edit(with_setting(self.plan, name, text and str(int(text) * unit)))
-
-        usual = shown(PRESETS[policy][name])
-        return Entry(
-            self,
-            ("settings", name),
-            label,
-            shown(self.plan.settings.get(name, "")) or usual,
-            store,
-            help=help,
-            default=usual,
-            when=lambda: _uses(self.plan, policy),
-        )
-
-
-def _uses(plan: Plan, policy: str) -> bool:
-    return policy in (plan.pool.policy, *(host.policy for host in plan.hosts))
+def _fields_in_use(plan: Plan) -> set[Field]:
+    used = {plan.pool.policy, *(host.policy for host in plan.hosts)}
+    return {field for name in used & CHOICES.keys() for field in CHOICES[name].fields}
