@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roostd.ads import integer_of
+from roostd.collector.recorder import Recorder
 from roostd.lang.classad import Ad
 from roostd.tables import natural
 
@@ -82,6 +83,7 @@ class Directory:
         self.queues: defaultdict[str, Queue] = defaultdict(Queue)  # by host
         self.jobs_finished = 0
         self.transitions: list[Transition] = []  # for the shell to store and clear
+        self.recorder = Recorder()
         self._job_attributes: dict[str, list[str]] = {}
 
     def machine_reported(self, report: dict[str, Any], now: float, approved: bool = True) -> bool:
@@ -94,6 +96,8 @@ class Directory:
         machine.ad, machine.claims, machine.heard_at, machine.interval = ad, claims, now, report["interval"]
         self._job_attributes[name] = report["job_attributes"]
         self.approve(name, approved, now)
+        if approved:
+            self.recorder.observe(name, ad, now)
         return before != machine.gist()
 
     def approve(self, name: str, approved: bool, now: float) -> None:
@@ -187,6 +191,8 @@ class Directory:
         if state != machine.state:
             machine.entered_state = now
         machine.state, machine.activity, machine.entered_activity = state, activity, now
+        if not machine.takes_part:
+            self.recorder.interrupt(name)
         self.transitions.append(Transition(name, now, state, activity))
 
 

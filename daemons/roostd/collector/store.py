@@ -1,14 +1,16 @@
-"""The pool's past: samples, thinned as they age, and each machine's changes of state."""
+"""The pool's past: samples, thinned as they age, and what each machine and its owner did."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from roostd.collector.core import Transition
+from roostd.collector.recorder import thinned
 from roostd.collector.samples import Stretch, merged
+from roostd.presence import Spell
 from roostd.shell.database import open_database, transaction
 
 SCHEMA = """
@@ -18,8 +20,19 @@ CREATE TABLE samples (
 CREATE TABLE transitions (machine TEXT, time REAL, state TEXT, activity TEXT);
 CREATE INDEX transitions_by_machine ON transitions (machine, time)
 """
+MIGRATIONS = (
+    """
+    CREATE TABLE spells (
+        machine TEXT, start INTEGER, end INTEGER, last_key INTEGER, last_console_key INTEGER, load REAL,
+        clock INTEGER, PRIMARY KEY (machine, start)
+    ) WITHOUT ROWID
+    """,
+)
 DAY = 86400
 TRANSITIONS_KEPT = 2000  # for each machine
+SPELLS_KEPT = 4000  # likewise
+SPELL_LIFETIME = 35 * DAY
+THINNING_SECONDS = 3600  # in which a machine adds some 120 spells at the most
 
 
 class Tier(NamedTuple):
@@ -33,7 +46,9 @@ TIERS = (Tier(60, 2 * DAY), Tier(900, 35 * DAY), Tier(21600, 730 * DAY))
 
 class UsageStore:
     def __init__(self, path: Path) -> None:
-        self._database = open_database(path, SCHEMA, durable=False)
+        self._database = open_database(path, SCHEMA, MIGRATIONS, durable=False)
+        recorded = self._database.execute("SELECT DISTINCT machine FROM spells")
+        self._thinned_at: dict[str, float] = {machine: 0 for (machine,) in recorded}
 
     def close(self) -> None:
         self._database.close()
@@ -79,3 +94,37 @@ class UsageStore:
                ORDER BY time, rowid""",
             (machine, start),
         ).fetchall()
+
+    def add_spells(self, spells: Sequence[tuple[str, Spell]], now: float) -> None:
+        with transaction(self._database):
+            self._put_spells(spells)
+            for machine in {machine for machine, _ in spells} - self._thinned_at.keys():
+                self._thinned_at[machine] = 0
+            # A few at a time, so that a large pool's collector does not stall.
+            due = [name for name, when in self._thinned_at.items() if now - when >= THINNING_SECONDS]
+            for machine in due[: len(self._thinned_at) // 30 + 10]:
+                self._thin(machine, now)
+
+    def spells(self, machine: str, start: float) -> list[Spell]:
+        rows = self._database.execute(
+            "SELECT * FROM spells WHERE machine = ? AND end > ? ORDER BY start", (machine, start)
+        )
+        return [Spell(*row[1:]) for row in rows]
+
+    def _put_spells(self, spells: Iterable[tuple[str, Spell]]) -> None:
+        self._database.executemany(
+            "INSERT OR REPLACE INTO spells VALUES (?, ?, ?, ?, ?, round(?, 2), ?)",
+            ((machine, *spell) for machine, spell in spells),
+        )
+
+    def _thin(self, machine: str, now: float) -> None:
+        execute = self._database.execute
+        execute("DELETE FROM spells WHERE machine = ? AND end < ?", (machine, now - SPELL_LIFETIME))
+        (count,) = execute("SELECT count(*) FROM spells WHERE machine = ?", (machine,)).fetchone()
+        if count > SPELLS_KEPT:
+            kept = thinned(self.spells(machine, 0), SPELLS_KEPT * 3 // 4)
+            execute("DELETE FROM spells WHERE machine = ?", (machine,))
+            self._put_spells((machine, spell) for spell in kept)
+        del self._thinned_at[machine]
+        if count:
+            self._thinned_at[machine] = now
