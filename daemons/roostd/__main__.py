@@ -3,12 +3,17 @@
 import sys
 from importlib import import_module
 
-_NOT_DAEMONS = {"starter": "startd.starter", "agent": "schedd.agent", "certificates": "certificates"}
+_ELSEWHERE = {  # the rest are in NAME.shell
+    "starter": "startd.starter",
+    "agent": "schedd.agent",
+    "certificates": "certificates",
+    "ckpt_server": "ckpt.shell",
+}
 
 
 def main() -> None:
     name, *arguments = sys.argv[1:]
-    module = _NOT_DAEMONS.get(name) or f"{name.partition('.')[0]}.shell"
+    module = _ELSEWHERE.get(name) or f"{name.partition('.')[0]}.shell"
     import_module(f"roostd.{module}").main(name, *arguments)
 
 

@@ -6,6 +6,8 @@ import re
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
+STANDARD, VANILLA = 1, 5  # values of `JobUniverse`
+
 
 class JobStatus(IntEnum):
     UNEXPANDED = 0  # stored, but kept out of the queue by `max_idle` or `max_materialize`
@@ -35,6 +37,7 @@ class HoldCode(IntEnum):
     NO_WORKING_FOLDER = 14
     SUBMITTED_ON_HOLD = 15
     OUT_OF_MEMORY = 34
+    CHECKPOINT = 36
     JOB_DURATION = 46
     EXECUTE_DURATION = 47
 

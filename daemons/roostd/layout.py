@@ -58,6 +58,14 @@ class Layout(NamedTuple):
         """In a folder of its own, which the collector's account can write."""
         return self.spool / "collector" / "usage.db"
 
+    @property
+    def spooled_images(self) -> Path:
+        return self.spool / "images"
+
+    def served_images(self, chosen: str) -> Path:
+        """A checkpoint server's. Never the chosen folder itself, since it is given to the service account."""
+        return Path(chosen, "roost-images") if chosen else self.spool / "ckpt_server"
+
     def socket(self, daemon: str) -> Path:
         return self.run / f"{daemon}.sock"
 

@@ -6,6 +6,8 @@ import math
 from functools import lru_cache
 from typing import NamedTuple
 
+from roostd.ads import text_of
+from roostd.jobs import STANDARD
 from roostd.lang.classad import Ad, Value, evaluate, is_true
 
 
@@ -55,7 +57,28 @@ def requested(job: Ad, slot: Ad) -> Request | None:
 
 def matches(job: Ad, slot: Ad) -> bool:
     """The request fits what the slot has, and each one's `Requirements` holds against the other."""
-    return has_room(slot, job) and accepts(job, slot) and accepts(slot, job) and reaches_files(slot, job)
+    return (
+        has_room(slot, job)
+        and accepts(job, slot)
+        and accepts(slot, job)
+        and reaches_files(slot, job)
+        and can_resume(slot, job)
+    )
+
+
+def can_resume(slot: Ad, job: Ad) -> bool:
+    """A job goes where it was sent, and one that is frozen by CRIU only where it can be thawed."""
+    if "MigrateTo" in job and job["MigrateTo"] != slot.get("Machine"):
+        return False
+    if job.get("JobUniverse") != STANDARD:
+        return True
+    platform = slot.get("CheckpointPlatform")
+    return platform is not None and job.get("LastCheckpointPlatform", platform) == platform
+
+
+def accounting_name(job: Ad) -> str:
+    """Whose usage the job counts as."""
+    return text_of(job, "Owner")
 
 
 def reaches_files(slot: Ad, job: Ad) -> bool:

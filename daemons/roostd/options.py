@@ -15,7 +15,7 @@ class Kind(Enum):
     COUNT = "a whole number, 1 or more"
     PORT = "a port number, up to 65535"
     MEGABYTES = "a size, such as 2GB or 2048 (MB)"
-    DAEMONS = "a list of COLLECTOR, NEGOTIATOR, SCHEDD, STARTD and STARTD.NAME"
+    DAEMONS = "a list of COLLECTOR, NEGOTIATOR, SCHEDD, CKPT_SERVER, STARTD and STARTD.NAME"
 
 
 class Option(NamedTuple):
@@ -111,6 +111,19 @@ OPTIONS = _options(
     ("JOB_STOP_GRACE", Kind.AMOUNT, "5", "Seconds from kill_sig to kill, when a person stops a job."),
     ("JOB_RENICE_INCREMENT", Kind.AMOUNT, "10", "How much nicer than the daemons jobs run."),
     ("JOB_DEFAULT_PATH", Kind.TEXT, "/usr/local/bin:/usr/bin:/bin", "The PATH of a job that sets none."),
+    # Checkpoints
+    ("CRIU", Kind.TEXT, "", "The path of criu. Without it, the one on PATH is used."),
+    ("PERIODIC_CHECKPOINT", Kind.EXPRESSION, "time() - LastPeriodicCheckpoint > 10800",
+     "When a running job is checkpointed."),
+    ("CKPT_SERVER_PORT", Kind.PORT, "9620", "The checkpoint servers' TCP port, the same on every host."),
+    ("CKPT_SERVER_DOMAIN", Kind.TEXT, "", "A machine sends images to the servers that have its value."),
+    ("CKPT_SERVER_DIR", Kind.TEXT, "", "Where a checkpoint server keeps images. Without it, in its spool."),
+    ("CKPT_MAX_SPACE", Kind.MEGABYTES, "0", "The most that a server or spool holds; 0 for no limit."),
+    ("CKPT_USER_QUOTA", Kind.MEGABYTES, "0", "The most that it holds of one user's; 0 for no limit."),
+    ("CKPT_RESERVED_DISK", Kind.MEGABYTES, "256", "Disk space that images leave free."),
+    ("CKPT_IMAGES_KEPT", Kind.COUNT, "2", "How many of a job's newest images are kept."),
+    ("CKPT_SERVER_PATIENCE", Kind.AMOUNT, "60", "Seconds that any job waits for its image's server."),
+    ("MAX_DISCARDED_RUN_TIME", Kind.AMOUNT, "3600", "After that, less work than this is done again."),
 )
 # fmt: on
 

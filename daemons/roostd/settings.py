@@ -18,7 +18,7 @@ from roostd.layout import Layout
 from roostd.options import OPTIONS, Kind, option_for
 
 FORMAT = 1  # of the files that Roost writes; a newer release marks its own with ROOST_SETTINGS_FORMAT
-_DAEMON = re.compile(r"collector|negotiator|schedd|startd(\.[\w.-]+)?", re.IGNORECASE | re.ASCII)
+_DAEMON = re.compile(r"collector|negotiator|schedd|ckpt_server|startd(\.[\w.-]+)?", re.IGNORECASE | re.ASCII)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -118,7 +118,7 @@ class Settings:
 
     def daemons(self) -> list[str]:
         """In starting order, the collector first."""
-        order = ("collector", "schedd", "negotiator", "startd")
+        order = ("collector", "schedd", "negotiator", "ckpt_server", "startd")
         listed = (word.partition(".") for word in self.words("DAEMON_LIST"))
         names = {kind.lower() + dot + local for kind, dot, local in listed if kind.lower() != "master"}
         return sorted(names, key=lambda name: (order.index(name.partition(".")[0]), name))

@@ -50,7 +50,8 @@ class Machine:
         return self.state not in (SILENT, UNAPPROVED)
 
     def gist(self) -> object:
-        return self.state, self.activity, self.ad.get("Cpus"), self.ad.get("Problems"), self.claims
+        claims = [{**claim, "ImageSize": 0, "RetirementTimeRemaining": 0} for claim in self.claims]
+        return self.state, self.activity, self.ad.get("Cpus"), self.ad.get("Problems"), claims
 
     def slots(self) -> list[Ad]:
         shared = {name: value for name, value in self.ad.items() if name != "PartitionableSlot"}

@@ -10,6 +10,7 @@ from typing import Any
 
 from roostd.collector.core import SILENT, Directory
 from roostd.collector.hosts import Hosts
+from roostd.collector.image_servers import ImageServers
 from roostd.collector.samples import Stretch, merged, thinned
 from roostd.collector.store import UsageStore
 from roostd.lang.classad import Ad
@@ -43,6 +44,7 @@ class Collector(Daemon):
         self._machines_on: dict[Link, dict[str, list[str]]] = {}  # with the job attributes that each reads
         self._schedds: dict[str, Link] = {}
         self._hosts = Hosts(self.network)
+        self._image_servers = ImageServers(self._tell_all_of_image_servers)
         self._negotiator: Link | None = None
         self._recent: deque[Stretch] = deque(maxlen=int(RECENT_SECONDS / TICK_SECONDS))
         self._unsaved: list[Stretch] = []
@@ -51,11 +53,12 @@ class Collector(Daemon):
     async def start(self) -> None:
         hosts = self._hosts
         from_masters = (hosts.list_daemons, hosts.pass_order, hosts.spread_settings, hosts.renew_certificate)
-        from_clients = by_name(self.query, self.summary, self.samples, self.timeline)
+        from_clients = by_name(self.query, self.summary, self.samples, self.timeline, self.image_servers)
         requests: Requests = {
             Level.HOST: by_name(self.report_host, *from_masters),
             Level.EXECUTE: by_name(self.report_machine, self.withdraw),
-            Level.SUBMIT: by_name(self.report_queue),
+            Level.SUBMIT: by_name(self.report_queue, self._image_servers.prune_images),
+            Level.CHECKPOINT: by_name(self._image_servers.report_image_server),
             Level.NEGOTIATOR: by_name(self.negotiate, self.relay),
             Level.READ: {**from_clients, "changes": self._changes.since},
         }
@@ -70,6 +73,7 @@ class Collector(Daemon):
                 self._core.approve(name, self._approves(link), time.time())
                 self._machine_changed(name)
         self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
+        self._tell_all_of_image_servers()
         self._hosts.changed()
 
     def stop(self, fast: bool) -> None:
@@ -95,6 +99,7 @@ class Collector(Daemon):
             self._announcer.spaced(READINGS_SECONDS)
         if link not in self._machines_on:
             self._tell_of_queues(link)
+            self._tell_of_image_servers(link)
         reads = self._machines_on.setdefault(link, {})
         before, reads[name] = reads.get(name, []), report["job_attributes"]
         if before != reads[name]:
@@ -116,6 +121,7 @@ class Collector(Daemon):
             self._forget_queue(host)
             self._schedds[host] = link
             self._tell_what_matters(link)
+            self._tell_of_image_servers(link)
             self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
         self._core.queue_reported(host, groups, users, finished)
         if groups and self._negotiator:
@@ -143,6 +149,7 @@ class Collector(Daemon):
 
     def _link_closed(self, link: Link) -> None:
         self._hosts.link_closed(link)
+        self._image_servers.link_closed(link)
         if self._schedds.get(link.caller.host) is link:
             self._forget_queue(link.caller.host)
             self._tell_of_queues(*self._hosts.masters.values())
@@ -163,6 +170,14 @@ class Collector(Daemon):
         addresses = {host: link.caller.address for host, link in self._schedds.items()}
         for link in links:
             link.notify("queues", addresses=addresses if self._approves(link) else {})
+
+    def _tell_of_image_servers(self, *links: Link) -> None:
+        servers = self._image_servers.answering(self.network.access.approves)
+        for link in links:
+            link.notify("image_servers", servers=servers)
+
+    def _tell_all_of_image_servers(self) -> None:
+        self._tell_of_image_servers(*self._machines_on, *self._schedds.values())
 
     def _tell_what_matters(self, *schedds: Link) -> None:
         for schedd in schedds:
@@ -195,6 +210,9 @@ class Collector(Daemon):
 
     def summary(self, _: Link) -> Message:
         return dict(self._core.totals())
+
+    def image_servers(self, _: Link) -> Message:
+        return {"servers": self._image_servers.answering(self.network.access.approves)}
 
     def samples(self, _: Link, start: float, end: float, points: int) -> Message:
         now = time.time()

@@ -39,7 +39,7 @@ from roostd.wire.sockets import listen
 if TYPE_CHECKING:
     from roostd.master.membership import Membership
 
-LISTENING = ("collector", "schedd")
+LISTENING = ("collector", "schedd", "ckpt_server")
 HOUSEKEEPING_SECONDS = 2.0
 RECONFIGURE_PATIENCE = 10.0
 
@@ -274,7 +274,11 @@ class Master(Daemon):
         if self._member and daemon in UNPRIVILEGED:
             account = service_entry(self.settings.text("SERVICE_ACCOUNT"))
             self.layout.log(daemon).touch(0o600)
-            for path in (self.layout.log(daemon), self.layout.usage.parent):
+            folder = self.layout.usage.parent
+            if daemon == "ckpt_server":
+                folder = self.layout.served_images(self.settings.text("CKPT_SERVER_DIR"))
+                folder.mkdir(mode=0o700, exist_ok=True)
+            for path in (self.layout.log(daemon), folder):
                 os.chown(path, account.pw_uid, account.pw_gid)
 
     def _order(self, daemon: str, op: str, **arguments: Any) -> None:

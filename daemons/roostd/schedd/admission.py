@@ -9,12 +9,11 @@ from typing import NamedTuple
 
 from roostd.ads import text_of
 from roostd.errors import RoostError
-from roostd.jobs import Account
+from roostd.jobs import STANDARD, VANILLA, Account
 from roostd.lang.classad import Ad, Expr, Value, is_name, parse, spelling, unparse
 from roostd.lang.eventlog import submit_record
 from roostd.schedd.jobs import HELD, IDLE, MATCH_PREFIX, UNEXPANDED, Cluster, Job
 
-VANILLA, STANDARD = 5, 1
 _UNIVERSES = {7: "scheduler", 9: "grid", 10: "java", 11: "parallel", 12: "local", 13: "vm"}
 
 # Only the pool sets these. In a submit they are dropped, and so a resubmitted job starts afresh.
@@ -29,6 +28,9 @@ POOLS_OWN = frozenset(
     CpusProvisioned MemoryProvisioned DiskProvisioned AssignedGPUs ExitCode ExitSignal ExitBySignal
     MissingOutput HoldReason HoldReasonCode HoldReasonSubCode LastHoldReason LastHoldReasonCode
     ReleaseReason RemoveReason VacateReason TerminatedAndRequeued
+    CheckpointImages NumCkpts LastCkptTime LastCkptServer LastCheckpointPlatform LastCheckpointError
+    NumCkptFailures NumRestarts NumFailedRestarts CommittedTime LostTime CumulativeSuspensionTime
+    LastSuspensionTime UnsavedSince WaitingForCheckpoint MigrateTo MigrateBy
     """.lower().split()
 )
 _TEXTS = ("Cmd", "Arguments", "Environment", "Iwd", "In", "Out", "Err", "UserLog", "JobBatchName")

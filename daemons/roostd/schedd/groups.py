@@ -17,6 +17,7 @@ from roostd.wire.codec import dumps
 _ALWAYS_READ = frozenset(
     (
         *("owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"),
+        *("jobuniverse", "lastcheckpointplatform", "migrateto"),
         *("shouldtransferfiles", "filesystemdomain", *(resource.request.lower() for resource in RESOURCES)),
     )
 )

@@ -46,7 +46,9 @@ class Schedd(Daemon):
         self._machines: dict[Link, str] = {}
         self._reporter = Pacer(self._report)
         self._finished_unreported = 0
-        self._collector = self.collector_uplink(by_name(self.job_attributes), self._introduce)
+        self._collector = self.collector_uplink(
+            by_name(self.job_attributes, self.image_servers), self._introduce
+        )
 
     async def start(self) -> None:
         read, write = self._readers, self._writers
@@ -138,6 +140,9 @@ class Schedd(Daemon):
     def job_attributes(self, _: Link, names: list[str]) -> None:
         self._desk.queue.groups.machines_read(names)
         self._desk.commit_soon()
+
+    def image_servers(self, _: Link, servers: list[Ad]) -> None:
+        pass
 
     def _introduce(self) -> None:
         self._desk.queue.groups.say_again(from_scratch=True)

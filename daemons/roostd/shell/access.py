@@ -22,10 +22,16 @@ class Level(Enum):
     HOST = auto()
     EXECUTE = auto()
     SUBMIT = auto()
+    CHECKPOINT = auto()
     NEGOTIATOR = auto()  # and by its lists
 
 
-_ROLE_FOR = {Level.EXECUTE: "execute", Level.SUBMIT: "submit", Level.NEGOTIATOR: "manager"}
+_ROLE_FOR = {
+    Level.EXECUTE: "execute",
+    Level.SUBMIT: "submit",
+    Level.CHECKPOINT: "checkpoint",
+    Level.NEGOTIATOR: "manager",
+}
 _LISTED = (Level.READ, Level.WRITE, Level.OWNER, Level.ADMINISTRATOR, Level.CONFIG, Level.NEGOTIATOR)
 _VOUCHING_ROLES = frozenset(("submit", "manager"))
 

@@ -29,7 +29,7 @@ from roostd.wire.link import Handler, Link
 # So daemons can dial each other before they have started, and none outlives the master.
 CONTROL_FD = 0
 LISTENER_FD = 3
-UNPRIVILEGED = ("collector", "negotiator")  # they never change user, so they give up root
+UNPRIVILEGED = ("collector", "negotiator", "ckpt_server")  # they never change user, so they give up root
 LOCK_PATIENCE = 30.0  # for a predecessor that is still stopping
 
 log = logging.getLogger(__name__)

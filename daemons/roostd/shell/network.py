@@ -59,6 +59,12 @@ class Network:
         whom = f"the schedd of {host}"
         return await self._dial_there(whom, address or self._manager, "SCHEDD_PORT", "submit", host)
 
+    async def dial_image_server(self, host: str, address: str) -> Streams:
+        if not self.shared or host == self.settings.host:
+            return await self._dial_here("ckpt_server")
+        whom = f"the checkpoint server {host}"
+        return await self._dial_there(whom, address or self._manager, "CKPT_SERVER_PORT", "checkpoint", host)
+
     async def _dial_here(self, daemon: str) -> Streams:
         try:
             return await dial(self.layout.socket(daemon))

@@ -25,6 +25,7 @@ Requests = Mapping[Level, Mapping[str, Handler]]
 Attendant = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 REPEAT_SECONDS = 600  # a host that is turned away keeps trying, and must not fill the log
+_SERVICE_ROLES = (("negotiator", "manager"), ("ckpt_server", "checkpoint"))
 
 log = logging.getLogger(__name__)
 
@@ -123,8 +124,8 @@ def local_caller(writer: asyncio.StreamWriter, network: Network) -> Caller:
     if uid == 0 or not network.shared:
         roles = ROLES
     else:
-        is_ours = user == network.settings.text("SERVICE_ACCOUNT") and network.runs_here("negotiator")
-        roles = frozenset(["manager"] if is_ours else [])
+        is_ours = user == network.settings.text("SERVICE_ACCOUNT")
+        roles = frozenset(role for daemon, role in _SERVICE_ROLES if is_ours and network.runs_here(daemon))
     return Caller(network.settings.host, roles, user, uid, vouched=True, is_local=True)
 
 

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Container, Sequence
 from itertools import count
 from typing import Any
 
 from roostd.ads import flag_of, integer_of, number_of, text_of
 from roostd.jobs import HoldCode
 from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true
-from roostd.matching import accepts, amount, matches, requested
+from roostd.matching import accepts, accounting_name, amount, matches, rank, requested
 from roostd.startd.effects import (
     Advertise,
     Benchmark,
@@ -19,7 +20,7 @@ from roostd.startd.effects import (
     TellSchedd,
     TellStarter,
 )
-from roostd.startd.slot import Phase, Run, Slot, Status
+from roostd.startd.slot import Phase, Run, Slot, Status, Successor
 from roostd.startd.terms import Terms
 from roostd.startd.troubles import Troubles
 from roostd.wire.runs import Result, Usage, evicted, held
@@ -37,6 +38,7 @@ class Machine:
         self._status = Status(Phase.OWNER, now, now)
         self._readings = readings
         self._benchmarks: Ad = {}
+        self._checkpointing: Ad = {}
         self._benchmarking = False
         self._answered: list[str] = []
         self._attached: set[str] = set()  # schedds
@@ -46,16 +48,17 @@ class Machine:
 
     # What the pool is told
 
-    def ad(self, now: float, without: Slot | None = None) -> Ad:
+    def ad(self, now: float, without: Container[str] = ()) -> Ad:
         """The partitionable slot: the machine, less what its claims hold."""
         terms = self.terms
-        taken = [slot.request for slot in self.slots.values() if slot is not without]
+        taken = [slot.request for slot in self.slots.values() if slot.claim not in without]
         disk = max(integer_of(self._readings, "TotalDisk") - terms.reserved_disk, 0)
         job_load = round(min(self._job_load, number_of(self._readings, "LoadAvg")), 2)
         return {
             **terms.attributes,
             **self._readings,
             **self._benchmarks,
+            **self._checkpointing,
             **self._status.ad(),
             **self._troubles.ad(),
             "Name": f"slot1@{terms.name}",
@@ -77,18 +80,33 @@ class Machine:
 
     def report(self, now: float) -> dict[str, Any]:
         answered, self._answered = self._answered, []
-        claims = [slot.ad() for slot in sorted(self.slots.values(), key=lambda s: (len(s.name), s.name))]
+        slots = sorted(self.slots.values(), key=lambda slot: (len(slot.name), slot.name))
+        claims = [slot.ad() | self._cost_of_evicting(slot, now) for slot in slots]
         return {"ad": self.ad(now), "claims": claims, "answered": answered}
 
     # News from the negotiator and the schedd
 
-    def match(self, claim: str, group: str, job: Ad, now: float) -> None:
+    def match(
+        self,
+        claim: str,
+        group: str,
+        job: Ad,
+        now: float,
+        displaces: Sequence[str] = (),
+        evict: bool = False,
+        reason: str = "",
+    ) -> None:
+        """One that `displaces` claims waits for their jobs to end, or with `evict` for their retirement."""
         self._answered.append(claim)
         self.effects.append(Advertise(urgent=False))
-        ad = self._my(now)
+        leaving = [self.slots[each] for each in displaces if each in self.slots]
+        ad = self._my(now, without=displaces)
         if self._status.phase is not Phase.UNCLAIMED or self.stopping or not integer_of(ad, "Cpus"):
             return
         if not matches(job, ad) or (request := requested(job, ad)) is None:
+            return
+        liking = rank(ad, job)
+        if any(each.successor or each.displaces or each.rank > liking for each in leaving):
             return
         taken = {slot.name for slot in self.slots.values()}
         names = (f"slot1_{number}@{self.terms.name}" for number in count(1))
@@ -100,11 +118,23 @@ class Machine:
             owner=text_of(job, "Owner"),
             limits=text_of(job, "ConcurrencyLimits"),
             request=request._replace(cpus=max(request.cpus, 1)),
-            gpus=self._free_gpus()[: request.gpus],
+            gpus=[],
             status=Status(Phase.MATCHED, now, now),
+            account=accounting_name(job),
+            rank=liking,
+            displaces=[each.claim for each in leaving],
         )
-        if slot.schedd in self._attached:
-            self._offer(slot, now)
+        if not leaving:
+            self._seat(slot, now)
+        for each in leaving:
+            each.successor = Successor(claim, slot.owner, evict, reason or "another job was preferred")
+        for each in leaving:
+            self._review_slot(each, now)
+
+    def unmatch(self, claim: str, now: float) -> None:
+        """A match that is still waiting for others to go is wanted no longer."""
+        if (slot := self.slots.get(claim)) and slot.displaces:
+            self._drop(slot, now)
 
     def attach(self, schedd: str, now: float) -> None:
         """The link to a schedd is up, for the first time or again: say where its claims stand."""
@@ -118,7 +148,7 @@ class Machine:
         results = {run: result for (whose, run), result in self.results.items() if whose == schedd}
         self._tell(schedd, "attach", ad=self.ad(now), running=running, results=results)
         for slot in slots:
-            if slot.phase is Phase.MATCHED:
+            if slot.phase is Phase.MATCHED and not slot.displaces:
                 self._offer(slot, now)
 
     def detach(self, schedd: str, now: float) -> None:
@@ -136,6 +166,8 @@ class Machine:
                 self._drop(slot, now, urgent=False)
             return
         slot.run = Run(run, job, now)
+        if isinstance(self.terms.attributes["Rank"], Expr):
+            slot.rank = rank(self._my(now, without=[claim]), job)
         self._enter(slot, Phase.BUSY, now)
         share = {"name": slot.name, "cpus": slot.request.cpus, "memory": slot.request.memory}
         gpus = slot.gpus if self.terms.gpus else None
@@ -151,9 +183,19 @@ class Machine:
     def settled(self, schedd: str, run: str) -> None:
         self.results.pop((schedd, run), None)
 
-    def stop_run(self, claim: str, reason: str, signal: str, now: float) -> None:
+    def stop_run(self, claim: str, reason: str, signal: str, now: float, checkpoint: bool = True) -> None:
         if (slot := self.slots.get(claim)) and slot.run:
-            self._vacate(slot, evicted(reason), signal, self._grace(slot, self.terms.stop_grace, now), now)
+            grace = (
+                self._parting_grace(slot, now)
+                if checkpoint
+                else self._grace(slot, self.terms.stop_grace, now)
+            )
+            self._vacate(slot, evicted(reason), signal, grace, now, checkpoint)
+
+    def checkpoint_run(self, claim: str, now: float) -> None:
+        if (slot := self.slots.get(claim)) and slot.run and not slot.run.verdict:
+            slot.run.checkpointed_at = now
+            self._tell_starter(slot, "checkpoint")
 
     def suspend_run(self, claim: str, suspend: bool, now: float) -> None:
         if (slot := self.slots.get(claim)) and slot.run and not slot.run.verdict:
@@ -167,6 +209,11 @@ class Machine:
             self._tell(slot.schedd, "usage", run=slot.run.id, usage=usage, transferring=transferring)
             self._relieve_memory(now)
 
+    def cannot_resume(self, claim: str, verdict: Result) -> None:
+        """Its image could not be fetched, so its starter is about to give up."""
+        if (slot := self.slots.get(claim)) and slot.run:
+            slot.run.verdict = slot.run.verdict or verdict
+
     def ended(self, claim: str, result: Result, now: float, starter_lives: bool = True) -> None:
         slot = self.slots.get(claim)
         if slot is None or (run := slot.run) is None:
@@ -179,7 +226,7 @@ class Machine:
         slot.run = None
         if is_refusal := result["outcome"] == "refused":
             self._troubles.refuse(slot.owner, result["reason"], now)
-        over = run.verdict or run.retiring or is_refusal or self._closed
+        over = run.verdict or run.retiring or slot.successor or is_refusal or self._closed
         lives = starter_lives and slot.schedd in self._attached and not over
         self._report_end(slot.schedd, claim, run.id, result, lives)
         if lives:
@@ -215,13 +262,17 @@ class Machine:
         self._benchmarks, self._benchmarking = {**figures, "LastBenchmark": int(now)}, False
         self._review_machine(now, may_benchmark=False)
 
+    def probed(self, checkpointing: Ad) -> None:
+        self._checkpointing = checkpointing
+        self.effects.append(Advertise(urgent=True))
+
     def stop(self, fast: bool, now: float) -> None:
         self.stopping = True
         for slot in list(self.slots.values()):
             if slot.run is None:
                 self._drop(slot, now)
             else:
-                grace = 0 if fast else self._grace(slot, self.terms.stop_grace, now)
+                grace = 0 if fast else self._parting_grace(slot, now)
                 self._vacate(slot, evicted("the machine's daemons were stopped"), "", grace, now)
 
     def tick(self, now: float) -> None:
@@ -239,7 +290,7 @@ class Machine:
     @property
     def _closed(self) -> bool:
         """No further job may start. Settings can shrink the machine below what its claims hold."""
-        cores = sum(slot.request.cpus for slot in self.slots.values())
+        cores = sum(slot.request.cpus for slot in self.slots.values() if not slot.displaces)
         return self.stopping or self.terms.drain or cores > self.terms.cpus
 
     def _review_machine(self, now: float, may_benchmark: bool = True) -> None:
@@ -266,7 +317,8 @@ class Machine:
 
         if run is None:
             unwanted = self._status.phase is Phase.OWNER or self.terms.drain
-            if unwanted or now - slot.status.entered_activity > self.terms.match_timeout:
+            late = not slot.displaces and now - slot.status.entered_activity > self.terms.match_timeout
+            if unwanted or late or slot.successor:
                 self._drop(slot, now)
         elif slot.phase is Phase.KILLING:
             if run.deadline is not None and now >= run.deadline:
@@ -279,16 +331,18 @@ class Machine:
             if self.terms.pause != ("pause" in run.suspended_by):
                 self._suspend(slot, "pause", self.terms.pause, now)
             run.retiring = run.retiring or holds(policy.preempt)
-            if run.retiring and now - run.began >= self._retirement(slot, run, now):
+            if (run.retiring or slot.is_evicted) and now - run.began >= self._retirement(slot, run, now):
                 run.by_policy = True
                 grace = self._grace(slot, math.inf, now) if holds(policy.want_vacate) else 0
-                self._vacate(
-                    slot, evicted("the machine's owner policy (PREEMPT) took it back"), "", grace, now
-                )
+                by_owner = "the machine's owner policy (PREEMPT) took it back"
+                reason = slot.successor.reason if slot.successor and not run.retiring else by_owner
+                self._vacate(slot, evicted(reason), "", grace, now)
             elif "policy" in run.suspended_by:
                 self._suspend(slot, "policy", not holds(policy.resume), now)
             else:
                 self._suspend(slot, "policy", holds(policy.want_suspend) and holds(policy.suspend), now)
+            if run.takes_orders and not run.suspended_by and (run.is_due(now) or holds(policy.checkpoint)):
+                self.checkpoint_run(slot.claim, now)
 
     def _suspend(self, slot: Slot, who: str, suspend: bool, now: float) -> None:
         run = slot.run
@@ -298,10 +352,12 @@ class Machine:
         if (after := bool(run.suspended_by)) != before:
             self._tell_starter(slot, "suspend" if after else "resume")
             self._tell(slot.schedd, "suspended", run=run.id, suspended=after)
-        working = Phase.RETIRING if run.retiring or self.terms.drain else Phase.BUSY
+        working = Phase.RETIRING if run.retiring or slot.is_evicted or self.terms.drain else Phase.BUSY
         self._enter(slot, Phase.SUSPENDED if after else working, now)
 
-    def _vacate(self, slot: Slot, verdict: Result, signal: str, grace: float, now: float) -> None:
+    def _vacate(
+        self, slot: Slot, verdict: Result, signal: str, grace: float, now: float, checkpoint: bool = True
+    ) -> None:
         run = slot.run
         assert run is not None
         run.verdict = run.verdict or verdict
@@ -313,7 +369,8 @@ class Machine:
         run.deadline = min(run.deadline or math.inf, now + grace)
         if slot.phase is not Phase.VACATING:
             self._enter(slot, Phase.VACATING, now)
-            self._tell_starter(slot, "vacate", signal=signal or text_of(run.job, "KillSig", "SIGTERM"))
+            signal = signal or text_of(run.job, "KillSig", "SIGTERM")
+            self._tell_starter(slot, "vacate", signal=signal, checkpoint=checkpoint)
 
     def _kill(self, slot: Slot, run: Run, now: float) -> None:
         run.deadline = now + self.terms.killing_timeout
@@ -342,10 +399,23 @@ class Machine:
         self._vacate(slot, held(reason, HoldCode.OUT_OF_MEMORY), "", 0, now)
 
     def _drop(self, slot: Slot, now: float, urgent: bool = True) -> None:
-        del self.slots[slot.claim]
+        if self.slots.pop(slot.claim, None) is None:
+            return
         self.effects += [DismissStarter(slot.claim), Advertise(urgent)]
+        for spared in slot.displaces:
+            self.slots[spared].successor = None
+        if slot.successor:
+            waiting = self.slots[slot.successor.claim]
+            waiting.displaces.remove(slot.claim)
+            if not waiting.displaces:
+                self._seat(waiting, now)
         if self.terms.drain:
             self._review_machine(now)
+
+    def _seat(self, slot: Slot, now: float) -> None:
+        slot.gpus, slot.status = self._free_gpus()[: slot.request.gpus], Status(Phase.MATCHED, now, now)
+        if slot.schedd in self._attached:
+            self._offer(slot, now)
 
     def _enter(self, slot: Slot, phase: Phase, now: float) -> None:
         if phase is not slot.phase:
@@ -354,7 +424,7 @@ class Machine:
 
     # Helpers
 
-    def _my(self, now: float, without: Slot | None = None) -> Ad:
+    def _my(self, now: float, without: Container[str] = ()) -> Ad:
         return {**self.ad(now, without), "CurrentTime": int(now)}
 
     def _ask(self, expression: Value, slot: Slot, now: float) -> Value:
@@ -366,7 +436,7 @@ class Machine:
         if self._closed or self._status.phase is Phase.OWNER:
             return False
         takes_all = self.terms.attributes["Start"] is True and not self._troubles
-        return takes_all or accepts(self._my(now, without=slot), job)
+        return takes_all or accepts(self._my(now, without=[slot.claim]), job)
 
     def _retirement(self, slot: Slot, run: Run, now: float) -> float:
         offered = amount(self._ask(self.terms.policy.retirement_time, slot, now), {}, {}) or 0
@@ -377,8 +447,20 @@ class Machine:
         most = amount(self._ask(self.terms.policy.vacate_time, slot, now), {}, {}) or 0
         return min(number_of(slot.run.job, "JobMaxVacateTime", usual), most)
 
-    def _free_gpus(self, without: Slot | None = None) -> list[str]:
-        taken = {gpu for slot in self.slots.values() if slot is not without for gpu in slot.gpus}
+    def _parting_grace(self, slot: Slot, now: float) -> float:
+        """A person who stops a job wants it gone soon, but not before it has saved its work."""
+        assert slot.run is not None
+        return self._grace(slot, math.inf if slot.run.saves_on_leaving else self.terms.stop_grace, now)
+
+    def _cost_of_evicting(self, slot: Slot, now: float) -> Ad:
+        if (run := slot.run) is None:
+            return {}
+        remaining = max(int(run.began + self._retirement(slot, run, now) - now), 0)
+        size = integer_of(run.usage["attributes"], "ResidentSetSize")
+        return {"RetirementTimeRemaining": remaining, "ImageSize": size}
+
+    def _free_gpus(self, without: Container[str] = ()) -> list[str]:
+        taken = {gpu for slot in self.slots.values() if slot.claim not in without for gpu in slot.gpus}
         return [gpu for gpu in self.terms.gpus if gpu not in taken]
 
     def _charge(self, run: Run, usage: Usage) -> None:

@@ -33,7 +33,7 @@ class Queues:
         for name in addresses.keys() - self.uplinks.keys():
             handlers = {op: partial(_by_schedd, handler, name) for op, handler in self._handlers.items()}
             events = partial(self._on_open, name), partial(self._on_close, name)
-            self.uplinks[name] = Uplink(f"the schedd of {name}", partial(self._dial, name), handlers, *events)
+            self.uplinks[name] = Uplink(f"the schedd of {name}", partial(self.dial, name), handlers, *events)
             self._tasks[name] = asyncio.create_task(self.uplinks[name].maintain())
         for name in self.uplinks.keys() - addresses.keys():
             if name not in needed and not self.uplinks[name].connected:
@@ -48,7 +48,7 @@ class Queues:
         for task in self._tasks.values():
             task.cancel()
 
-    async def _dial(self, name: str) -> Streams:
+    async def dial(self, name: str) -> Streams:
         return await self._network.dial_schedd(name, self._addresses[name])
 
 

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from roostd.ckpt.images import Pass
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
@@ -15,6 +16,7 @@ from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer
 from roostd.startd import sensors
 from roostd.startd.core import Machine
+from roostd.startd.courier import Courier, Waybill
 from roostd.startd.effects import Advertise, Benchmark, DismissStarter, KillStarter, TellSchedd, TellStarter
 from roostd.startd.mounts import Mounts
 from roostd.startd.queues import Queues
@@ -39,7 +41,7 @@ class Startd(Daemon):
         # First, since attaching tells a schedd that those runs are gone.
         sweep(list(self._execute.iterdir()))
         self._machine_name = self.network.machine_name(name)
-        from_starters = by_name(self.usage, self.ended, self.transfer)
+        from_starters = by_name(self.usage, self.ended, self.transfer, self.store_image, self.fetch_image)
         self._starters = Starters(self._execute, from_starters, self._bereaved)
         self._core = Machine(self._terms(), sensors.readings(self._execute), time.time())
         self._job_attributes = self._core.terms.job_attributes()
@@ -49,20 +51,24 @@ class Startd(Daemon):
         self._renewer = Pacer(self._ask_for_leases)
         self._parting = Pacer(self._part)
         self._mounts = Mounts(lambda: self.loop.call_soon_threadsafe(self._tick))
-        self._collector = self.collector_uplink(by_name(self.match, self.queues), self._reporter.soon)
+        from_collector = by_name(self.match, self.unmatch, self.queues, self.image_servers)
+        self._collector = self.collector_uplink(from_collector, self._reporter.soon)
         orders = (
             self.activate,
             self.release,
             self.settled,
             self.stop_run,
             self.suspend_run,
+            self.checkpoint_run,
             self.ask_starter,
         )
         self._queues = Queues(self.network, by_name(*orders), self._attach, self._detach)
+        self._courier = Courier(self.network, self._queues, self._execute, self._probed)
         self._lease = self.settings.number("JOB_DEFAULT_LEASE_DURATION")
 
     async def start(self) -> None:
         self._poll()
+        self.background(self._courier.probe(self.settings))
         self.background(self._collector.maintain())
 
     def apply_settings(self) -> None:
@@ -70,6 +76,7 @@ class Startd(Daemon):
         self._job_attributes = self._core.terms.job_attributes()
         if not self._core.stopping:
             self._starters.renew_spare()  # one that has run a job cannot become less nice
+        self.background(self._courier.probe(self.settings))
         self._poller.now()
         self._reporter.now()
 
@@ -85,13 +92,29 @@ class Startd(Daemon):
     def queues(self, _: Link, addresses: dict[str, str]) -> None:
         self._queues.update(addresses, needed={slot.schedd for slot in self._core.slots.values()})
 
-    def match(self, _: Link, claim: str, group: str, job: Ad) -> None:
-        self._core.match(claim, group, job, time.time())
+    def image_servers(self, _: Link, servers: list[Ad]) -> None:
+        self._courier.servers = servers
+
+    def match(self, _: Link, claim: str, group: str, job: Ad, **displacing: Any) -> None:
+        self._core.match(claim, group, job, time.time(), **displacing)
+        self._carry_out()
+
+    def unmatch(self, _: Link, claim: str) -> None:
+        self._core.unmatch(claim, time.time())
         self._carry_out()
 
     # From schedds
 
-    def activate(self, schedd: str, claim: str, run: str, job: Ad, sandbox: bool, lease: float) -> None:
+    def activate(
+        self,
+        schedd: str,
+        claim: str,
+        run: str,
+        job: Ad,
+        sandbox: bool,
+        lease: float,
+        images: Pass | None = None,
+    ) -> None:
         nice, path = self.settings.integer("JOB_RENICE_INCREMENT"), self.settings.text("JOB_DEFAULT_PATH")
         orders = {
             "sandbox": sandbox,
@@ -100,6 +123,8 @@ class Startd(Daemon):
             "path": path,
             "as_owner": self.network.shared,
         }
+        if images:
+            orders |= self._courier.expect(claim, Waybill(schedd, run, job, images))
         self._core.activate(schedd, claim, run, job, orders, time.time())
         self._lease = min(self._lease, lease)
         self._renewer.within(lease / 4)
@@ -113,8 +138,12 @@ class Startd(Daemon):
         self._core.settled(schedd, run)
         self._carry_out()
 
-    def stop_run(self, _: str, claim: str, reason: str, signal: str) -> None:
-        self._core.stop_run(claim, reason, signal, time.time())
+    def stop_run(self, _: str, claim: str, reason: str, signal: str, checkpoint: bool = True) -> None:
+        self._core.stop_run(claim, reason, signal, time.time(), checkpoint)
+        self._carry_out()
+
+    def checkpoint_run(self, _: str, claim: str) -> None:
+        self._core.checkpoint_run(claim, time.time())
         self._carry_out()
 
     def suspend_run(self, _: str, claim: str, suspend: bool) -> None:
@@ -176,6 +205,19 @@ class Startd(Daemon):
                 return await schedd.call("transfer", run=run.id, **arguments)
         raise RoostError("This run has been given up.")
 
+    async def store_image(self, link: Link, name: str, kind: str, taken: float) -> None:
+        await self._courier.store(self._starters.claim_of(link), link.peer, name, kind, taken)
+
+    async def fetch_image(self, link: Link, name: str) -> None:
+        claim = self._starters.claim_of(link)
+        if failure := await self._courier.fetch(claim, link.peer, name):
+            self._core.cannot_resume(claim, failure)
+            raise RoostError(failure["reason"])
+
+    def _probed(self, checkpointing: Ad) -> None:
+        self._core.probed(checkpointing)
+        self._carry_out()
+
     def _bereaved(self, claim: str, how: str) -> None:
         now = time.time()
         self._core.ended(claim, evicted(f"its starter died ({how})"), now, starter_lives=False)
@@ -223,6 +265,7 @@ class Startd(Daemon):
                 case TellStarter(claim, op, arguments) if claim in core.slots:
                     self._starters.assign(claim, core.slots[claim].owner).notify(op, **arguments)
                 case DismissStarter(claim):
+                    self._courier.forget(claim)
                     self._starters.dismiss(claim)
                 case KillStarter(claim):
                     self._starters.kill(claim)

@@ -6,6 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
 
+from roostd.ads import number_of
+from roostd.ckpt.images import checkpoint_kind
+from roostd.jobs import STANDARD
 from roostd.lang.classad import Ad
 from roostd.matching import Request
 from roostd.wire.runs import Result, Usage, unused
@@ -59,9 +62,36 @@ class Run:
     verdict: Result | None = None  # why it is being stopped
     deadline: float | None = None  # of vacating or killing
     by_policy: bool = False  # so the owner's KILL applies
+    checkpointed_at: float = 0  # when one was last ordered or stored
+
+    @property
+    def is_transparent(self) -> bool:
+        return self.job.get("JobUniverse") == STANDARD
+
+    @property
+    def saves_on_leaving(self) -> bool:
+        return checkpoint_kind(self.job) is not None
+
+    @property
+    def takes_orders(self) -> bool:
+        """It can be told to checkpoint."""
+        return self.is_transparent or "CheckpointSig" in self.job
+
+    def is_due(self, now: float) -> bool:
+        """By its own `checkpoint_interval`."""
+        return 0 < number_of(self.job, "CheckpointInterval") <= now - max(self.checkpointed_at, self.began)
 
     def ad(self) -> Ad:
         return self.job | self.usage["attributes"]
+
+
+class Successor(NamedTuple):
+    """The match that waits for a claim to go."""
+
+    claim: str
+    owner: str
+    evicts: bool  # else it waits for the end of the present job
+    reason: str
 
 
 @dataclass
@@ -75,11 +105,19 @@ class Slot:
     request: Request
     gpus: list[str]
     status: Status
+    account: str = ""
+    rank: float = 0  # the machine's, of the job
     run: Run | None = None
+    displaces: list[str] = field(default_factory=list)  # claims that must go before this one is offered
+    successor: Successor | None = None
 
     @property
     def phase(self) -> Phase:
         return self.status.phase
+
+    @property
+    def is_evicted(self) -> bool:
+        return self.successor is not None and self.successor.evicts
 
     def ad(self) -> Ad:
         """What differs from the partitionable slot."""
@@ -87,6 +125,11 @@ class Slot:
         ad.update(Cpus=self.request.cpus, Memory=self.request.memory, Disk=self.request.disk)
         ad.update(TotalSlotCpus=self.request.cpus, TotalSlotMemory=self.request.memory)
         ad.update(GPUs=self.request.gpus, RemoteOwner=self.owner, RemoteScheddName=self.schedd)
+        ad.update(ClaimId=self.claim, AccountingName=self.account, CurrentRank=self.rank)
+        if self.displaces:
+            ad["Displaces"] = list(self.displaces)
+        if self.successor:
+            ad["PreemptingOwner"] = self.successor.owner
         if self.phase is Phase.MATCHED:
             ad["MatchedGroup"] = self.group
         if self.limits:
@@ -97,4 +140,5 @@ class Slot:
             job = self.run.job
             ad.update(JobId=f"{job['ClusterId']}.{job['ProcId']}", GlobalJobId=job["GlobalJobId"])
             ad["JobStart"] = int(self.run.began)
+            ad["LastPeriodicCheckpoint"] = int(max(self.run.checkpointed_at, self.run.began))
         return ad

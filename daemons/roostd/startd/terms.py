@@ -22,6 +22,7 @@ class Policy(NamedTuple):
     kill: Value
     vacate_time: Value
     run_benchmarks: Value
+    checkpoint: Value
 
 
 class Terms(NamedTuple):
@@ -77,6 +78,7 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
             kill=settings.value("KILL"),
             vacate_time=settings.value("MACHINEMAXVACATETIME"),
             run_benchmarks=settings.value("RUNBENCHMARKS"),
+            checkpoint=settings.value("PERIODIC_CHECKPOINT"),
         ),
         drain=bool(settings.value("DRAIN")),
         pause=bool(settings.value("PAUSE")),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import Literal, TypedDict
 
 from roostd.lang.classad import Ad
@@ -13,7 +14,7 @@ STREAM_FILES = {"Out": "_condor_stdout", "Err": "_condor_stderr"}
 MEASURED = frozenset(
     """
     RemoteUserCpu RemoteSysCpu NumPids ResidentSetSize MemoryUsage DiskUsage BytesSent BytesRecvd
-    ExitBySignal ExitCode ExitSignal MissingOutput
+    ExitBySignal ExitCode ExitSignal MissingOutput LastCheckpointError NumCkptFailures
     """.split()  # noqa: SIM905
 )
 
@@ -24,10 +25,17 @@ class Usage(TypedDict):
 
 
 class Result(Usage):
-    outcome: Literal["exited", "evicted", "held", "refused"]  # the last: this machine cannot be its owner
+    # "refused": this machine cannot be its owner. "unresumed": it could not go on from its image.
+    outcome: Literal["exited", "evicted", "held", "refused", "unresumed"]
     reason: str
-    code: int  # a `HoldCode`
+    code: int  # a `HoldCode`, or an `ImageFault`
     subcode: int
+
+
+class ImageFault(IntEnum):
+    DAMAGED = 1  # or gone
+    UNRESTORABLE = 2
+    UNREACHABLE = 3
 
 
 def evicted(reason: str, usage: Usage | None = None) -> Result:
@@ -36,6 +44,11 @@ def evicted(reason: str, usage: Usage | None = None) -> Result:
 
 def refused(reason: str) -> Result:
     return {**evicted(reason), "outcome": "refused"}
+
+
+def unresumed(reason: str, damaged: bool) -> Result:
+    fault = ImageFault.DAMAGED if damaged else ImageFault.UNRESTORABLE
+    return {**evicted(reason), "outcome": "unresumed", "code": fault}
 
 
 def held(reason: str, code: int, subcode: int = 0, usage: Usage | None = None) -> Result:

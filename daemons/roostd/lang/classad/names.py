@@ -46,8 +46,26 @@ _SLOT = """
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 _SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
+_PREEMPTION = "AccountingName ClaimId Displaces PreemptingOwner RetirementTimeRemaining"
+_CHECKPOINTS = """
+    CheckpointImages CheckpointInterval CheckpointPlatform CheckpointProblem CheckpointProgram CheckpointSig
+    HasCheckpointing LastCheckpointError LastCheckpointPlatform LastCkptServer LastCkptTime LostTime MigrateBy
+    MigrateTo NumCkptFailures NumFailedRestarts UnsavedSince WaitingForCheckpoint
+"""
 
-WELL_KNOWN = frozenset(f"{_JOB} {_BATCH} {_SLOT} {_DAEMON} {_SHARED_POOL}".split())
+WELL_KNOWN = frozenset(
+    name
+    for names in (
+        _JOB,
+        _BATCH,
+        _SLOT,
+        _DAEMON,
+        _SHARED_POOL,
+        _PREEMPTION,
+        _CHECKPOINTS,
+    )
+    for name in names.split()
+)
 _SPELLINGS = {name.lower(): name for name in WELL_KNOWN}
 KEYWORDS = frozenset({"true", "false", "undefined", "error", "is", "isnt"})
 

@@ -1,0 +1,1 @@
+"""Checkpoints: taking images of jobs, and keeping them."""
