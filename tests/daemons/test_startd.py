@@ -112,7 +112,7 @@ def test_an_owner_who_stays_gets_the_job_vacated_then_killed_then_its_starter_ki
     sense(core, 10, KeyboardIdle=0)
     sense(core, 611, KeyboardIdle=0)
     assert phase(core, "c") == "Preempting/Vacating"
-    assert told(core, TellStarter)[-1] == ("vacate", {"signal": "SIGTERM"})
+    assert told(core, TellStarter)[-1] == ("vacate", {"signal": "SIGTERM", "checkpoint": True})
     core.tick(712)
     assert (phase(core, "c"), told(core, TellStarter)) == ("Preempting/Killing", [("kill", {})])
     assert core.next_deadline() == 742
