@@ -11,7 +11,7 @@ from roostd.errors import RoostError
 
 MANAGER, SUBMIT, EXECUTE, CHECKPOINT = ROLES = ("manager", "submit", "execute", "checkpoint")
 ENGINES = ("builtin", "htcondor")
-POLICIES = ("desktop", "always", "nights")
+POLICIES = ("desktop", "always", "nights", "group")
 HOME_KINDS = ("nfs", "existing", "none")
 ACCOUNT_KINDS = ("nis", "existing", "local")
 IF_OCCUPIED = ("stop", "copy", "hide")
