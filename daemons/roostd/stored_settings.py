@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from roostd.errors import RoostError, SourceError
@@ -17,26 +18,32 @@ _NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 
 def store(layout: Layout, name: str, value: str | None, target: Path | None = None) -> Settings:
     """Set a name, or with None forget it, in one of the layout's files: by default this host's."""
-    _check_form(name, value)
+    return store_all(layout, {name: value}, target)
+
+
+def store_all(layout: Layout, changes: Mapping[str, str | None], target: Path | None = None) -> Settings:
+    """The same for several names, which take effect together or not at all."""
     target = target or layout.set_file
-    lines = _without(target, name)
-    if value is not None:
-        # A value that builds on itself needs the earlier lines to stay.
-        lines = _without(target, "") if f"$({name.lower()}" in value.lower() else lines
-        lines.append(f"{name} = {value.strip()}")
-    contents = {target: lines}
+    for name, value in changes.items():
+        _check_form(name, value)
+    # A value that builds on itself needs the earlier lines to stay.
+    replaced = [name for name, value in changes.items() if f"$({name.lower()}" not in (value or "").lower()]
+    added = [f"{name} = {value.strip()}" for name, value in changes.items() if value is not None]
+    contents = {target: _without(target, replaced) + added}
     if target != layout.up_file and layout.up_file.exists():
-        contents[layout.up_file] = _without(layout.up_file, name)
-    return replace_if_sound(layout, contents, name)
+        contents[layout.up_file] = _without(layout.up_file, changes)
+    return replace_if_sound(layout, contents, changes)
 
 
-def replace_if_sound(layout: Layout, contents: dict[Path, list[str]], name: str = "") -> Settings:
-    """Gives the files these lines only if the whole configuration, and `name` in it, can then be read."""
+def replace_if_sound(layout: Layout, contents: dict[Path, list[str]], names: Iterable[str] = ()) -> Settings:
+    """Gives the files these lines only if the whole configuration, and `names` in it, can then be read."""
     drafts = {path: path.with_name(f".{path.name}.new") for path in contents}
     try:
         for path, draft in drafts.items():
             _write(draft, contents[path])
-        Settings(load_config(layout, drafts)).check_every_daemon().config.get(name)
+        config = Settings(load_config(layout, drafts)).check_every_daemon().config
+        for name in names:
+            config.get(name)
         for path, draft in drafts.items():
             draft.replace(path)
     except SourceError as error:
@@ -57,9 +64,10 @@ def _check_form(name: str, value: str | None) -> None:
         raise RoostError(f"The value of {name} must be one line, and must not end with a backslash.")
 
 
-def _without(path: Path, name: str) -> list[str]:
+def _without(path: Path, names: Iterable[str]) -> list[str]:
     lines = read_text(path).splitlines() if path.exists() else _HEADER.splitlines()
-    return [line for line in lines if not name or line.partition("=")[0].strip().lower() != name.lower()]
+    unwanted = {name.lower() for name in names}
+    return [line for line in lines if line.partition("=")[0].strip().lower() not in unwanted]
 
 
 def _write(path: Path, lines: list[str]) -> None:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from roostd.lang.classad import Ad
     from roostd.lang.submit import Description
+    from roostd.presence import Spell
 
 Stream = Literal["stdout", "stderr"]
 CHUNK_BYTES = 1 << 20
@@ -243,6 +244,14 @@ class Pool(ABC):
     @abstractmethod
     async def switch_daemon(self, daemon: str, on: bool) -> None:
         """One that is switched off stays so until it is switched on, or its master starts anew."""
+
+    async def presence(self, machine: str, start: float) -> list[Spell]:
+        """What a machine's owner has done since `start`, oldest first."""
+        raise RoostError(f"The pool {self.name} keeps no record of its owners' keys and load.")
+
+    async def configure_all(self, changes: Mapping[str, str | None], host: str = "") -> list[str]:
+        """As `configure`, but a host takes all of these at one moment, or none of them."""
+        raise RoostError(f"The pool {self.name} cannot change several settings at one moment.")
 
     async def priorities(self) -> list[Ad]:
         """Each user's standing in fair share, best first. `docs/attributes.md` lists the attributes."""

@@ -29,6 +29,7 @@ from roost.pools.base import (
 from roost.pools.queues import HERE, Queues, schedd_of
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobId
+from roostd.presence import Spell
 from roostd.query import Query, Table
 from roostd.wire.codec import dumps
 from roostd.wire.link import Link
@@ -264,6 +265,10 @@ class BuiltinPool(Pool):
         answer = await self.read("collector", "timeline", machine=machine, start=start)
         return [StateChange(*change) for change in answer["changes"]]
 
+    async def presence(self, machine: str, start: float) -> list[Spell]:
+        answer = await self.read("collector", "presence", machine=machine, start=start)
+        return [Spell(*spell) for spell in answer["spells"]]
+
     async def queues(self) -> list[str]:
         return list((await self.read("master", "queues"))["hosts"])
 
@@ -273,6 +278,10 @@ class BuiltinPool(Pool):
 
     async def configure(self, name: str, value: str | None, host: str = "") -> list[str]:
         return list((await self.write("master", "configure", name=name, value=value, host=host))["problems"])
+
+    async def configure_all(self, changes: Mapping[str, str | None], host: str = "") -> list[str]:
+        answer = await self.write("master", "configure_all", changes=dict(changes), host=host)
+        return list(answer["problems"])
 
     async def reconfigure(self, host: str = "") -> None:
         await self.write("master", "reread", host=host)

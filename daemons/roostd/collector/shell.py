@@ -53,7 +53,8 @@ class Collector(Daemon):
     async def start(self) -> None:
         hosts = self._hosts
         from_masters = (hosts.list_daemons, hosts.pass_order, hosts.spread_settings, hosts.renew_certificate)
-        from_clients = by_name(self.query, self.summary, self.samples, self.timeline, self.image_servers)
+        reads = (self.query, self.summary, self.samples, self.timeline, self.presence, self.image_servers)
+        from_clients = by_name(*reads)
         requests: Requests = {
             Level.HOST: by_name(self.report_host, *from_masters),
             Level.EXECUTE: by_name(self.report_machine, self.withdraw),
@@ -229,6 +230,10 @@ class Collector(Daemon):
         self._save(samples=False)
         return {"changes": self._store.timeline(machine, start)}
 
+    def presence(self, _: Link, machine: str, start: float) -> Message:
+        self._save(samples=True)
+        return {"spells": self._store.spells(machine, start)}
+
     # The clock
 
     def _tick(self) -> None:
@@ -262,6 +267,8 @@ class Collector(Daemon):
             if samples and self._unsaved:
                 unsaved, self._unsaved = self._unsaved, []
                 self._store.add(merged(unsaved))
+            if samples and (spells := self._core.recorder.take_unsaved()):
+                self._store.add_spells(spells, time.time())
         except sqlite3.Error as error:  # graphs are not worth the pool
             log.error("cannot store the pool's history: %s", error)
 

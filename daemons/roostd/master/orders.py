@@ -9,6 +9,7 @@ from roostd.shell.access import Level
 LEVELS = {
     "describe_settings": Level.READ,
     "configure": Level.CONFIG,
+    "configure_all": Level.CONFIG,
     "reread": Level.ADMINISTRATOR,
     "read_log": Level.ADMINISTRATOR,
     "restart": Level.ADMINISTRATOR,

@@ -29,7 +29,7 @@ from roostd.shell.daemon import CONTROL_FD, LISTENER_FD, UNPRIVILEGED, Daemon, h
 from roostd.shell.files import read_chunk
 from roostd.shell.mail import Letter, Postbox
 from roostd.shell.pacing import Pacer
-from roostd.stored_settings import store
+from roostd.stored_settings import store, store_all
 from roostd.tables import natural, page, select
 from roostd.wire.callers import Caller
 from roostd.wire.framing import Message
@@ -156,7 +156,7 @@ class Master(Daemon):
         """To the host that `host` or `daemon@host` names. A setting with no host is the manager's affair."""
         caller, here = link.caller, self.settings.host
         host = arguments.get("host") or arguments.get("daemon", "").partition("@")[2]
-        if self._member and not host and order == "configure":
+        if self._member and not host and order in ("configure", "configure_all"):
             is_ours = self._member.is_manager
         else:
             is_ours = host in ("", here)
@@ -182,11 +182,16 @@ class Master(Daemon):
     async def configure(
         self, name: str, value: str | None, host: str = "", until_down: bool = False
     ) -> Message:
+        return await self.configure_all({name: value}, host, until_down)
+
+    async def configure_all(
+        self, changes: dict[str, str | None], host: str = "", until_down: bool = False
+    ) -> Message:
         layout = self.layout
         if self._member and not host:
-            await self.spread(store(layout, name, value, layout.pool_file))
+            await self.spread(store_all(layout, changes, layout.pool_file))
             return await self._member.spread_pool_settings()
-        await self.spread(store(layout, name, value, layout.up_file if until_down else layout.set_file))
+        await self.spread(store_all(layout, changes, layout.up_file if until_down else layout.set_file))
         return {"problems": []}
 
     async def reread(self, host: str = "") -> None:
