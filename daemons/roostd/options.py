@@ -55,7 +55,7 @@ OPTIONS = _options(
     ("ALLOW_READ", Kind.TEXT, "*", "Who may see queues, machines and settings."),
     ("ALLOW_WRITE", Kind.TEXT, "*", "Who may submit jobs, and act on their own."),
     ("ALLOW_ADMINISTRATOR", Kind.TEXT, "", "Who may steer daemons, read their logs and act on any job."),
-    ("ALLOW_OWNER", Kind.TEXT, "$(ALLOW_ADMINISTRATOR)", "Who may drain, pause and resume this machine."),
+    ("ALLOW_OWNER", Kind.TEXT, "$(ALLOW_ADMINISTRATOR)", "Who may reclaim, drain and pause this machine."),
     ("ALLOW_CONFIG", Kind.TEXT, "$(ALLOW_ADMINISTRATOR)", "Who may change settings: as good as root."),
     ("ALLOW_NEGOTIATOR", Kind.TEXT, "*", "Which managers may match jobs."),
     *((f"DENY_{level}", Kind.TEXT, "", f"Who is refused, whatever ALLOW_{level} says.")
@@ -105,6 +105,7 @@ OPTIONS = _options(
     ("RUNBENCHMARKS", Kind.EXPRESSION, "false", "When an unclaimed machine measures Mips and KFlops."),
     ("DRAIN", Kind.FLAG, "false", "Let running jobs end, and take no more."),
     ("PAUSE", Kind.FLAG, "false", "Suspend running jobs, and take no more."),
+    ("RECLAIMED", Kind.FLAG, "false", "Evict running jobs at once, and stay in the Owner state."),
     ("MATCH_TIMEOUT", Kind.POSITIVE, "300", "Seconds that a slot waits to be claimed."),
     ("KILLING_TIMEOUT", Kind.POSITIVE, "30", "Seconds from killing a job to killing its starter."),
     # The startd: how jobs run

@@ -133,12 +133,14 @@ async def _values(argument: argparse.Action, verb: str, args: Namespace, partial
         return None
     async with connect(args) as pool:
         if pool.name != PERSONAL:  # a Tab must never wait on a network, or ask for a password
-            return _planned_hosts(pool.name) if argument.metavar == "NODE" else {}
+            return _planned_hosts(pool.name) if argument.metavar in ("NODE", "MACHINE") else {}
         if argument.metavar == "SETTING":
             return {setting.name: setting.help for setting in (await read_settings(pool)).listed}
         if not personal_pool().is_up():
             return {}
-        if argument.metavar in ("NODE", "DAEMON") or (verb == "status" and argument.dest == "names"):
+        if argument.metavar in ("NODE", "MACHINE", "DAEMON") or (
+            verb == "status" and argument.dest == "names"
+        ):
             table = Table.DAEMONS if argument.metavar == "DAEMON" else Table.MACHINES
             return {
                 str(row["Name"]): "" for row in (await pool.query(table, Query(limit=_ROWS_OFFERED))).rows

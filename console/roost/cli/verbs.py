@@ -44,6 +44,8 @@ SECTIONS: dict[str, dict[str, Verb]] = {
     },
     "The pool": {
         "status": Verb("listings:declare_status", "list the machines' slots"),
+        "reclaim": Verb("nodes:declare_owners_order", "take your machine back from the pool", changes=True),
+        "lend": Verb("nodes:declare_owners_order", "lend your machine to the pool again", changes=True),
         "stats": Verb("usage:declare_stats", "print the pool's use over time"),
         "report": Verb("usage:declare_report", "write a web page of the pool's usage graphs"),
         "config get": Verb("config:declare_get", "print a setting's value"),

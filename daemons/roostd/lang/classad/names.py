@@ -42,7 +42,7 @@ _SLOT = """
     OpSysMajorVer OpSysName OpSysVer PartitionableSlot RemoteOwner RemoteUser RoostVersion RunningJobs SlotID
     SlotType Start State TargetType TotalCondorLoadAvg TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory
     TotalSlotCpus TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain Users
-    OpSysLongName OpSysShortName
+    OpSysLongName OpSysShortName KeyboardProblem KeyboardSource Reclaimed
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 _SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
