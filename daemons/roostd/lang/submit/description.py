@@ -46,6 +46,21 @@ class Description:
         ads = (ad for plan in self._plans(cluster, check_files=False) for ad in plan.jobs(plan.constant))
         return ({"ClusterId": cluster, "ProcId": proc, **ad} for proc, ad in enumerate(ads))
 
+    def as_written(self, cluster: int, *, check_files: bool = True) -> Iterator[tuple[Ad, dict[str, str]]]:
+        """Each job's whole ad with its expanded commands, for an engine that reads submit files itself."""
+        try:
+            for plan in self._plans(cluster, check_files):
+                yield from ((ad, dict(plan.texts)) for ad in plan.jobs(plan.constant))
+        except SourceError:
+            self._reader.report_unused_macros()
+            raise
+        self._reader.report_unused_macros()
+        self._reader.report_unused_items()
+
+    def ignore(self, *causes: str) -> None:
+        """Give no warnings of these causes, which do not hold for the engine at hand."""
+        self._reader.warnings.ignored.update(causes)
+
     def line_of(self, command: str) -> tuple[str, int | None] | None:
         """The file and line that last set a command or a `+Name`, under any of its spellings."""
         key = "my." + command[1:].lower() if command.startswith("+") else command.lower()

@@ -65,6 +65,11 @@ class Plan:
                     del ad[name]
             yield {**common, **ad} if common else ad
 
+    @property
+    def texts(self) -> Mapping[str, str]:
+        """Each command's expanded value, for the job that was made last."""
+        return self._job.values
+
     def _commands(self) -> dict[str, Macro]:
         """The definition of each command that is set. A name in the `queue` statement can be one."""
         queue = self._block.queue

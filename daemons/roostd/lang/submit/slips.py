@@ -42,10 +42,12 @@ class Warnings:
 
     def __init__(self) -> None:
         self.notices: list[Notice] = []
+        self.ignored: set[str] = set()  # causes
         self._causes: set[tuple[str, str]] = set()
 
     def is_new(self, cause: str, subject: str) -> bool:
-        return (cause, subject) not in self._causes and len(self.notices) <= MAX_WARNINGS
+        is_told = cause in self.ignored or (cause, subject) in self._causes
+        return not is_told and len(self.notices) <= MAX_WARNINGS
 
     def add(self, cause: str, subject: str, notice: Notice) -> None:
         if self.is_new(cause, subject):
