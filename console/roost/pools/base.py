@@ -264,6 +264,26 @@ class Pool(ABC):
         """Forget what a user has used, which gives them the best real priority."""
         raise self.unable(Capability.PRIORITIES)
 
+    async def checkpoint(self, jobs: Query) -> Outcome:
+        """Returns when each job's image is stored, or has failed. The jobs run on."""
+        raise self.unable(Capability.CHECKPOINT)
+
+    async def migrate(self, jobs: Query, machine: str) -> Outcome:
+        """Vacate the jobs, and for a while let only this machine have them."""
+        raise self.unable(Capability.CHECKPOINT)
+
+    async def rollback(self, jobs: Query, number: int | None = None) -> Outcome:
+        """Give up all work since the image of that number; 0 is the start, and None the newest."""
+        raise self.unable(Capability.CHECKPOINT)
+
+    async def prune(self, jobs: Query, keep: int = 1) -> Outcome:
+        """Drop all but each job's newest images."""
+        raise self.unable(Capability.CHECKPOINT)
+
+    async def image_stores(self) -> list[Ad]:
+        """The checkpoint servers that are answering, then the connected queue's spool."""
+        raise self.unable(Capability.CHECKPOINT)
+
     def unable(self, capability: Capability) -> RoostError:
         return RoostError(self.missing.get(capability, f"The pool {self.name} cannot {capability.value}."))
 

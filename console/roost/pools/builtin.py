@@ -207,6 +207,23 @@ class BuiltinPool(Pool):
     async def edit(self, jobs: Query, changes: Mapping[str, str]) -> Outcome:
         return await self._queues.change("edit", jobs, changes=dict(changes))
 
+    async def checkpoint(self, jobs: Query) -> Outcome:
+        return await self._queues.change("checkpoint", jobs)
+
+    async def migrate(self, jobs: Query, machine: str) -> Outcome:
+        return await self._queues.change("migrate", jobs, machine=machine)
+
+    async def rollback(self, jobs: Query, number: int | None = None) -> Outcome:
+        return await self._queues.change("rollback", jobs, number=number)
+
+    async def prune(self, jobs: Query, keep: int = 1) -> Outcome:
+        return await self._queues.change("prune", jobs, keep=keep)
+
+    async def image_stores(self) -> list[Ad]:
+        servers = (await self.read("collector", "image_servers"))["servers"]
+        spool = (await self.read("schedd", "spool_space"))["ad"]
+        return [*({**server, "Kind": "server"} for server in servers), {**spool, "Kind": "spool"}]
+
     def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
         if any("@" in name for name in ids):
             return self._queues.progress(ids)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Literal, TypedDict
 
+from roostd.ads import number_of
 from roostd.jobs import STANDARD
 from roostd.lang.classad import Ad
 
@@ -49,6 +50,22 @@ def checkpoint_kind(job: Ad) -> Kind | None:
     if "SuccessCheckpointExitCode" in job or job.get("WhenToTransferOutput") == "ON_EXIT_OR_EVICT":
         return "self-made"
     return None
+
+
+def takes_orders(job: Ad) -> bool:
+    """It can be told to checkpoint."""
+    return checkpoint_kind(job) == "transparent" or "CheckpointSig" in job
+
+
+def images_of(job: Ad) -> list[Image]:
+    images = job.get("CheckpointImages")
+    return images if isinstance(images, list) else []
+
+
+def unsaved_work(job: Ad, now: float, started: float) -> float:
+    """The seconds of running that a job would lose if it were killed now."""
+    until = min(number_of(job, "LastSuspensionTime") or now, now)
+    return max(until - number_of(job, "UnsavedSince", started), 0)
 
 
 def nearest_first(servers: list[Ad], host: str, domain: str) -> list[Ad]:

@@ -6,14 +6,19 @@ import time
 from enum import IntEnum
 from functools import lru_cache
 
+from roostd.ckpt.images import images_of
 from roostd.lang.classad import Ad, Value
+
+NOTE_BYTES = 127  # the most that older readers of HTCondor's take
 
 
 class Event(IntEnum):
     SUBMIT = 0
     EXECUTE = 1
+    CHECKPOINT = 3
     EVICT = 4
     TERMINATE = 5
+    NOTE = 8
     ABORT = 9
     SUSPEND = 10
     CONTINUE = 11
@@ -35,8 +40,15 @@ def summary(event: Event, job: Ad) -> str:
     match event:
         case Event.SUBMIT:
             return f"Submitted by {job.get('Owner')}"
+        case Event.EXECUTE if images := images_of(job):
+            return f"Resumed from checkpoint {images[-1]['Number']} on {job.get('RemoteHost')}"
         case Event.EXECUTE:
             return f"Started on {job.get('RemoteHost')}"
+        case Event.CHECKPOINT:
+            image = images_of(job)[-1]
+            return f"Checkpoint {image['Number']} kept in {image['Server']}"
+        case Event.NOTE:
+            return str(job.get("Note"))
         case Event.EVICT if job.get("TerminatedAndRequeued"):
             return f"{ending(job).capitalize()}, and will run again"
         case Event.EVICT:
@@ -75,6 +87,11 @@ def _body(event: Event, job: Ad) -> str:
         case Event.EXECUTE:
             slot = _line(job.get("RemoteHost"))
             return f"Job executing on host: <{slot.partition('@')[2]}>\n\tSlotName: {slot}\n"
+        case Event.CHECKPOINT:
+            sent = f"\t{images_of(job)[-1]['Size']}  -  Run Bytes Sent By Job For Checkpoint\n"
+            return f"Job was checkpointed.\n{_cpu(job, 'Run')}{sent}"
+        case Event.NOTE:
+            return f"{_line(job.get('Note')).encode()[:NOTE_BYTES].decode(errors='ignore')}\n"
         case Event.EVICT if job.get("TerminatedAndRequeued"):
             usage = _cpu(job, "Run") + _bytes(job, "Run")
             return f"Job was evicted.\n\t(0) Job terminated and was requeued\n{usage}{_termination(job)}"

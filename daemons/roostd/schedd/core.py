@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roostd.ads import integer_of, text_of
+from roostd.ckpt.images import images_of
 from roostd.errors import RoostError
 from roostd.jobs import HoldCode
 from roostd.lang.classad import Ad
@@ -14,6 +15,7 @@ from roostd.lang.eventlog import Event
 from roostd.matching import RESOURCES, Request, matches, requested, whole_machine
 from roostd.schedd import policy
 from roostd.schedd.activation import filled_in, needs_sandbox
+from roostd.schedd.checkpoints import Checkpoints, ImageRules
 from roostd.schedd.groups import Group
 from roostd.schedd.jobs import (
     HELD,
@@ -31,7 +33,15 @@ from roostd.schedd.queue import Queue
 from roostd.wire.runs import MEASURED, Result, Usage, evicted
 
 LEASE_MARGIN = 2.0  # for the starter to kill the job once its lease has ended
-_ENDING = ("ExitCode", "ExitSignal", "ExitBySignal", "MissingOutput")
+_OF_THE_LAST_RUN = (
+    "ExitCode",
+    "ExitSignal",
+    "ExitBySignal",
+    "MissingOutput",
+    "NumCkptFailures",
+    "MigrateTo",
+    "MigrateBy",
+)
 _SUMMED = ("RemoteUserCpu", "RemoteSysCpu", "BytesSent", "BytesRecvd")
 
 
@@ -39,6 +49,7 @@ class Rules(NamedTuple):
     lease: float
     claim_worklife: float
     max_running: int
+    images: ImageRules = ImageRules()
 
 
 @dataclass
@@ -59,6 +70,10 @@ class Scheduler:
         self.runs: dict[str, Job] = {job.run.id: job for job in jobs if job.run}
         # When each machine's leases are sure to have ended. Ours may have been renewed just before a crash.
         self._leases_end = {run.machine: now + rules.lease for _, run in self._running()}
+        self.checkpoints = Checkpoints(queue, rules.images, now)
+
+    def configure(self, rules: Rules) -> None:
+        self.rules, self.checkpoints.rules = rules, rules.images
 
     @property
     def room(self) -> int:
@@ -118,8 +133,22 @@ class Scheduler:
     def suspended(self, run: str, suspended: bool, now: float) -> None:
         job = self.runs.get(run)
         if job and job.run and job.status == (RUNNING if suspended else SUSPENDED):
+            if suspended:
+                job.set({"LastSuspensionTime": round(now, 3)})
+            else:
+                _end_suspension(job, job.run, now)
             self.queue.move(job, SUSPENDED if suspended else RUNNING, now)
             self.queue.log(job, Event.SUSPEND if suspended else Event.CONTINUE, now)
+
+    def checkpointed(self, machine: str, run: str, image: dict[str, Any], age: float, now: float) -> bool:
+        """False if the image is not wanted."""
+        job, taken = self.runs.get(run), now - max(age, 0)
+        if not (job and job.run and job.run.machine == machine and job.run.may_checkpoint):
+            self.checkpoints.refuse(image)
+            return False
+        self._take_usage(job, job.run, {"started": taken, "attributes": {}}, now)
+        self.checkpoints.record(job, job.run, image, taken, now)
+        return True
 
     def ended(
         self, machine: str, claim: str, run: str, result: Result, claim_lives: bool, now: float
@@ -172,7 +201,7 @@ class Scheduler:
         number, sandbox = job.count("NumShadowStarts") + 1, needs_sandbox(ad, slot)
         run = job.run = Run(f"{job}#{number}", claim.machine, claim.id, integer_of(slot, "Cpus"), sandbox)
         self.runs[run.id] = job
-        job.unset(*_ENDING)
+        job.unset(*_OF_THE_LAST_RUN)
         job.set({MATCH_PREFIX + name: value for name, value in filled.items()})
         job.set({"NumShadowStarts": number, "RemoteHost": slot["Name"], "JobCurrentStartDate": int(now)})
         job.set({"JobStartDate": job.own.get("JobStartDate", int(now))})
@@ -195,11 +224,15 @@ class Scheduler:
             job=ad,
             sandbox=sandbox,
             lease=self.rules.lease,
+            **({"images": images} if (images := self.checkpoints.begin(job, ad, now)) else {}),
         )
 
     def _take_usage(self, job: Job, run: Run, usage: Usage, now: float) -> None:
+        failures = job.count("NumCkptFailures")
         job.set({name: value for name, value in usage["attributes"].items() if name in MEASURED})
         self.queue.journal.readings = True
+        if usage["started"]:
+            run.heard_at = now
         if usage["started"] and not run.started:
             run.started = min(usage["started"], now)
             job.set(
@@ -208,14 +241,20 @@ class Scheduler:
                     "JobCurrentStartExecutingDate": int(run.started),
                 }
             )
+            self.checkpoints.started(job)
             if job.status in (RUNNING, SUSPENDED):
                 self.queue.log(job, Event.EXECUTE, run.started)
             else:
                 run.eviction_logged = True  # it was stopped before we heard that it had begun
+        if job.count("NumCkptFailures") > failures:
+            self.queue.note(job, f"A checkpoint failed: {job.own.get('LastCheckpointError')}", now)
 
     def _end_run(self, job: Job, run: Run, result: Result, now: float) -> None:
         queue = self.queue
         self._take_usage(job, run, result, now)
+        self.checkpoints.ended(job, run, result)
+        if "LastSuspensionTime" in job.own:
+            _end_suspension(job, None, now)
         del self.runs[run.id]
         job.run = None
         if run.sandbox:
@@ -239,6 +278,10 @@ class Scheduler:
         else:
             queue.log_eviction(job, run, result["reason"], now)
             queue.move(job, IDLE, now)
+            if result["outcome"] == "unresumed" and run.may_checkpoint and images_of(job.own):
+                self.checkpoints.unresumed(job, result, now)
+        if "NumCkpts" in job.own or "MigrateTo" in job.own:
+            self.checkpoints.review(job, now)
 
     def _apply(self, job: Job, verdict: Verdict, now: float) -> None:
         queue = self.queue
@@ -298,6 +341,14 @@ def vacate(queue: Queue, job: Job, reason: str) -> None:
     job.run.stop = (reason, "")
     queue.send_stop(job.run)
     queue.journal.changed[job] = None
+
+
+def _end_suspension(job: Job, going_on: Run | None, now: float) -> None:
+    pause = max(now - (job.count("LastSuspensionTime") or now), 0)
+    job.unset("LastSuspensionTime")
+    job.set({"CumulativeSuspensionTime": round(job.count("CumulativeSuspensionTime") + pause, 3)})
+    if going_on and going_on.started:
+        job.set({"UnsavedSince": round((job.count("UnsavedSince") or going_on.started) + pause, 3)})
 
 
 def _suits(group: Group, claim: Claim) -> bool | None:

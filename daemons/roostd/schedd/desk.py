@@ -6,12 +6,14 @@ import os
 import sqlite3
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 from roostd.errors import RoostError
 from roostd.jobs import Account, JobId
 from roostd.query import Table
 from roostd.schedd.admission import Site
 from roostd.schedd.agents import Agents, Scribe
+from roostd.schedd.checkpoints import ImageRules
 from roostd.schedd.core import Rules, Scheduler
 from roostd.schedd.history import History
 from roostd.schedd.jobs import Job
@@ -21,6 +23,7 @@ from roostd.schedd.store import Store
 from roostd.schedd.userlog import size_of
 from roostd.settings import Settings
 from roostd.shell.changes import Changes
+from roostd.shell.files import replace_file
 from roostd.shell.network import Network
 from roostd.shell.pacing import Pacer
 from roostd.wire.callers import Caller
@@ -55,7 +58,8 @@ class Desk:
             raise RoostError(f"Cannot read {self._path}: {error}. The file was left as it is.") from None
         self.history = History(self.store)
         self.site = _site(settings)
-        self.scheduler = Scheduler(self.queue, _rules(settings), now)
+        self._secret = _secret(spool / "images.key")
+        self.scheduler = Scheduler(self.queue, _rules(settings, self._secret), now)
         self.changes = Changes(Table.JOBS, Table.BATCHES, Table.HISTORY)
         self.startds: dict[str, Link] = {}
         self._committer = Pacer(self._commit)
@@ -64,7 +68,8 @@ class Desk:
         self._failed = False
 
     def configure(self, settings: Settings) -> None:
-        self.site, self.scheduler.rules = _site(settings), _rules(settings)
+        self.site = _site(settings)
+        self.scheduler.configure(_rules(settings, self._secret))
         self.queue.groups.say_again()
         self.commit_soon()
 
@@ -151,9 +156,21 @@ def _site(settings: Settings) -> Site:
     )
 
 
-def _rules(settings: Settings) -> Rules:
+def _secret(path: Path) -> bytes:
+    if not path.exists():
+        replace_file(path, os.urandom(32).hex(), 0o600)
+    return path.read_bytes()
+
+
+def _rules(settings: Settings, secret: bytes) -> Rules:
     return Rules(
         lease=settings.number("JOB_DEFAULT_LEASE_DURATION"),
         claim_worklife=settings.number("CLAIM_WORKLIFE"),
         max_running=settings.integer("MAX_JOBS_RUNNING"),
+        images=ImageRules(
+            kept=settings.integer("CKPT_IMAGES_KEPT"),
+            patience=settings.number("CKPT_SERVER_PATIENCE"),
+            most_discarded=settings.number("MAX_DISCARDED_RUN_TIME"),
+            secret=secret,
+        ),
     )

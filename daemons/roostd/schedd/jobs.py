@@ -45,6 +45,8 @@ class Run:
     started: float = 0
     stop: tuple[str, str] | None = None  # the reason and signal, once it has been told to
     eviction_logged: bool = False
+    heard_at: float = 0  # when it was last known to be running
+    may_checkpoint: bool = True  # not once it is removed or rolled back
 
 
 class Cluster:

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roostd.ads import integer_of, text_of
+from roostd.ckpt.images import Image, images_of
 from roostd.jobs import Account, HoldCode, JobStatus
 from roostd.lang import eventlog
+from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event
 from roostd.schedd.groups import Groups
 from roostd.schedd.jobs import COMPLETED, HELD, IDLE, REMOVED, UNEXPANDED, Cluster, Fate, Job, Run
@@ -37,6 +39,7 @@ class Journal:
     orders: list[Order] = field(default_factory=list)
     letters: list[Letter] = field(default_factory=list)
     sandboxes_closed: list[tuple[Job, str]] = field(default_factory=list)  # with the run
+    images_dropped: list[Image] = field(default_factory=list)
     visible: bool = False  # something changed that is shown but is not worth a commit
     readings: bool = False  # running jobs' use of memory and the like, which watchers need not hear at once
 
@@ -59,7 +62,7 @@ class Queue:
             self.clusters = dict(sorted(self.clusters.items()))
         for job in cluster.jobs.values():
             cluster.counts[job.status] += 1
-            if job.status == IDLE and job.run is None:
+            if job.status == IDLE and _may_be_matched(job):
                 self.groups.add(job)
         for status, count in enumerate(cluster.counts):
             self.counts[cluster.owner][status] += count
@@ -110,7 +113,7 @@ class Queue:
 
     def remove(self, job: Job, reason: str, now: float) -> None:
         """A running job stays, as removed, until its machine says that it is gone."""
-        self.stop_run(job, "it was removed", "RemoveKillSig", now)
+        self.stop_run(job, "it was removed", "RemoveKillSig", now, checkpoint=False)
         job.set({"RemoveReason": reason})
         job.unset("HoldReason", "HoldReasonCode", "HoldReasonSubCode")
         self.move(job, REMOVED, now)
@@ -127,6 +130,9 @@ class Queue:
         self.log(
             job, Event.ABORT if fate is Fate.REMOVED else Event.TERMINATE, now, notable=fate is Fate.FAILED
         )
+        if "CheckpointImages" in job.own:
+            self.journal.images_dropped += images_of(job.own)
+            job.unset("CheckpointImages", "WaitingForCheckpoint")
         del cluster.jobs[job.proc], self.journal.changed[job]
         self.journal.finished.append(job)
         cluster.counts[job.status] -= 1
@@ -154,16 +160,27 @@ class Queue:
         for minute in [minute for minute in self.finished_by_minute if minute < now // 60 - 60]:
             del self.finished_by_minute[minute]
 
-    def stop_run(self, job: Job, reason: str, signal_attribute: str, now: float) -> None:
+    def stop_run(
+        self, job: Job, reason: str, signal_attribute: str, now: float, checkpoint: bool = True
+    ) -> None:
         if (run := job.run) is None:
             return
         run.stop = (reason, text_of(job.ad(), signal_attribute))
+        run.may_checkpoint = run.may_checkpoint and checkpoint
         self.send_stop(run)
         self.log_eviction(job, run, reason, now)
 
     def send_stop(self, run: Run) -> None:
         if run.stop:
-            self.order(run.machine, "stop_run", claim=run.claim, reason=run.stop[0], signal=run.stop[1])
+            reason, signal = run.stop
+            self.order(
+                run.machine,
+                "stop_run",
+                claim=run.claim,
+                reason=reason,
+                signal=signal,
+                checkpoint=run.may_checkpoint,
+            )
 
     def log_eviction(self, job: Job, run: Run, reason: str, now: float) -> None:
         if run.started and not run.eviction_logged:
@@ -172,9 +189,15 @@ class Queue:
             self.log(job, Event.EVICT, now)
         self.journal.changed[job] = None
 
+    def note(self, job: Job, text: str, now: float) -> None:
+        """For what the event log has no record of its own."""
+        self._log(job, Event.NOTE, job.ad() | {"Note": text}, now, notable=False)
+
     def log(self, job: Job, event: Event, now: float, notable: bool = False) -> None:
         """`notable` is what `notification = Error` asks to hear of."""
-        ad = job.ad()
+        self._log(job, event, job.ad(), now, notable)
+
+    def _log(self, job: Job, event: Event, ad: Ad, now: float, notable: bool) -> None:
         job.events = [
             *(job.events or ())[1 - EVENTS_KEPT :],
             (round(now, 3), event, eventlog.summary(event, ad)),
@@ -197,7 +220,7 @@ class Queue:
             job.status = status
             job.set({"EnteredCurrentStatus": int(now)})
         self.groups.discard(job)
-        if status == IDLE and job.run is None:
+        if status == IDLE and _may_be_matched(job):
             self.groups.add(job)
         self.journal.changed[job] = None
 
@@ -216,3 +239,7 @@ class Queue:
                     return
                 self._set_status(job, IDLE, now)
             cluster.pending.popleft()
+
+
+def _may_be_matched(job: Job) -> bool:
+    return job.run is None and "WaitingForCheckpoint" not in job.own

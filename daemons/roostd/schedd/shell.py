@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from roostd.ads import text_of
+from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.query import Table
@@ -16,6 +17,8 @@ from roostd.schedd.desk import Desk
 from roostd.schedd.jobs import REMOVED, Job
 from roostd.schedd.queue import Journal
 from roostd.schedd.readers import Readers, users
+from roostd.schedd.spool import Spool
+from roostd.schedd.steering import Steering
 from roostd.schedd.transfers import Transfers
 from roostd.schedd.writers import Writers
 from roostd.shell.access import Level, speaks_for
@@ -30,6 +33,7 @@ from roostd.wire.runs import Result, Usage
 REPORT_SPACING = 0.1
 GROUPS_A_REPORT = 2000
 HOUSEKEEPING_SECONDS = 10.0
+RECONCILING_SECONDS = 3600.0
 POLICING_SHARE = 0.02  # of our time, at most, goes to the periodic rules of jobs that are not running
 MAIL_PATIENCE = 5.0
 
@@ -49,9 +53,10 @@ class Schedd(Daemon):
         self._collector = self.collector_uplink(
             by_name(self.job_attributes, self.image_servers), self._introduce
         )
+        self._spool = Spool(desk, self._collector)
 
     async def start(self) -> None:
-        read, write = self._readers, self._writers
+        read, write, steer = self._readers, self._writers, Steering(self._desk, self._writers)
         looking = (
             read.query,
             read.scan,
@@ -60,22 +65,34 @@ class Schedd(Daemon):
             read.output,
             read.events,
             read.whereabouts,
+            self._spool.spool_space,
         )
-        news = (self.attach, self.renew, self.offer, self.usage, self.suspended, self.ended)
+        news = (
+            self.attach,
+            self.renew,
+            self.offer,
+            self.usage,
+            self.suspended,
+            self.checkpointed,
+            self.ended,
+        )
+        changing = (write.begin_submit, write.submit, write.abort_submit, write.act, write.edit)
         requests: Requests = {
             Level.READ: {**by_name(*looking), "changes": self._desk.changes.since},
-            Level.WRITE: by_name(write.begin_submit, write.submit, write.abort_submit, write.act, write.edit),
-            Level.EXECUTE: by_name(*news, self._transfers.transfer),
+            Level.WRITE: by_name(*changing, steer.checkpoint, steer.migrate, steer.rollback, steer.prune),
+            Level.EXECUTE: by_name(*news, self._transfers.transfer) | self._spool.service.requests(),
         }
         await self.serve(requests, self._link_closed, port_setting="SCHEDD_PORT")
         self.background(self._collector.maintain())
         self.background(self._postbox.deliver())
         self.background(self._police())
         self.every(HOUSEKEEPING_SECONDS, self._keep_house)
+        self.every(RECONCILING_SECONDS, self._spool.reconcile)
         self._desk.commit_soon()
 
     def apply_settings(self) -> None:
         self._desk.configure(self.settings)
+        self._spool.service.configure(self.settings)
         self._keep_house()
 
     def stop(self, fast: bool) -> None:
@@ -118,6 +135,13 @@ class Schedd(Daemon):
             self._core.suspended(run, suspended, time.time())
             self._desk.commit_soon()
 
+    def checkpointed(self, link: Link, run: str, image: dict[str, Any], age: float) -> None:
+        """Answered once it is committed. Only then is an older image dropped."""
+        is_kept = self._core.checkpointed(self._machines[link], run, image, age, time.time())
+        self._desk.commit()
+        if not is_kept:
+            raise RoostError("This run has been given up.")
+
     def ended(self, link: Link, claim: str, run: str, result: Result, claim_lives: bool) -> None:
         self._core.ended(self._machines[link], claim, run, result, claim_lives, time.time())
         self._desk.commit_soon()
@@ -129,6 +153,7 @@ class Schedd(Daemon):
 
     def _link_closed(self, link: Link) -> None:
         self._writers.link_closed(link)
+        self._spool.service.link_closed(link)
         machine = self._machines.pop(link, "")
         if self._desk.startds.get(machine) is link:
             del self._desk.startds[machine]
@@ -142,7 +167,7 @@ class Schedd(Daemon):
         self._desk.commit_soon()
 
     def image_servers(self, _: Link, servers: list[Ad]) -> None:
-        pass
+        self._spool.servers_changed(servers)
 
     def _introduce(self) -> None:
         self._desk.queue.groups.say_again(from_scratch=True)
@@ -168,6 +193,8 @@ class Schedd(Daemon):
             self._finished_unreported += job.status != REMOVED
             if job.status == REMOVED and job.own.get("NumJobStarts"):  # an earlier run may have saved files
                 self.background(self._transfers.close(job, f"{job}#0", for_good=True))
+        if journal.images_dropped:
+            self._spool.drop(journal.images_dropped)
         for letter in journal.letters:
             self._postbox.post(letter, self.settings)
         if queue.groups.urgent or journal.changed or journal.finished or journal.visible:
@@ -178,6 +205,7 @@ class Schedd(Daemon):
         while True:
             await asyncio.sleep(min(self.settings.number("PERIODIC_EXPR_INTERVAL"), HOUSEKEEPING_SECONDS))
             self._core.expire_leases(time.time())
+            self._core.checkpoints.tick(time.time())
             await in_slices(self._core.police_running(time.time()))
             if (began := self.loop.time()) >= next_full_round:
                 await in_slices(self._core.police_waiting(time.time()))

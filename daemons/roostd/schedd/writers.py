@@ -102,11 +102,11 @@ class Writers:
         wanted, queue = Action(action), self._desk.queue
         if wanted is Action.RESUBMIT:
             return await self._resubmit(link, Query(**query))
-        outcome, jobs = await self._apply(
+        outcome, jobs = await self.apply(
             link,
             Query(**query),
-            wanted,
             lambda job, now: actions.act(queue, job, wanted, link.peer, reason, now),
+            lambda job: actions.why_not(job, wanted),
         )
         if wanted in (Action.SUSPEND, Action.CONTINUE):
             await self._await_machines(jobs, RUNNING if wanted is Action.SUSPEND else SUSPENDED)
@@ -115,14 +115,18 @@ class Writers:
     async def edit(self, link: Link, query: dict[str, Any], changes: dict[str, str]) -> Message:
         checked = dict(checked_edit(name, text) for name, text in changes.items())
         queue = self._desk.queue
-        outcome, _jobs = await self._apply(
-            link, Query(**query), None, lambda job, now: actions.edit(queue, job, checked, now)
+        outcome, _jobs = await self.apply(
+            link,
+            Query(**query),
+            lambda job, now: actions.edit(queue, job, checked, now),
+            lambda job: actions.why_not(job, None),
         )
         return outcome
 
-    async def _apply(
-        self, link: Link, query: Query, action: Action | None, step: Callable[[Job, float], bool]
+    async def apply(
+        self, link: Link, query: Query, step: Callable[[Job, float], bool], why_not: Callable[[Job], str]
     ) -> tuple[Message, list[Job]]:
+        """Takes the step with each selected job that the caller governs. Returns those that it applied to."""
         desk = self._desk
         selection = Selection(query, desk.site.name)
         problems = [problem for name in query.names if (problem := self._problem_with(name))]
@@ -140,7 +144,7 @@ class Writers:
                     if len(done) % JOBS_A_COMMIT == 0:
                         desk.commit()
                 elif job.proc in selection.procs.get(job.cluster.id, ()):
-                    problems.append(actions.why_not(job, action))
+                    problems.append(why_not(job))
                 yield
 
         await asyncio.shield(in_slices(work()))  # a client that goes away must not leave the work half done
