@@ -3,7 +3,6 @@ import pytest
 from roost.install.policies import FIELDS, PRESETS, RULES, contradictions
 from roostd.errors import RoostError
 from roostd.lang import classad, config
-from roostd.options import OPTIONS
 
 AWAY = {"KeyboardIdle": 1000, "LoadAvg": 2.1, "CondorLoadAvg": 2.0, "Activity": "Busy"}
 LONG_AGO = {"EnteredCurrentActivity": 0}
@@ -55,12 +54,8 @@ def test_the_group_ranks_first_and_runs_longer(tmp_path, job, first, hours):
     assert [classad.evaluate(preempt, ad, job) for ad in ads] == [False, True]
 
 
-def test_every_preset_sets_every_rule_and_always_is_the_default():
+def test_every_preset_sets_every_rule():
     assert all(RULES.keys() <= preset.keys() for preset in PRESETS.values())
-    known = RULES.keys() & OPTIONS.keys()
-    assert {name: PRESETS["always"][name] for name in known} == {
-        name: OPTIONS[name].default for name in known
-    }
 
 
 @pytest.mark.parametrize(

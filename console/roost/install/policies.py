@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from roostd.errors import RoostError
 from roostd.lang.classad import is_name
+from roostd.options import OPTIONS
 
 _NUMBER = re.compile(r"[0-9]{1,9}(\.[0-9]{1,3})?")
 
@@ -99,18 +100,11 @@ _GROUP_FIELDS = (
 
 # Every rule, in the order in which a job meets them, as the startd has it by default.
 RULES = {
-    "START": "true",
-    "SUSPEND": "false",
-    "CONTINUE": "true",
-    "PREEMPT": "false",
-    "KILL": "false",
-    "PERIODIC_CHECKPOINT": "false",
-    "RANK": "0",
-    "IS_OWNER": "Start =?= false",
-    "WANT_SUSPEND": "true",
-    "WANT_VACATE": "true",
-    "MAXJOBRETIREMENTTIME": "0",
-    "MACHINEMAXVACATETIME": "600",
+    name: OPTIONS[name].default
+    for name in (
+        *("START", "SUSPEND", "CONTINUE", "PREEMPT", "KILL", "PERIODIC_CHECKPOINT", "RANK"),
+        *("IS_OWNER", "WANT_SUSPEND", "WANT_VACATE", "MAXJOBRETIREMENTTIME", "MACHINEMAXVACATETIME"),
+    )
 }
 # HTCondor asks PREEMPT of a running job only if it does not want to suspend it.
 _NEVER_SUSPENDING = RULES | {"WANT_SUSPEND": "false"}
