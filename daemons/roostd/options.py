@@ -91,6 +91,8 @@ OPTIONS = _options(
     ("STARTD_ATTRS", Kind.TEXT, "", "Settings to advertise as attributes of the machine."),
     ("POLLING_INTERVAL", Kind.POSITIVE, "5", "Seconds between readings of the machine, and its reports."),
     # The startd: its owner's policy
+    ("CONSOLE_DEVICES", Kind.TEXT, "", "More devices whose use shows that the owner is here, such as ttyS0."),
+    ("KEYBOARD_DEVICES", Kind.TEXT, "", "If set, the only devices that are watched for the owner."),
     ("START", Kind.EXPRESSION, "true", "When a job may start here."),
     ("IS_OWNER", Kind.EXPRESSION, "Start =?= false", "When the machine is in the Owner state."),
     ("RANK", Kind.EXPRESSION, "0", "How much the machine likes a job."),
@@ -111,6 +113,7 @@ OPTIONS = _options(
     # The startd: how jobs run
     ("JOB_STOP_GRACE", Kind.AMOUNT, "5", "Seconds from kill_sig to kill, when a person stops a job."),
     ("JOB_RENICE_INCREMENT", Kind.AMOUNT, "10", "How much nicer than the daemons jobs run."),
+    ("BASE_CGROUP", Kind.TEXT, "roost", "The jobs' cgroup, unless systemd gives one. Empty for none at all."),
     ("JOB_DEFAULT_PATH", Kind.TEXT, "/usr/local/bin:/usr/bin:/bin", "The PATH of a job that sets none."),
     # Checkpoints
     ("CRIU", Kind.TEXT, "", "The path of criu. Without it, the one on PATH is used."),

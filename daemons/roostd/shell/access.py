@@ -69,13 +69,16 @@ class Access:
         elif level is not Level.READ and not caller.vouched:
             return f"{caller.host} is not a submit host, so the pool takes no orders from there."
         if level in _LISTED:
-            if any(_names(entry, caller) for entry in self._lists["DENY", level]):
+            if self.denies(level, caller):
                 return f"{caller} is refused {level.name} access by the setting DENY_{level.name}."
             if not any(_names(entry, caller) for entry in self._lists["ALLOW", level]):
                 return (
                     f"{caller} does not have {level.name} access. The setting ALLOW_{level.name} grants it."
                 )
         return ""
+
+    def denies(self, level: Level, caller: Caller) -> bool:
+        return any(_names(entry, caller) for entry in self._lists["DENY", level])
 
     def has_revoked(self, caller: Caller) -> bool:
         return caller.serial in self._revoked

@@ -62,6 +62,7 @@ def global_settings(site: Site) -> str:
         "SERVICE_ACCOUNT": pool.service_account,
         "APPROVED_HOSTS": ", ".join(plan.names),
         "ALLOW_ADMINISTRATOR": ", ".join(dict.fromkeys(admins)),
+        "RUNBENCHMARKS": "time() - LastBenchmark > 4 * 3600",
         "CONDOR_ADMIN": pool.admin_mail,
         "EMAIL_DOMAIN": pool.mail_domain,
         "FILESYSTEM_DOMAIN": (pool.filesystem_domain or pool.name) if shared else "",

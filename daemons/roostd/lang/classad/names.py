@@ -43,6 +43,7 @@ _SLOT = """
     SlotType Start State TargetType TotalCondorLoadAvg TotalCpus TotalDisk TotalGPUs TotalLoadAvg TotalMemory
     TotalSlotCpus TotalSlotDisk TotalSlotGPUs TotalSlotMemory TotalSlots UidDomain Users
     OpSysLongName OpSysShortName KeyboardProblem KeyboardSource Reclaimed
+    CgroupControllers IsOwner MachineMaxVacateTime RunBenchmarks
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 _SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
