@@ -27,17 +27,27 @@ class Wording(NamedTuple):
 
 
 _ACTIONS = {
-    "hold": Wording(Action.HOLD, "Held", "held already", "A running job is stopped, and starts over later."),
+    "hold": Wording(
+        Action.HOLD,
+        "Held",
+        "held already",
+        "A running job is stopped, and later goes on from its checkpoint or starts over.",
+    ),
     "release": Wording(Action.RELEASE, "Released", "not held"),
     "rm": Wording(Action.REMOVE, "Removed", "ending already", "A running job is stopped."),
     "suspend": Wording(Action.SUSPEND, "Suspended", "not running", "They keep their slots and memory."),
     "continue": Wording(Action.CONTINUE, "Continued", "not suspended"),
-    "vacate": Wording(Action.VACATE, "Vacated", "not running", "Each gets its kill_sig, and starts over."),
+    "vacate": Wording(
+        Action.VACATE,
+        "Vacated",
+        "not running",
+        "Each is checkpointed if it can be; else it gets its kill_sig, and starts over.",
+    ),
 }
 
 
 def declare_action(parser: Parser) -> None:
-    _declare_selection(parser)
+    declare_selection(parser)
     parser.add_argument("--reason", metavar="TEXT", default="", help="kept in the job's ad and event log")
     command = f"roost {parser.verb}"
     parser.runs(
@@ -53,7 +63,7 @@ def declare_action(parser: Parser) -> None:
 
 
 def declare_prio(parser: Parser) -> None:
-    _declare_selection(parser)
+    declare_selection(parser)
     parser.add_argument("priority", metavar="N", type=priority, help="higher runs first; the default is 0")
     parser.runs(
         _prio,
@@ -63,7 +73,7 @@ def declare_prio(parser: Parser) -> None:
 
 
 def declare_edit(parser: Parser) -> None:
-    _declare_selection(parser)
+    declare_selection(parser)
     parser.add_argument("name", metavar="NAME", help="an attribute, as `roost q --long` shows them")
     parser.add_argument("value", metavar="VALUE", help="a ClassAd expression; a string needs double quotes")
     parser.runs(
@@ -82,7 +92,7 @@ def priority(text: str) -> int:
     return int(text)
 
 
-def _declare_selection(parser: Parser) -> None:
+def declare_selection(parser: Parser) -> None:
     parser.add_argument(
         "names",
         nargs="*",
@@ -96,7 +106,7 @@ def _declare_selection(parser: Parser) -> None:
     parser.add_argument("--json", action="store_true", help='print {"done", "skipped", "problems"}')
 
 
-def _selection(args: Namespace) -> Query:
+def chosen_jobs(args: Namespace) -> Query:
     try:
         return select(args.names, args.batch, args.constraint, args.all)
     except RoostError as error:
@@ -104,10 +114,10 @@ def _selection(args: Namespace) -> Query:
 
 
 async def _act(args: Namespace) -> int:
-    jobs, wording = _selection(args), _ACTIONS[args.verb]
+    jobs, wording = chosen_jobs(args), _ACTIONS[args.verb]
     async with connect(args) as pool:
         outcome = await pool.act(wording.action, jobs, args.reason)
-    return _report(args, outcome, wording.past, wording.unfit)
+    return report(args, outcome, wording.past, wording.unfit)
 
 
 async def _prio(args: Namespace) -> int:
@@ -121,14 +131,14 @@ async def _edit(args: Namespace) -> int:
 async def _set(args: Namespace, name: str, value: str) -> int:
     from roost.operations.expressions import edited_attribute
 
-    jobs = _selection(args)
+    jobs = chosen_jobs(args)
     name, value = edited_attribute(name, value)
     async with connect(args) as pool:
         outcome = await pool.edit(jobs, {name: value})
-    return _report(args, outcome, f"Set {name} = {value} for", "ending")
+    return report(args, outcome, f"Set {name} = {value} for", "ending")
 
 
-def _report(args: Namespace, outcome: Outcome, past: str, unfit: str) -> int:
+def report(args: Namespace, outcome: Outcome, past: str, unfit: str) -> int:
     """Acting on nothing is a failure, except that `--all` may find nothing to do."""
     for problem in outcome.problems:
         tell(problem)

@@ -42,6 +42,16 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "prio": Verb("actions:declare_prio", "set which of your jobs run first", changes=True),
         "edit": Verb("actions:declare_edit", "set an attribute of queued jobs", changes=True),
     },
+    "Checkpoints": {
+        "checkpoint now": Verb("checkpoints:declare_now", "save running jobs' work", changes=True),
+        "checkpoint list": Verb("checkpoints:declare_list", "list jobs' images"),
+        "checkpoint migrate": Verb("checkpoints:declare_migrate", "move jobs to a machine", changes=True),
+        "checkpoint rollback": Verb(
+            "checkpoints:declare_rollback", "take jobs back to an image", changes=True
+        ),
+        "checkpoint prune": Verb("checkpoints:declare_prune", "drop jobs' older images", changes=True),
+        "checkpoint servers": Verb("checkpoints:declare_servers", "list where images are kept"),
+    },
     "The pool": {
         "status": Verb("listings:declare_status", "list the machines' slots"),
         "reclaim": Verb("nodes:declare_owners_order", "take your machine back from the pool", changes=True),

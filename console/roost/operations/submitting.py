@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from roost.folders import state_folder
 from roostd.ads import integer_of
 from roostd.errors import RoostError, SourceError
-from roostd.jobs import JobId
+from roostd.jobs import VANILLA, JobId
 from roostd.lang import submit
 
 if TYPE_CHECKING:
@@ -26,10 +26,12 @@ _DEMANDS = {
     "RequestGPUs": "request_gpus",
     "Requirements": "requirements",
     "ShouldTransferFiles": "should_transfer_files",
+    "JobUniverse": "universe",
 }
 _MET_ANYWHERE = {
     "RequestCpus": (1,),
     "RequestGPUs": (0,),
+    "JobUniverse": (VANILLA,),
     "Requirements": (True,),
     "ShouldTransferFiles": ("YES", "IF_NEEDED"),
 }
@@ -147,8 +149,11 @@ async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> s
         trial[name] = value
         if not (await count_machines(pool, trial)).ever:
             break
+    way_out = (
+        "without it, a job runs with no checkpoints" if name == "JobUniverse" else "`roost edit` changes it"
+    )
     return description.notice(
         _DEMANDS[name],
         f"no machine can meet this request: {machines.nearest_miss.rstrip('.')}. "
-        f"Job {job['ClusterId']}.{job['ProcId']} waits until one can; `roost edit` changes it.",
+        f"Job {job['ClusterId']}.{job['ProcId']} waits until one can; {way_out}.",
     )

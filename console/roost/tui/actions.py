@@ -29,6 +29,7 @@ class Command(NamedTuple):
 
 
 _ACT, _CONFIGURE, _DAEMONS = Capability.ACT, Capability.CONFIGURE, Capability.RESTART_DAEMONS
+_IMAGES = Capability.CHECKPOINT
 
 GROUPS: dict[str, tuple[Command, ...]] = {
     "Jobs": (
@@ -41,6 +42,10 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("suspend", "z", "Suspend", "Suspend running jobs", _ACT),
         Command("continue", "Z", "Continue", "Continue suspended jobs", _ACT),
         Command("vacate", "v", "Vacate", "Vacate jobs: stop them and let them start again", _ACT),
+        Command("checkpoint", "C", "Checkpoint", "Checkpoint jobs now; they run on", _IMAGES),
+        Command("migrate", "m", "Move", "Migrate jobs to a chosen machine", _IMAGES),
+        Command("roll_back_job", "u", "Roll back", "Roll jobs back to a checkpoint", _IMAGES),
+        Command("prune", "P", "Prune", "Prune: drop all but jobs' newest images", _IMAGES),
         Command("resubmit", "R", "Resubmit", "Resubmit jobs as a new batch", Capability.SUBMIT),
         Command("fetch", "F", "Fetch", "Bring the results of uploaded jobs to this computer", writes=True),
         Command("why", "w", "Why", "Explain why a job waits, is held or failed"),

@@ -44,6 +44,9 @@ DESTINATIONS = {
         Destination("settings", "7", "Every setting and its source", "settings:SettingsView", ("config",)),
         Destination("pools", "8", "Switch to another pool", "pools:PoolsView"),
         Destination("submit", "9 N", "Submit a new job", "submit:SubmitView", ("new",), Capability.SUBMIT),
+        Destination(
+            "checkpoints", "0", "Jobs' images, and work kept", "jobs.checkpoints:CheckpointsView", ("images",)
+        ),
         Destination("doctor", "", "Check every layer, and name each fix", "admin.doctor:DoctorView"),
         Destination("users", "", "The pool's accounts", "admin.users:UsersView", ("accounts",)),
         Destination("exec", "", "Run a command on many hosts", "admin.execute:ExecView", writes=True),

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from roost.display import counted, job_id
 from roost.identity import id_of
+from roost.why.checkpoints import about_images, about_waiting
 from roost.why.ended import ending, has_failed, why_completed, why_failed
 from roost.why.findings import Explanation, Finding
 from roost.why.held import held_after_failing, why_held
@@ -46,7 +47,7 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     else:
         memories = [integer_of(offer, "Memory") for machine in pool.machines for offer in machine.offers]
         finding = why_not_idle(job, stderr, max(memories, default=None))
-    details = list(finding.details)
+    details = [*finding.details, *(about_images(job) if "CompletionDate" not in job else ())]
     if status in (JobStatus.IDLE, JobStatus.RUNNING) and flag_of(job, "RequestMemoryIsDefault"):
         details.append(
             f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is "
@@ -70,10 +71,13 @@ def _headline(job: Ad, reason: str) -> str:
 
 def after_earlier_runs(job: Ad, waiting: Finding, stderr: Sequence[str] = ()) -> Finding:
     """Add, to why an idle job waits, how it came to be idle again."""
+    if "WaitingForCheckpoint" in job:
+        return Finding("its checkpoint cannot be had just now", about_waiting(job))
     runs = integer_of(job, "NumJobCompletions")
     if integer_of(job, "NumJobStarts") > runs and (said := text_of(job, "VacateReason")):
         machine = clipped(text_of(job, "LastRemoteHost").rpartition("@")[2]) or "its machine"
-        story = f"It was evicted from {machine} ({clipped(said, 200)}), and will start again."
+        onward = "go on from its checkpoint" if "CheckpointImages" in job else "start again"
+        story = f"It was evicted from {machine} ({clipped(said, 200)}), and will {onward}."
         return Finding(f"evicted; {waiting.reason}", [story, *waiting.details])
     if not runs:
         return waiting

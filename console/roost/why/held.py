@@ -46,6 +46,10 @@ _CAUSES: dict[int, tuple[str, str]] = {
         "Restore the folder, or set should_transfer_files = YES if the machines do not share it.",
     ),
     HoldCode.SUBMITTED_ON_HOLD: ("it was submitted with hold = true", ""),
+    HoldCode.CHECKPOINT: (
+        "its checkpoint did not work",
+        "`roost checkpoint rollback` takes it to an earlier image, or with `--to 0` to its start.",
+    ),
     16: ("its input files are still being uploaded", "It goes on by itself once they are there."),
     21: ("the machine's policy put it on hold", "Ask the admin what the machine allows."),
     26: ("a rule of the pool put it on hold", "Ask the admin what the pool allows."),

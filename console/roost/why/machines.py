@@ -9,7 +9,7 @@ from functools import cached_property
 
 from roostd.ads import integer_of, text_of
 from roostd.lang.classad import Ad, evaluate, is_true, references
-from roostd.matching import accepts, has_room, matches, reaches_files, whole_machine
+from roostd.matching import accepts, can_resume, has_room, matches, reaches_files, whole_machine
 
 _A_YEAR = 365 * 86400
 _OWNER_AWAY: Ad = {
@@ -76,7 +76,10 @@ class Machine:
         for slot in self._open:
             if matches(job, slot):
                 return Standing.FREE
-        if not any(has_room(o, job) and accepts(job, o) and reaches_files(o, job) for o in self.offers):
+        if not any(
+            has_room(o, job) and accepts(job, o) and reaches_files(o, job) and can_resume(o, job)
+            for o in self.offers
+        ):
             return Standing.MISFIT
         if not self.is_willing(job):
             return Standing.UNWILLING

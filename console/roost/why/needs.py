@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from roost.why.checkpoints import cannot_checkpoint, cannot_restore
 from roost.why.findings import Clause
 from roost.why.machines import Machine
 from roost.why.words import clipped, listed, quantity
+from roostd.ads import text_of
+from roostd.jobs import STANDARD
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, is_true, lookup, unparse
 from roostd.lang.classad.clauses import comparison, conjuncts, foreign_names
 from roostd.matching import RESOURCES, Resource, amount, reaches_files
@@ -80,6 +83,26 @@ def _needs(job: Ad, machines: Sequence[Machine]) -> Iterator[Need]:
             "shares the job's file system",
             lambda each: reaches_files(each.offers[0], job),
             lambda among: f"has should_transfer_files = NO; no machine{among.which} shares its file system",
+        )
+    if job.get("JobUniverse") == STANDARD:
+        yield Need(
+            "can checkpoint",
+            lambda each: "CheckpointPlatform" in each.offers[0],
+            lambda among: cannot_checkpoint(among.offers, among.which),
+        )
+    if job.get("JobUniverse") == STANDARD and (platform := job.get("LastCheckpointPlatform")):
+        yield Need(
+            "can restore its checkpoint",
+            lambda each: each.offers[0].get("CheckpointPlatform") == platform,
+            lambda among: cannot_restore(job, among.offers, among.which),
+        )
+    if sent_to := text_of(job, "MigrateTo"):
+        yield Need(
+            f"is {clipped(sent_to)}, where it was sent",
+            lambda each: each.name == sent_to,
+            lambda among: (
+                f"was sent to {clipped(sent_to)}, which is not a machine{among.which or ' of the pool'}"
+            ),
         )
     yield Need("has a policy that allows the job", lambda each: each.is_willing(job), partial(_refusal, job))
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from roost import display
+from roost.operations import work_at_risk
 from roost.pools.base import Outcome
 from roost.tui.dialogs import Ask, Choice, Pick
 from roost.tui.filters import both
@@ -35,7 +36,7 @@ VERBS = {
         "Held",
         (JobStatus.UNEXPANDED, JobStatus.IDLE, *_ON_A_MACHINE),
         "Only jobs that wait or run can be held.",
-        "A job that is running stops, and starts afresh when it is released.",
+        "A job that is running stops until it is released.",
     ),
     Action.RELEASE: Verb("Released", (JobStatus.HELD,), "Only held jobs can be released."),
     Action.REMOVE: Verb(
@@ -47,7 +48,7 @@ VERBS = {
         "Vacated",
         _ON_A_MACHINE,
         "Only jobs that are on a machine can be vacated.",
-        "Each leaves its machine and waits to start afresh.",
+        "Each leaves its machine and waits for another.",
     ),
     Action.RESUBMIT: Verb(
         "Resubmitted", (), "Those jobs are gone.", "The copies write to the same output files as before."
@@ -91,9 +92,12 @@ async def act(app: ConsoleApp, action: Action, selection: Selection) -> Outcome 
         app.notify(verb.otherwise, severity="warning")
         return None
     question = f"{name} {display.counted(count, 'job')}?"
-    if (verb.warning or count > 1) and not await app.confirm(question, f"{selection}. {verb.warning}", name):
+    detail = f"{selection}. {verb.warning}"
+    if action in (Action.HOLD, Action.VACATE):
+        detail = f"{detail} {await work_at_risk.of_jobs(app.pool, jobs)}".rstrip()
+    if (verb.warning or count > 1) and not await app.confirm(question, detail, name):
         return None
-    return _report(app, verb.done, await app.pool.act(action, jobs))
+    return report(app, verb.done, await app.pool.act(action, jobs))
 
 
 async def set_priority(app: ConsoleApp, selection: Selection) -> Outcome | None:
@@ -124,7 +128,7 @@ async def fix(app: ConsoleApp, job: JobId) -> None:
     if remedy is None:
         app.notify(f"There is no remedy to apply to {job}.", severity="warning")
     else:
-        _report(app, "Fixed", await apply_remedy(app.pool, job, remedy))
+        report(app, "Fixed", await apply_remedy(app.pool, job, remedy))
 
 
 async def _edit(
@@ -143,7 +147,7 @@ async def _edit(
     await app.ask(
         Ask(title, f"{selection}. {note}", _written(selection.sample, name), check=check, accept=store)
     )
-    return _report(app, "Edited", outcomes[0]) if outcomes else None
+    return report(app, "Edited", outcomes[0]) if outcomes else None
 
 
 async def _counted(app: ConsoleApp, jobs: Query, tables: tuple[Table, ...]) -> tuple[Query, int]:
@@ -161,7 +165,7 @@ def _written(job: Ad, name: str) -> str:
     return "" if value is None else display.safe(unparse(value))
 
 
-def _report(app: ConsoleApp, done: str, outcome: Outcome) -> Outcome:
+def report(app: ConsoleApp, done: str, outcome: Outcome) -> Outcome:
     lines = [f"{done} {display.counted(outcome.done, 'job')}.", *outcome.problems[:_NAMED_AT_MOST]]
     if outcome.skipped:
         lines.insert(1, f"It did not apply to {outcome.skipped:,} more.")

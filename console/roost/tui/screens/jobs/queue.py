@@ -10,11 +10,12 @@ from roost.identity import batch_of, id_of
 from roost.pools.base import Outcome
 from roost.tui.columns import Column
 from roost.tui.rows import PoolSource, Row, Source
-from roost.tui.screens.jobs import acting, cells
+from roost.tui.screens.jobs import acting, cells, steering
 from roost.tui.screens.jobs.listing import JobListView
 from roost.tui.screens.jobs.report import ON_A_MACHINE
 from roost.tui.screens.jobs.tree import CLOSED, OPEN, BatchTree, is_batch
 from roostd.ads import integer_of
+from roostd.ckpt.images import takes_orders
 from roostd.jobs import Action, JobId
 from roostd.query import Table
 
@@ -113,6 +114,8 @@ class QueueView(JobListView):
         row, report = self.list.selected, self.pane.report
         if action == "remedy":
             return bool(report and report.explanation and report.explanation.remedy)
+        if action in ("checkpoint", "migrate"):
+            return any(takes_orders(each.ad) and "Running" in _states_in(each) for each in self.chosen_rows)
         if action == "open":
             return row is not None and is_batch(row.ad)
         if row is None or action not in _SUITED_STATES:
@@ -165,6 +168,12 @@ class QueueView(JobListView):
 
     def do_vacate(self) -> Awaitable[None]:
         return self._act(Action.VACATE)
+
+    def do_checkpoint(self) -> None:
+        steering.checkpoint(self.app, self.selection())
+
+    def do_migrate(self) -> Awaitable[None]:
+        return self._finish(steering.migrate(self.app, self.selection()))
 
     def do_priority(self) -> Awaitable[None]:
         return self._finish(acting.set_priority(self.app, self.selection()))
