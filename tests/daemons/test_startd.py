@@ -195,14 +195,6 @@ def test_short_of_memory_it_stops_the_job_furthest_over_a_default():
     assert core.results["q", "run-far over"]["code"] == HoldCode.OUT_OF_MEMORY
 
 
-def test_the_jobs_share_of_the_load_follows_their_cpu_time():
-    core = busy()
-    for now in range(5, 600, 5):
-        core.used("c", {"started": 1, "attributes": {"RemoteUserCpu": now}}, False, now)
-        sense(core, now, LoadAvg=1.5)
-    assert core.ad(600)["CondorLoadAvg"] == 1.0
-
-
 def test_gpus_are_found_by_their_device_files(tmp_path):
     for name in ("nvidia2", "nvidia5", "nvidiactl", "nvidia-uvm"):
         (tmp_path / name).touch()

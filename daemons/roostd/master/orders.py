@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from roostd.shell.access import Level
+from roostd.shell.access import Access, Level
+from roostd.shell.sessions import users_at_seat
+from roostd.wire.callers import Caller
 
 LEVELS = {
     "describe_settings": Level.READ,
@@ -15,16 +17,27 @@ LEVELS = {
     "restart": Level.ADMINISTRATOR,
     "switch": Level.ADMINISTRATOR,
 }
-_OWNERS_SETTINGS = ("DRAIN", "PAUSE")
+_OWNERS_SETTINGS = ("DRAIN", "PAUSE", "RECLAIMED")
 _PLAIN_FLAGS = (None, "true", "false")
 
 
-def level_of(order: str, arguments: dict[str, Any]) -> Level:
-    """A machine's owners may open and close it, and set nothing else."""
+def check(access: Access, caller: Caller, order: str, arguments: dict[str, Any]) -> None:
+    """A machine's owners are those that ALLOW_OWNER names, whoever sits at it, and the administrators."""
+    level = _level_of(order, arguments)
+    if level is Level.OWNER and not access.denies(level, caller):
+        if not access.refusal(Level.ADMINISTRATOR, caller):
+            return
+        if caller.vouched and caller.user in users_at_seat():
+            return
+    access.check(level, caller)
+
+
+def _level_of(order: str, arguments: dict[str, Any]) -> Level:
+    """Owners may open and close their machine, and set nothing else."""
     if (
         order == "configure"
         and arguments.get("host")
-        and arguments["name"].upper() in _OWNERS_SETTINGS
+        and arguments["name"].rpartition(".")[2].upper() in _OWNERS_SETTINGS
         and arguments["value"] in _PLAIN_FLAGS
     ):
         return Level.OWNER

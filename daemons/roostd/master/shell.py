@@ -18,7 +18,7 @@ from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, Supervisor
-from roostd.master.orders import LEVELS, level_of
+from roostd.master.orders import LEVELS, check
 from roostd.query import Query, Table
 from roostd.settings import Settings, describe_settings
 from roostd.shell import processes
@@ -168,7 +168,7 @@ class Master(Daemon):
         return await self._member.ask("pass_order", host=host, **who, order=order, arguments=arguments)
 
     async def obey(self, caller: Caller, order: str, arguments: dict[str, Any]) -> Message | None:
-        self.network.access.check(level_of(order, arguments), caller)
+        check(self.network.access, caller, order, arguments)
         if LEVELS[order] is not Level.READ and order != "read_log":
             log.info("%s asks: %s %r", caller, order, arguments)
         answer: Message | None = await getattr(self, order)(**arguments)

@@ -1,11 +1,10 @@
-"""Readings of the real machine."""
+"""The machine's hardware and system, its free memory and disk, and its clock."""
 
 from __future__ import annotations
 
 import os
 import re
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,19 +42,13 @@ def facts() -> Ad:
 
 
 def readings(scratch: Path) -> Ad:
-    now = time.time()
-    clock = time.localtime(now)
-    console = max(_key_times("/dev", r"tty[0-9]+|console"), default=psutil.boot_time())
-    keyboard = max(console, max(_key_times("/dev/pts", r"[0-9]+"), default=console))
+    clock = time.localtime()
     free_disk = 0
     with suppress(OSError):
         free_disk = psutil.disk_usage(str(scratch)).free // KB
     return {
-        **dict.fromkeys(("LoadAvg", "TotalLoadAvg"), round(psutil.getloadavg()[0], 2)),
         "MemoryAvailable": psutil.virtual_memory().available // MB,
         "TotalDisk": free_disk,
-        "KeyboardIdle": max(int(now - keyboard), 0),
-        "ConsoleIdle": max(int(now - console), 0),
         "ClockMin": clock.tm_hour * 60 + clock.tm_min,
         "ClockDay": (clock.tm_wday + 1) % 7,
     }
@@ -65,14 +58,6 @@ def gpus(devices: str = "/dev") -> list[str]:
     """NVIDIA devices, numbered as CUDA numbers them: from 0, whichever device files this host was given."""
     count = sum(1 for name in os.listdir(devices) if re.fullmatch(r"nvidia[0-9]+", name))
     return [str(index) for index in range(count)]
-
-
-def _key_times(folder: str, pattern: str) -> Iterator[float]:
-    """A terminal's access time is when a key was last read from it."""
-    with suppress(OSError):
-        for name in filter(re.compile(pattern).fullmatch, os.listdir(folder)):
-            with suppress(OSError):
-                yield os.stat(f"{folder}/{name}").st_atime
 
 
 def _os_release() -> dict[str, str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import logging
+import os
 import time
 from contextlib import suppress
 from typing import Any
@@ -14,12 +14,16 @@ from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer
-from roostd.startd import sensors
+from roostd.startd import memory, sensors
+from roostd.startd.confinement import Confinement
 from roostd.startd.core import Machine
 from roostd.startd.courier import Courier, Waybill
 from roostd.startd.effects import Advertise, Benchmark, DismissStarter, KillStarter, TellSchedd, TellStarter
+from roostd.startd.leases import Leases
 from roostd.startd.mounts import Mounts
 from roostd.startd.queues import Queues
+from roostd.startd.senses import Senses
+from roostd.startd.slot import Slot
 from roostd.startd.starters import Starters
 from roostd.startd.sweep import sweep
 from roostd.startd.terms import Terms, read_terms
@@ -30,8 +34,6 @@ from roostd.wire.runs import Result, Usage, evicted
 REPORT_SPACING = 0.1  # a stream of short jobs changes a slot far more often than anyone needs to hear
 PARTING_SECONDS = 2.0  # to wait, when stopping, for the schedd to store the last results
 
-log = logging.getLogger(__name__)
-
 
 class Startd(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
@@ -41,14 +43,16 @@ class Startd(Daemon):
         # First, since attaching tells a schedd that those runs are gone.
         sweep(list(self._execute.iterdir()))
         self._machine_name = self.network.machine_name(name)
+        self._confinement = Confinement(self.settings, self._execute, master=os.getppid())
+        self._senses = Senses(self.settings, self._execute, os.getppid(), self._sense)
+        self._confined: dict[str, int] = {}  # each claim's starter, which its death does not forget
         from_starters = by_name(self.usage, self.ended, self.transfer, self.store_image, self.fetch_image)
         self._starters = Starters(self._execute, from_starters, self._bereaved)
-        self._core = Machine(self._terms(), sensors.readings(self._execute), time.time())
+        self._core = Machine(self._terms(), self._senses.read_all(), time.time())
         self._job_attributes = self._core.terms.job_attributes()
         self._reporter = Pacer(self._report)
         self._poller = Pacer(self._poll)
         self._ticker = Pacer(self._tick)
-        self._renewer = Pacer(self._ask_for_leases)
         self._parting = Pacer(self._part)
         self._mounts = Mounts(lambda: self.loop.call_soon_threadsafe(self._tick))
         from_collector = by_name(self.match, self.unmatch, self.queues, self.image_servers)
@@ -64,7 +68,8 @@ class Startd(Daemon):
         )
         self._queues = Queues(self.network, by_name(*orders), self._attach, self._detach)
         self._courier = Courier(self.network, self._queues, self._execute, self._probed)
-        self._lease = self.settings.number("JOB_DEFAULT_LEASE_DURATION")
+        lease = self.settings.number("JOB_DEFAULT_LEASE_DURATION")
+        self._leases = Leases(self._core.slots, self._queues, self._starters, lease, self.background)
 
     async def start(self) -> None:
         self._poll()
@@ -72,7 +77,11 @@ class Startd(Daemon):
         self.background(self._collector.maintain())
 
     def apply_settings(self) -> None:
+        self._senses.configure(self.settings)
+        self._confinement.nice = self.settings.integer("JOB_RENICE_INCREMENT")
+        self._core.readings = self._senses.read_all()  # a new policy must not be judged by old devices
         self._core.configure(self._terms(), time.time())
+        self._carry_out()
         self._job_attributes = self._core.terms.job_attributes()
         if not self._core.stopping:
             self._starters.renew_spare()  # one that has run a job cannot become less nice
@@ -85,7 +94,8 @@ class Startd(Daemon):
         self._carry_out()
 
     def _terms(self) -> Terms:
-        return read_terms(self._machine_name, self.settings, sensors.facts(), sensors.gpus())
+        facts = sensors.facts() | {"CgroupControllers": " ".join(self._confinement.controllers)}
+        return read_terms(self._machine_name, self.settings, facts, sensors.gpus())
 
     # From the collector and the negotiator
 
@@ -96,6 +106,7 @@ class Startd(Daemon):
         self._courier.servers = servers
 
     def match(self, _: Link, claim: str, group: str, job: Ad, **displacing: Any) -> None:
+        self._senses.freshen()
         self._core.match(claim, group, job, time.time(), **displacing)
         self._carry_out()
 
@@ -126,8 +137,7 @@ class Startd(Daemon):
         if images:
             orders |= self._courier.expect(claim, Waybill(schedd, run, job, images))
         self._core.activate(schedd, claim, run, job, orders, time.time())
-        self._lease = min(self._lease, lease)
-        self._renewer.within(lease / 4)
+        self._leases.granted(lease)
         self._carry_out()
 
     def release(self, _: str, claim: str) -> None:
@@ -160,39 +170,25 @@ class Startd(Daemon):
     def _attach(self, schedd: str) -> None:
         self._core.attach(schedd, time.time())
         self._carry_out()
-        self._renewer.soon()
+        self._leases.renew_soon()
 
     def _detach(self, schedd: str) -> None:
         self._core.detach(schedd, time.time())
         self._carry_out()
 
-    def _ask_for_leases(self) -> None:
-        for schedd in {slot.schedd for slot in self._core.slots.values() if slot.run}:
-            self._renewer.within(self._lease / 4)
-            if self._queues.uplinks[schedd].connected:
-                self.background(self._renew_lease(schedd))
-
-    async def _renew_lease(self, schedd: str) -> None:
-        asked = self.loop.time()
-        try:
-            lease = (await (await self._queues.uplinks[schedd].link()).call("renew"))["lease"]
-        except RoostError:
-            return
-        self._lease = min(self._lease, lease)
-        for claim, starter in self._starters.by_claim.items():
-            if self._core.slots[claim].schedd == schedd:
-                # Counted from the asking, so that it ends here before it ends at the schedd.
-                starter.notify("renew", seconds=lease - (self.loop.time() - asked))
-        self._renewer.within(lease / 4)
-
     # From starters
 
     def usage(self, link: Link, usage: Usage, transferring: bool) -> None:
-        self._core.used(self._starters.claim_of(link), usage, transferring, time.time())
+        claim = self._starters.claim_of(link)
+        self._confinement.lower_sessions(int(link.peer))
+        self._check_limit(claim)
+        self._core.used(claim, usage, transferring, time.time())
         self._carry_out()
 
     def ended(self, link: Link, result: Result) -> None:
-        self._core.ended(self._starters.claim_of(link), result, time.time())
+        claim = self._starters.claim_of(link)
+        self._check_limit(claim)
+        self._core.ended(claim, result, time.time())
         self._carry_out()
 
     async def transfer(self, link: Link, **arguments: Any) -> Message:
@@ -220,9 +216,15 @@ class Startd(Daemon):
 
     def _bereaved(self, claim: str, how: str) -> None:
         now = time.time()
+        self._check_limit(claim)
         self._core.ended(claim, evicted(f"its starter died ({how})"), now, starter_lives=False)
         self._core.release(claim, now)
+        self._confinement.tidy()
         self._carry_out()
+
+    def _check_limit(self, claim: str) -> None:
+        if claim in self._confined and (megabytes := self._confinement.limit_reached(self._confined[claim])):
+            self._core.overran(claim, megabytes, time.time())
 
     # The clock, and the core's effects
 
@@ -231,7 +233,11 @@ class Startd(Daemon):
         folders, kind = self.settings.paths("SHARED_MOUNTS"), self.settings.text("SHARED_MOUNT_TYPE")
         self._mounts.look_again(folders, kind, self.loop.time())
         self._core.mounts_checked(self._mounts.problems(self.loop.time()))
-        self._core.sense(sensors.readings(self._execute), time.time())
+        self._confinement.tidy()
+        self._sense(self._senses.read_all())
+
+    def _sense(self, readings: Ad) -> None:
+        self._core.sense(readings, time.time())
         self._carry_out()
 
     def _tick(self) -> None:
@@ -263,14 +269,16 @@ class Startd(Daemon):
                 case TellSchedd(schedd, op, arguments):
                     self._queues.notify(schedd, op, arguments)
                 case TellStarter(claim, op, arguments) if claim in core.slots:
-                    self._starters.assign(claim, core.slots[claim].owner).notify(op, **arguments)
+                    self._tell_starter(core.slots[claim], op, arguments)
                 case DismissStarter(claim):
                     self._courier.forget(claim)
+                    self._confined.pop(claim, None)
                     self._starters.dismiss(claim)
                 case KillStarter(claim):
                     self._starters.kill(claim)
                 case Benchmark():
                     self.background(self._benchmark())
+        self._senses.stand_guard(bool(core.slots))
         if (deadline := core.next_deadline()) is not None:
             self._ticker.within(deadline - time.time())
         if core.stopping and not core.slots:
@@ -279,7 +287,16 @@ class Startd(Daemon):
                 listening = {name for name, uplink in self._queues.uplinks.items() if uplink.connected}
                 self._parting.within(PARTING_SECONDS if listening & {s for s, _ in core.results} else 0)
 
+    def _tell_starter(self, slot: Slot, op: str, arguments: dict[str, Any]) -> None:
+        starter = self._starters.assign(slot.claim, slot.owner)
+        if op == "run" and slot.run:
+            self._confined[slot.claim] = starter.pid
+            ceiling = memory.ceiling(self._core.terms, slot, slot.run)
+            self._confinement.admit(starter.pid, slot.request.cpus, ceiling)
+        starter.notify(op, **arguments)
+
     def _part(self) -> None:
+        self._confinement.close()
         self._collector.notify("withdraw", machine=self._machine_name)
         self.loop.call_soon(self.finish)
 

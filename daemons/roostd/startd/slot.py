@@ -61,7 +61,8 @@ class Run:
     retiring: bool = False
     verdict: Result | None = None  # why it is being stopped
     deadline: float | None = None  # of vacating or killing
-    by_policy: bool = False  # so the owner's KILL applies
+    is_reclaimed: bool = False  # so the policy has no say in how it leaves
+    overran: int = 0  # the MB at which its cgroup killed one of its processes
     checkpointed_at: float = 0  # when one was last ordered or stored
 
     @property
@@ -80,6 +81,13 @@ class Run:
     def is_due(self, now: float) -> bool:
         """By its own `checkpoint_interval`."""
         return 0 < number_of(self.job, "CheckpointInterval") <= now - max(self.checkpointed_at, self.began)
+
+    def measured(self, usage: Usage) -> None:
+        """Its starter cannot have seen how far a job got before the kernel killed it."""
+        attributes = usage["attributes"]
+        if self.overran > number_of(attributes, "MemoryUsage"):
+            attributes = attributes | {"MemoryUsage": self.overran}
+        self.usage = {"started": usage["started"], "attributes": attributes}
 
     def ad(self) -> Ad:
         return self.job | self.usage["attributes"]
@@ -108,6 +116,7 @@ class Slot:
     account: str = ""
     rank: float = 0  # the machine's, of the job
     run: Run | None = None
+    is_fresh: bool = True  # no job has come to it yet
     displaces: list[str] = field(default_factory=list)  # claims that must go before this one is offered
     successor: Successor | None = None
 
@@ -130,7 +139,7 @@ class Slot:
             ad["Displaces"] = list(self.displaces)
         if self.successor:
             ad["PreemptingOwner"] = self.successor.owner
-        if self.phase is Phase.MATCHED:
+        if self.is_fresh:
             ad["MatchedGroup"] = self.group
         if self.limits:
             ad["ConcurrencyLimits"] = self.limits

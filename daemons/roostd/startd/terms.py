@@ -8,6 +8,16 @@ from typing import NamedTuple
 from roostd.lang.classad import Ad, Value, put, references
 from roostd.settings import Settings
 
+# The policy, under the names that HTCondor's startd gives it.
+_ADVERTISED = {
+    name: name.upper()
+    for name in (
+        *("Start", "Rank", "WANT_SUSPEND", "SUSPEND", "CONTINUE", "PREEMPT", "MaxJobRetirementTime"),
+        *("WANT_VACATE", "MachineMaxVacateTime", "KILL", "PERIODIC_CHECKPOINT", "RunBenchmarks"),
+    )
+} | {"IsOwner": "IS_OWNER"}
+_FLAGS = {"Paused": "PAUSE", "Reclaimed": "RECLAIMED"}
+
 
 class Policy(NamedTuple):
     """Expressions over the slot's ad, with the job's as TARGET."""
@@ -36,6 +46,7 @@ class Terms(NamedTuple):
     policy: Policy
     drain: bool
     pause: bool
+    reclaimed: bool
     match_timeout: float
     killing_timeout: float
     stop_grace: float
@@ -51,9 +62,9 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
     attributes["UidDomain"] = settings.text("POOL_NAME") or settings.host
     for attribute, value in settings.machine_attributes().items():
         put(attributes, attribute, value)
-    attributes.update(Start=settings.value("START"), Rank=settings.value("RANK"))
-    if settings.value("PAUSE"):
-        attributes["Paused"] = True
+    for attribute, setting in _ADVERTISED.items():
+        put(attributes, attribute, settings.value(setting))
+    attributes.update((flag, True) for flag, setting in _FLAGS.items() if settings.value(setting))
     listed = settings.words("MACHINE_RESOURCE_GPUS")
     if len(listed) == 1 and listed[0].isdecimal():
         listed = [str(index) for index in range(min(int(listed[0]), 1024))]
@@ -82,6 +93,7 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
         ),
         drain=bool(settings.value("DRAIN")),
         pause=bool(settings.value("PAUSE")),
+        reclaimed=bool(settings.value("RECLAIMED")),
         match_timeout=settings.number("MATCH_TIMEOUT"),
         killing_timeout=settings.number("KILLING_TIMEOUT"),
         stop_grace=settings.number("JOB_STOP_GRACE"),
