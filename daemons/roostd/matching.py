@@ -9,6 +9,7 @@ from typing import NamedTuple
 from roostd.ads import text_of
 from roostd.jobs import STANDARD
 from roostd.lang.classad import Ad, Value, evaluate, is_true
+from roostd.shares import NICE_PREFIX
 
 
 class Request(NamedTuple):
@@ -77,8 +78,9 @@ def can_resume(slot: Ad, job: Ad) -> bool:
 
 
 def accounting_name(job: Ad) -> str:
-    """Whose usage the job counts as."""
-    return text_of(job, "Owner")
+    """Whose usage the job counts as. A user's nice jobs have an account of their own."""
+    owner = text_of(job, "Owner")
+    return NICE_PREFIX + owner if job.get("NiceUser") is True else owner
 
 
 def reaches_files(slot: Ad, job: Ad) -> bool:
