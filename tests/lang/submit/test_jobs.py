@@ -49,6 +49,7 @@ from tests.support.submitting import ENVIRON
         ("+requestmemory = 5\nrequest_memory = 700", {"RequestMemory": 5}),
         ("+A = 1\nMY.a = 2", {"a": 2, "A": None}),
         ('+Owner = "root"', {"Owner": None}),
+        ("nice_user = yes\nmax_job_retirement_time = 60", {"NiceUser": True, "MaxJobRetirementTime": 60}),
         ("accounting_group = optics", {"AcctGroup": "optics"}),
         ("batch_name = $(SUBMIT_FILE) $(JobId) $(IsWindows)", {"JobBatchName": "job.sub 1.0 0"}),
     ],

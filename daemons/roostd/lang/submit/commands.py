@@ -24,7 +24,8 @@ _HONOURED = """
     coresize|core_size concurrency_limits|concurrencylimits concurrency_limits_expr
     max_idle|materialize_max_idle|jobmaterializemaxidle max_materialize|jobmaterializelimit
     notification|jobnotification notify_user|notifyuser description|jobdescription
-    machine_count|machinecount|node_count|nodecount
+    machine_count|machinecount|node_count|nodecount nice_user|niceuser
+    max_job_retirement_time|maxjobretirementtime
 """
 
 # The rest of HTCondor's commands, under what becomes of a job that has them.
@@ -44,7 +45,7 @@ _NOT_HONOURED = {
     "a job over its memory is held, and `roost why` offers to raise the request": """
         retry_request_memory retry_request_memory_increase retry_request_memory_max""",
     "the job's use counts as its owner's, at the usual priority": """
-        accounting_group accounting_group_user nice_user project_name""",
+        accounting_group accounting_group_user project_name""",
     "say what the job needs with request_memory and request_disk": "image_size disk_usage memory_usage",
     "the job really runs": "noop_job noop_job_exit_code noop_job_exit_signal skip_if_dataflow",
     "a finished job moves to `roost history`": "leave_in_queue",
@@ -73,7 +74,7 @@ _NOT_HONOURED = {
         batch_runtime arc_application arc_data_staging arc_resources arc_rte wantnametag
         boinc_authenticator_file""",
     "it has no effect": """
-        keep_claim_idle job_lease_duration max_job_retirement_time want_graceful_removal email_attributes
+        keep_claim_idle job_lease_duration want_graceful_removal email_attributes
         job_machine_attrs job_machine_attrs_history_length match_list_length load_profile run_as_owner
         primary_unix_group rendezvousdir want_job_networking want_io_proxy stack_size starter_debug
         starter_log allow_startup_script allow_arguments_v1 allow_environment_v1 job_set_name rootdir

@@ -24,7 +24,7 @@ _WORD_LISTS: dict[str, Callable[[str], object]] = {
 _CONTAINER_ATTRIBUTES = ("my.singularityimage", "my.apptainerimage")
 # Saying no to these asks for what Roost does anyway.
 _OFF_ANYWAY = """
-    nice_user log_xml copy_to_spool leave_in_queue noop_job skip_if_dataflow stream_input manifest
+    log_xml copy_to_spool leave_in_queue noop_job skip_if_dataflow stream_input manifest
     use_x509userproxy use_scitokens encrypt_execute_directory load_profile want_io_proxy want_remote_io"""
 _ON_ANYWAY = """
     transfer_input transfer_output transfer_error run_as_owner want_job_networking
@@ -34,13 +34,11 @@ _RECORDED: dict[str, tuple[str, Callable[[str], Value]]] = {
     "accounting_group": ("AcctGroup", str),
     "accounting_group_user": ("AcctGroupUser", str),
     "project_name": ("ProjectName", str),
-    "nice_user": ("NiceUser", truth_of),
     "container_image": ("ContainerImage", str),
     "docker_image": ("DockerImage", str),
     "checkpoint_exit_code": ("SuccessCheckpointExitCode", integer_of),
     "transfer_checkpoint_files": ("TransferCheckpoint", str),
     "job_lease_duration": ("JobLeaseDuration", integer_of),
-    "max_job_retirement_time": ("MaxJobRetirementTime", integer_of),
     "grid_resource": ("GridResource", str),
 }
 

@@ -130,6 +130,8 @@ _ONE_ATTRIBUTE: tuple[tuple[str, str, Callable[[Job, str], Value]], ...] = (
     ("allowed_execute_duration", "AllowedExecuteDuration", _seconds),
     ("allowed_job_duration", "AllowedJobDuration", _seconds),
     ("job_max_vacate_time", "JobMaxVacateTime", _seconds),
+    ("max_job_retirement_time", "MaxJobRetirementTime", _seconds),
+    ("nice_user", "NiceUser", Job.boolean),
     ("kill_sig", "KillSig", _signal),
     ("remove_kill_sig", "RemoveKillSig", _signal),
     ("hold_kill_sig", "HoldKillSig", _signal),
