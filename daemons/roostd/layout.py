@@ -59,6 +59,11 @@ class Layout(NamedTuple):
         return self.spool / "collector" / "usage.db"
 
     @property
+    def priorities(self) -> Path:
+        """Beside the collector's file, since the negotiator has the same account."""
+        return self.usage.with_name("priorities.db")
+
+    @property
     def spooled_images(self) -> Path:
         return self.spool / "images"
 

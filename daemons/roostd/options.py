@@ -14,6 +14,7 @@ class Kind(Enum):
     POSITIVE = "a number above 0"
     COUNT = "a whole number, 1 or more"
     PORT = "a port number, up to 65535"
+    CAP = "a number of jobs, or an expression that gives one for each Owner"
     MEGABYTES = "a size, such as 2GB or 2048 (MB)"
     DAEMONS = "a list of COLLECTOR, NEGOTIATOR, SCHEDD, CKPT_SERVER, STARTD and STARTD.NAME"
 
@@ -71,7 +72,16 @@ OPTIONS = _options(
     # The negotiator
     ("NEGOTIATOR_INTERVAL", Kind.POSITIVE, "60", "Seconds before failed matches are tried again unprompted."),
     ("CONCURRENCY_LIMIT_DEFAULT", Kind.AMOUNT, "2308032", "The limit for a name that has no NAME_LIMIT."),
+    ("PRIORITY_HALFLIFE", Kind.POSITIVE, "86400", "Seconds in which past usage loses half its weight."),
+    ("DEFAULT_PRIO_FACTOR", Kind.POSITIVE, "1", "The priority factor of a user who has not been given one."),
+    ("NICE_USER_PRIO_FACTOR", Kind.POSITIVE, "10000000", "The priority factor of jobs with nice_user."),
+    ("PREEMPTION_REQUIREMENTS", Kind.EXPRESSION,
+     "time() - EnteredCurrentState > 3600 && RemoteUserPrio > SubmitterUserPrio * 1.2",
+     "When a user of better priority may evict a job."),
+    ("PREEMPTION_RANK", Kind.EXPRESSION, "RemoteUserPrio", "Which job is evicted first: the highest."),
+    ("MAX_JOBS_RUNNING_PER_OWNER", Kind.CAP, "undefined", "The most jobs that one user runs in the pool."),
     # The schedd
+    ("MAX_JOBS_PER_OWNER", Kind.CAP, "undefined", "The most jobs that one user has in this queue."),
     ("MAX_JOBS_RUNNING", Kind.AMOUNT, "10000", "The most jobs that this queue runs at once."),
     ("MAX_HISTORY_JOBS", Kind.COUNT, "1000000", "Finished jobs kept; the oldest go first."),
     ("BATCH_LINGER", Kind.AMOUNT, "3600", "Seconds that a finished batch stays in the console's queue."),

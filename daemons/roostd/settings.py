@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from roostd.errors import RoostError, SourceError
-from roostd.lang.classad import Value, evaluate, parse
+from roostd.lang.classad import Value, evaluate, parse, references
 from roostd.lang.config import Config, Definition
 from roostd.lang.units import MB, parse_size
 from roostd.layout import Layout
@@ -145,7 +145,7 @@ class Settings:
         except RoostError as error:
             value, hint = None, f" {error}" if kind is Kind.EXPRESSION else ""
         else:
-            if value is not None or kind is Kind.EXPRESSION:
+            if value is not None or kind is Kind.EXPRESSION or (kind is Kind.CAP and text == "undefined"):
                 return value
         written = self.config.definition(name, self._prefixes)
         assert written is not None
@@ -165,6 +165,8 @@ def _convert(text: str, kind: Kind) -> Value:
     if kind is Kind.TEXT:
         return text
     if kind is Kind.EXPRESSION:
+        return parse(text)
+    if kind is Kind.CAP and references(parse(text)) == {"owner"}:
         return parse(text)
     if kind is Kind.DAEMONS:
         return text if _are_daemons(_words(text)) else None

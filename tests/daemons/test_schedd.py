@@ -27,7 +27,7 @@ def schedd(tmp_path):
 
 def claim(schedd, now=0):
     """Offers a slot to the first group, and returns the run that starts on it."""
-    group = next(schedd.queue.groups.of_owner("ana"))
+    group = next(schedd.queue.groups.of_account("ana"))
     schedd.core.offer("c", group.id, SLOT, DESK, now)
     return started(schedd, now)
 

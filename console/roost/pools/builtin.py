@@ -312,6 +312,15 @@ class BuiltinPool(Pool):
     async def switch_daemon(self, daemon: str, on: bool) -> None:
         await self.write("master", "switch", daemon=daemon, on=on)
 
+    async def priorities(self) -> list[Ad]:
+        return list((await self.read("collector", "priorities"))["users"])
+
+    async def set_priority_factor(self, user: str, factor: float) -> None:
+        await self.write("collector", "set_priority_factor", user=user, factor=factor)
+
+    async def reset_usage(self, user: str) -> None:
+        await self.write("collector", "reset_usage", user=user)
+
     async def read(self, daemon: str, op: str, /, **arguments: Any) -> Message:
         """A request that does no harm when repeated, so that a daemon's restart goes unnoticed."""
         for _ in range(READ_ATTEMPTS - 1):

@@ -11,6 +11,7 @@ from typing import Any
 from roostd.collector.core import SILENT, Directory
 from roostd.collector.hosts import Hosts
 from roostd.collector.image_servers import ImageServers
+from roostd.collector.priorities import Priorities
 from roostd.collector.samples import Stretch, merged, thinned
 from roostd.collector.store import UsageStore
 from roostd.lang.classad import Ad
@@ -46,6 +47,8 @@ class Collector(Daemon):
         self._hosts = Hosts(self.network)
         self._image_servers = ImageServers(self._tell_all_of_image_servers)
         self._negotiator: Link | None = None
+        self._preemption_reads: list[str] = []
+        self._priorities = Priorities(lambda: self._negotiator)
         self._recent: deque[Stretch] = deque(maxlen=int(RECENT_SECONDS / TICK_SECONDS))
         self._unsaved: list[Stretch] = []
         self._sampled_at = time.time()
@@ -54,13 +57,14 @@ class Collector(Daemon):
         hosts = self._hosts
         from_masters = (hosts.list_daemons, hosts.pass_order, hosts.spread_settings, hosts.renew_certificate)
         reads = (self.query, self.summary, self.samples, self.timeline, self.presence, self.image_servers)
-        from_clients = by_name(*reads)
+        from_clients = by_name(*reads, self._priorities.priorities)
         requests: Requests = {
             Level.HOST: by_name(self.report_host, *from_masters),
             Level.EXECUTE: by_name(self.report_machine, self.withdraw),
             Level.SUBMIT: by_name(self.report_queue, self._image_servers.prune_images),
             Level.CHECKPOINT: by_name(self._image_servers.report_image_server),
-            Level.NEGOTIATOR: by_name(self.negotiate, self.relay),
+            Level.NEGOTIATOR: by_name(self.negotiate, self.relay, self.call_in, self.preemption_reads),
+            Level.ADMINISTRATOR: by_name(self._priorities.set_priority_factor, self._priorities.reset_usage),
             Level.READ: {**from_clients, "changes": self._changes.since},
         }
         await self.serve(requests, self._link_closed, port_setting="COLLECTOR_PORT")
@@ -140,6 +144,14 @@ class Collector(Daemon):
         if startd := self._startds.get(machine):
             startd.notify(op, **arguments)
 
+    def call_in(self, _: Link, debts: dict[str, Any]) -> None:
+        for schedd in self._schedds.values():
+            schedd.notify("call_in", debts=debts)
+
+    def preemption_reads(self, _: Link, names: list[str]) -> None:
+        self._preemption_reads = names
+        self._tell_what_matters(*self._schedds.values())
+
     def _approves(self, link: Link) -> bool:
         return self.network.access.approves(link.caller.host)
 
@@ -150,6 +162,7 @@ class Collector(Daemon):
 
     def _link_closed(self, link: Link) -> None:
         self._hosts.link_closed(link)
+        self._priorities.link_closed(link)
         self._image_servers.link_closed(link)
         if self._schedds.get(link.caller.host) is link:
             self._forget_queue(link.caller.host)
@@ -182,7 +195,7 @@ class Collector(Daemon):
 
     def _tell_what_matters(self, *schedds: Link) -> None:
         for schedd in schedds:
-            schedd.notify("job_attributes", names=self._core.job_attributes())
+            schedd.notify("job_attributes", names=self._core.job_attributes() + self._preemption_reads)
 
     def _tell_negotiator(self, name: str, answered: list[str]) -> None:
         if self._negotiator is None:

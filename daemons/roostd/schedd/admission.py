@@ -13,6 +13,7 @@ from roostd.jobs import STANDARD, VANILLA, Account
 from roostd.lang.classad import Ad, Expr, Value, is_name, parse, spelling, unparse
 from roostd.lang.eventlog import submit_record
 from roostd.schedd.jobs import HELD, IDLE, MATCH_PREFIX, UNEXPANDED, Cluster, Job
+from roostd.shares import cap_for
 
 _UNIVERSES = {7: "scheduler", 9: "grid", 10: "java", 11: "parallel", 12: "local", 13: "vm"}
 
@@ -46,6 +47,7 @@ class Site(NamedTuple):
     default_memory: int
     default_disk: int
     shared_folders: Sequence[str] = ()  # if there are any, the domain is that of these alone
+    most_jobs: Value = None  # of one owner
 
     def domain_of(self, job: Ad) -> str:
         folder = os.path.normpath(text_of(job, "Iwd", "/")) + "/"
@@ -109,6 +111,18 @@ class Submission:
                 batch.records[log].append(submit_record(cluster.id, job.proc, self._site.name, self._now))
         cluster.shared["TotalSubmitProcs"] = len(cluster.jobs)
         return batch
+
+    def check_cap(self, queued: int) -> None:
+        """`queued` is how many other jobs its owner has in the queue."""
+        owner, site = self.cluster.owner, self._site
+        if queued + len(self.cluster.jobs) <= (cap := cap_for(owner, site.most_jobs)):
+            return
+        advice = f"Submit at most {cap - queued:,}" if cap > queued else "Wait for some to end" * bool(cap)
+        raise RoostError(
+            f"The queue of {site.name} takes at most {cap:,} of {owner}'s jobs (MAX_JOBS_PER_OWNER), and has "
+            f"{queued:,}. Nothing was submitted. {f'{advice}, or ask' if advice else 'Ask'} an administrator "
+            "to raise the cap."
+        )
 
     def _look_closer(self, own: Ad) -> tuple[int, Ad]:
         status, own = _status(own, self._status), _users_part(own)

@@ -16,6 +16,7 @@ from roostd.matching import RESOURCES, Request, matches, requested, whole_machin
 from roostd.schedd import policy
 from roostd.schedd.activation import filled_in, needs_sandbox
 from roostd.schedd.checkpoints import Checkpoints, ImageRules
+from roostd.schedd.debts import Debts
 from roostd.schedd.groups import Group
 from roostd.schedd.jobs import (
     HELD,
@@ -66,6 +67,7 @@ class Scheduler:
     def __init__(self, queue: Queue, rules: Rules, now: float) -> None:
         self.queue, self.rules = queue, rules
         self.claims: dict[str, Claim] = {}
+        self.debts = Debts({})
         jobs = (job for cluster in queue.clusters.values() for job in cluster.jobs.values())
         self.runs: dict[str, Job] = {job.run.id: job for job in jobs if job.run}
         # When each machine's leases are sure to have ended. Ours may have been renewed just before a crash.
@@ -309,8 +311,10 @@ class Scheduler:
 
     def _reuse(self, claim: Claim, now: float) -> None:
         """Start the owner's next job that this machine can run, if the slot is its size."""
-        if now - claim.made_at < self.rules.claim_worklife and len(self.claims) <= self.rules.max_running:
-            for group in self.queue.groups.of_owner(text_of(claim.slot, "RemoteOwner")):
+        is_over = self.debts.take(claim.id, claim.slot) or now - claim.made_at >= self.rules.claim_worklife
+        if not is_over and len(self.claims) <= self.rules.max_running:
+            account = text_of(claim.slot, "AccountingName", text_of(claim.slot, "RemoteOwner"))
+            for group in self.queue.groups.of_account(account):
                 if group.id not in claim.suits:
                     claim.suits[group.id] = _suits(group, claim)
                 if claim.suits[group.id]:

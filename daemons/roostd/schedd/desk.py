@@ -153,6 +153,7 @@ def _site(settings: Settings) -> Site:
         default_memory=settings.integer("JOB_DEFAULT_REQUESTMEMORY"),
         default_disk=settings.integer("JOB_DEFAULT_REQUESTDISK"),
         shared_folders=settings.paths("SHARED_FOLDERS"),
+        most_jobs=settings.value("MAX_JOBS_PER_OWNER"),
     )
 
 

@@ -8,16 +8,16 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
-from roostd.ads import integer_of, text_of
+from roostd.ads import integer_of
 from roostd.lang.classad import Ad, references
-from roostd.matching import RESOURCES
+from roostd.matching import RESOURCES, accounting_name
 from roostd.schedd.jobs import Cluster, Job
 from roostd.wire.codec import dumps
 
 _ALWAYS_READ = frozenset(
     (
         *("owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"),
-        *("jobuniverse", "lastcheckpointplatform", "migrateto"),
+        *("jobuniverse", "lastcheckpointplatform", "migrateto", "niceuser"),
         *("shouldtransferfiles", "filesystemdomain", *(resource.request.lower() for resource in RESOURCES)),
     )
 )
@@ -28,7 +28,7 @@ _PROC_BITS = 32
 class Group:
     def __init__(self, name: str, key: str, ad: Ad) -> None:
         self.id, self.key, self.ad = name, key, ad
-        self.owner = text_of(ad, "Owner")
+        self.account = accounting_name(ad)
         self.priority = integer_of(ad, "JobPrio")
         self.members: dict[int, Job] = {}
         self._places: list[int] = []  # a heap, in which those that have left stay until they reach the top
@@ -61,7 +61,7 @@ class Groups:
         self.by_id: dict[str, Group] = {}
         self.urgent = False  # the negotiator's picture is wrong in a way that matters
         self._by_key: dict[str, Group] = {}
-        self._by_owner: defaultdict[str, dict[str, Group]] = defaultdict(dict)
+        self._by_account: defaultdict[str, dict[str, Group]] = defaultdict(dict)
         self._ids = (f"{life}.{number}" for number in count(1))
         self._read = _ALWAYS_READ
         self._sorters: dict[int, _Sorter] = {}
@@ -87,15 +87,15 @@ class Groups:
         del group.members[_place(job)]
         self._changed.add(group.id)
         if not group.members:
-            del self.by_id[group.id], self._by_key[group.key], self._by_owner[group.owner][group.id]
+            del self.by_id[group.id], self._by_key[group.key], self._by_account[group.account][group.id]
             self.urgent = True
 
     def forget(self, cluster: Cluster) -> None:
         self._sorters.pop(cluster.id, None)
 
-    def of_owner(self, owner: str) -> Iterator[Group]:
+    def of_account(self, account: str) -> Iterator[Group]:
         """In the order in which they should run."""
-        waiting = [(group.order(), group) for group in self._by_owner[owner].values()]
+        waiting = [(group.order(), group) for group in self._by_account[account].values()]
         heapq.heapify(waiting)
         while waiting:
             yield heapq.heappop(waiting)[1]
@@ -145,7 +145,7 @@ class Groups:
             sorter.keys[_difference(job, read)] = key
         if key not in self._by_key:
             group = self._by_key[key] = Group(next(self._ids), key, visible)
-            self.by_id[group.id] = self._by_owner[group.owner][group.id] = group
+            self.by_id[group.id] = self._by_account[group.account][group.id] = group
         return self._by_key[key]
 
 

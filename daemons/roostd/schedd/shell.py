@@ -13,6 +13,7 @@ from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.query import Table
+from roostd.schedd.debts import Debts
 from roostd.schedd.desk import Desk
 from roostd.schedd.jobs import REMOVED, Job
 from roostd.schedd.queue import Journal
@@ -21,6 +22,7 @@ from roostd.schedd.spool import Spool
 from roostd.schedd.steering import Steering
 from roostd.schedd.transfers import Transfers
 from roostd.schedd.writers import Writers
+from roostd.shares import Debt
 from roostd.shell.access import Level, speaks_for
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.mail import Postbox
@@ -51,7 +53,7 @@ class Schedd(Daemon):
         self._reporter = Pacer(self._report)
         self._finished_unreported = 0
         self._collector = self.collector_uplink(
-            by_name(self.job_attributes, self.image_servers), self._introduce
+            by_name(self.job_attributes, self.image_servers, self.call_in), self._introduce
         )
         self._spool = Spool(desk, self._collector)
 
@@ -168,6 +170,9 @@ class Schedd(Daemon):
 
     def image_servers(self, _: Link, servers: list[Ad]) -> None:
         self._spool.servers_changed(servers)
+
+    def call_in(self, _: Link, debts: dict[str, Debt]) -> None:
+        self._core.debts = Debts(debts)
 
     def _introduce(self) -> None:
         self._desk.queue.groups.say_again(from_scratch=True)

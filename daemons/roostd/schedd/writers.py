@@ -72,6 +72,7 @@ class Writers:
             batch = submission.take(jobs)
             if not submission.cluster.jobs:
                 raise RoostError("A submit needs at least one job.")
+            submission.check_cap(sum(desk.queue.counts.get(link.caller.user, ())))
             desk.store.stage(submission.cluster, batch, commit=last)
         except Exception as error:
             self.abort_submit(link, cluster)

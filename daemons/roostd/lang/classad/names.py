@@ -48,6 +48,11 @@ _SLOT = """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
 _SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
 _PREEMPTION = "AccountingName ClaimId Displaces PreemptingOwner RetirementTimeRemaining"
+_FAIR_SHARE = """
+    CoresDue CoresWaiting LastUsageTime MaxJobsRunning Priority PriorityFactor RealPriority RemoteUserPrio
+    RemoteUserResourcesInUse ResourcesUsed SubmitterUserPrio SubmitterUserResourcesInUse SubmittorPrio
+    WeightedAccumulatedUsage
+"""
 _CHECKPOINTS = """
     CheckpointImages CheckpointInterval CheckpointPlatform CheckpointProblem CheckpointProgram CheckpointSig
     HasCheckpointing LastCheckpointError LastCheckpointPlatform LastCkptServer LastCkptTime LostTime MigrateBy
@@ -63,6 +68,7 @@ WELL_KNOWN = frozenset(
         _DAEMON,
         _SHARED_POOL,
         _PREEMPTION,
+        _FAIR_SHARE,
         _CHECKPOINTS,
     )
     for name in names.split()
