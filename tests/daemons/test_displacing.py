@@ -44,6 +44,15 @@ def test_a_wide_match_waits_for_all_that_it_displaces_and_keeps_what_is_freed():
     assert offers(core) == ["wide"]
 
 
+def test_each_claim_of_a_machine_can_have_its_own_successor():
+    core = busy()
+    start(core, "d")
+    core.match("first", "g", BETTER, 1, displaces=["c"])
+    core.match("second", "g", BETTER, 1, displaces=["d"])
+    core.ended("d", exited(BEGUN), 2)
+    assert (offers(core), core.ad(2)["Cpus"]) == (["second"], 0)
+
+
 def test_a_retiring_job_is_spared_when_the_match_is_taken_back_or_the_owner_returns():
     for give_up in (lambda core: core.unmatch("new", 2), lambda core: sense(core, 2, KeyboardIdle=0)):
         core = busy(NUM_CPUS=1, MAXJOBRETIREMENTTIME=100, START="KeyboardIdle > 900")
@@ -57,3 +66,11 @@ def test_a_job_that_the_machine_ranks_higher_is_never_displaced():
     core = busy(NUM_CPUS=1, RANK='Owner == "ana"')
     core.match("new", "g", BETTER, 1, displaces=["c"], evict=True)
     assert (list(core.slots), phase(core, "c")) == (["c"], "Claimed/Busy")
+
+
+def test_a_nice_job_has_no_retirement_unless_it_asks():
+    for asked, expected in (({}, "Preempting/Vacating"), ({"MaxJobRetirementTime": 50}, "Claimed/Retiring")):
+        core = busy(NUM_CPUS=1, MAXJOBRETIREMENTTIME=100)
+        core.slots["c"].run.job = JOB | {"NiceUser": True} | asked
+        core.match("new", "g", BETTER, 1, displaces=["c"], evict=True)
+        assert phase(core, "c") == expected

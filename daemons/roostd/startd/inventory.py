@@ -26,7 +26,7 @@ class Inventory:
     def ad(self, now: float, without: Container[str] = ()) -> Ad:
         """The partitionable slot: the machine, less what its claims hold."""
         terms = self.terms
-        taken = [slot.request for slot in self.slots.values() if slot.claim not in without]
+        taken = [slot.held(self.slots) for slot in self.slots.values() if slot.claim not in without]
         disk = max(integer_of(self.readings, "TotalDisk") - terms.reserved_disk, 0)
         return {
             **terms.attributes,

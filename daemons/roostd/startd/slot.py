@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -127,6 +128,13 @@ class Slot:
     @property
     def is_evicted(self) -> bool:
         return self.successor is not None and self.successor.evicts
+
+    def held(self, slots: Mapping[str, Slot]) -> Request:
+        """A match that waits holds only what the claims that it displaces will not give it."""
+        if not self.displaces:
+            return self.request
+        amounts = zip(self.request, *(slots[claim].request for claim in self.displaces), strict=True)
+        return Request(*(max(wanted - sum(coming), 0) for wanted, *coming in amounts))
 
     def ad(self) -> Ad:
         """What differs from the partitionable slot."""

@@ -125,7 +125,8 @@ class Warden:
 
     def _retirement(self, slot: Slot, run: Run, now: float) -> float:
         offered = self._seconds(self._machine.terms.policy.retirement_time, slot, now)
-        return min(offered, number_of(run.job, "MaxJobRetirementTime", offered))
+        usual = 0 if run.job.get("NiceUser") is True else offered
+        return min(offered, number_of(run.job, "MaxJobRetirementTime", usual))
 
     def _seconds(self, expression: Value, slot: Slot, now: float) -> int:
         return amount(self._machine.ask(expression, slot, now), {}, {}) or 0
