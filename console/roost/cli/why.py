@@ -7,10 +7,11 @@ import textwrap
 from argparse import Namespace
 
 from roost.cli.output import Column, TablePrinter, print_json, tell, terminal_width
-from roost.cli.parser import FAILED, Parser, connect, job_operand, refuse_if_readonly
+from roost.cli.parser import FAILED, Parser, UsageError, connect, job_operand, refuse_if_readonly
 from roost.display import counted
 from roost.why import Explanation, apply_remedy, explain
 from roostd.errors import RoostError
+from roostd.jobs import JobId
 
 _CLAUSE_COLUMNS = [
     Column("A MACHINE THAT", lambda clause: clause.text, share=1),
@@ -20,7 +21,9 @@ _CLAUSE_COLUMNS = [
 
 
 def declare_why(parser: Parser) -> None:
-    parser.add_argument("job", metavar="ID", type=job_operand, help="12.3, or 12 for its most troubled job")
+    parser.add_argument(
+        "job", metavar="ID", type=_job_or_machine, help="12.3, 12 for its most troubled job, or a machine"
+    )
     parser.add_argument("--fix", action="store_true", help="apply the remedy that it offers")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
     parser.runs(
@@ -28,11 +31,23 @@ def declare_why(parser: Parser) -> None:
         {
             "roost why 12.3": "explain one job",
             "roost why 12 --fix": "give more memory to the cluster's jobs that ran out, and release them",
+            "roost why node2": "why that machine is in its state, and what happens next",
         },
     )
 
 
+def _job_or_machine(text: str) -> JobId | str:
+    return text if text[:1].isalpha() else job_operand(text)
+
+
 async def _why(args: Namespace) -> int:
+    if isinstance(args.job, str):
+        if args.fix:
+            raise UsageError("--fix is for jobs, and not for machines.")
+        from roost.cli.policy import why_machine
+
+        await why_machine(args, args.job)
+        return 0
     if args.fix:
         refuse_if_readonly(args, "why --fix")
     async with connect(args) as pool:

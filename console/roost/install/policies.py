@@ -43,6 +43,17 @@ class Field(NamedTuple):
             raise RoostError(f"Write a {'whole ' * whole}number from {least:g} to {most:g}.")
         return str(int(typed) * self.scale) if whole else f"{float(typed):g}"
 
+    def checked(self, stored: str) -> str:
+        """The same for a value in the setting's own unit, which may be finer than the field's steps."""
+        if self.span is None:
+            return self.stored(stored)
+        most = self.span[1] * self.scale
+        if not (_NUMBER.fullmatch(stored) and float(stored) <= most):
+            raise RoostError(
+                f"{self.setting} takes a number{' of seconds' * (self.scale > 1)} up to {most:,.0f}."
+            )
+        return stored
+
     def stepped(self, stored: str, steps: int) -> str:
         """Some steps up or down, within the span. What is no number stays as it is."""
         if self.span is None or not _NUMBER.fullmatch(stored):
