@@ -112,9 +112,10 @@ def status_label(ad: Ad) -> str:
 
 
 def machine_state(ad: Ad) -> str:
-    """Its `State`, but `Paused` where that is why it takes no jobs."""
+    """Its `State`, but `Reclaimed` or `Paused` where that is why it takes no jobs."""
     state = text_of(ad, "State")
-    return "Paused" if ad.get("Paused") is True and state not in ("Silent", "Unapproved") else state
+    orders = [order for order in ("Reclaimed", "Paused") if ad.get(order) is True]
+    return orders[0] if orders and state not in ("Silent", "Unapproved") else state
 
 
 def exit_text(ad: Ad) -> str:

@@ -55,6 +55,9 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("details", "i", "", "Show or hide the job's details"),
     ),
     "Machines": (
+        Command("lend", "L", "Lend", "Lend reclaimed machines to the pool again", Capability.RECLAIM),
+        Command("reclaim", "R", "Reclaim", "Reclaim machines as their owner: jobs leave", Capability.RECLAIM),
+        Command("machine_policy", "P", "Policy", "Show the machine's policy, and why it is in its state"),
         Command("grid", "v", "Grid/table", "Switch between the table and the grid"),
         Command("machine_jobs", "J", "Jobs", "Show the machine's jobs in the queue"),
         Command("approve", "A", "Approve", "Approve hosts that wait to take part", _CONFIGURE),
@@ -64,6 +67,16 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("add_node", "a", "Add", "Install more hosts into the pool", writes=True),
         Command("remove_node", "x delete", "", "Take hosts out of the pool", writes=True),
         Command("exec_there", "!", "", "Go to Exec, aimed at these machines", writes=True),
+    ),
+    "Policy": (
+        Command("apply_policy", "a ctrl+s", "Apply", "Put the changed policy in force", _CONFIGURE),
+        Command("adjust_policy", "right", "Change", "The next preset, or a higher value; left goes back"),
+        Command("edit_policy", "enter e", "Edit", "Type a field's value, or edit a rule"),
+        Command("policy_scope", "m", "Whose", "Turn to the pool's policy, or to one machine's"),
+        Command("next_machine", "n", "Next machine", "Show the values of the next machine"),
+        Command("reset_policy", "x delete", "Take back", "Take back the policy that was applied", _CONFIGURE),
+        Command("policy_section", "tab", "Fields/rules", "Jump between the plain fields and the rules"),
+        Command("replay_period", "p", "", "Replay the last day, week or month"),
     ),
     "Daemons": (
         Command("restart", "r", "Restart", "Restart daemons", _DAEMONS),

@@ -65,12 +65,12 @@ def meter(amount: float, whole: float, width: int, style: str = "accent") -> Tex
     return stacked_bar([(amount, "━", style)], whole, width)
 
 
-def bar_chart(values: Sequence[float], width: int, height: int, style: str) -> list[Text]:
-    """The latest values that fit, each as wide as the room allows."""
+def bar_chart(values: Sequence[float], width: int, height: int, style: str, peak: float = 0) -> list[Text]:
+    """The latest values that fit, each as wide as the room allows. The top is `peak`, or the highest."""
     if width < 1 or not values:
         return []
     values = values[-width:]
-    peak = max(values) or 1
+    peak = peak or max(values) or 1
     stretched = (values[column * len(values) // width] for column in range(width))
     eighths = [max(round(value / peak * height * 8), value > 0) for value in stretched]
     lines = [

@@ -47,6 +47,7 @@ DESTINATIONS = {
         Destination(
             "checkpoints", "0", "Jobs' images, and work kept", "jobs.checkpoints:CheckpointsView", ("images",)
         ),
+        Destination("policy", "", "When machines run jobs, and why", "policy.view:PolicyView"),
         Destination("doctor", "", "Check every layer, and name each fix", "admin.doctor:DoctorView"),
         Destination("users", "", "The pool's accounts", "admin.users:UsersView", ("accounts",)),
         Destination("exec", "", "Run a command on many hosts", "admin.execute:ExecView", writes=True),
