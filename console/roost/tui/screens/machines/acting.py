@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from roost import display
 from roost.admin.host_names import in_ranges
 from roost.admin.nodes import Order, give_order
+from roost.operations import work_at_risk
 from roost.tui.dialogs import Ask
 from roostd.errors import RoostError
 
@@ -22,6 +23,8 @@ _WORDING = {
     Order.PAUSE: ("Paused", "Its jobs are suspended, and no more start until it is resumed."),
     Order.RESUME: ("Resumed", "It takes jobs again."),
     Order.APPROVE: ("Approved", "It will run users' jobs, and a submit host is trusted to name its users."),
+    Order.RECLAIM: ("Reclaimed", "Its jobs leave at once, and it takes no more until it is lent again."),
+    Order.LEND: ("Lent", "Its policy decides again."),
 }
 _CHANGES_NAMED = 8
 
@@ -29,7 +32,11 @@ _CHANGES_NAMED = 8
 async def order(app: ConsoleApp, what: Order, names: Sequence[str]) -> bool:
     """False if the user thought better of it."""
     (done, effect), verb = _WORDING[what], what.value.capitalize()
-    asks = len(names) > 1 or what is not Order.RESUME
+    asks = len(names) > 1 or what not in (Order.RESUME, Order.LEND)
+    if names and what is Order.RECLAIM:
+        effect = (
+            f"{str(await work_at_risk.of_machines(app.pool, names)) or 'No job is running there.'} {effect}"
+        )
     if not names or (asks and not await app.confirm(f"{verb} {in_ranges(names)}?", effect, verb)):
         return False
     result = await give_order(app.pool, what, names)

@@ -20,7 +20,11 @@ from roostd.lang.units import KB, MB, format_size
 
 OWNERS_LOAD, JOBS_LOAD = ("═", "machines.owner"), ("━", "machines.claimed")
 _WIDEST_TILE = 30
-_STOPPED = {"Paused": ("‖", "activity.suspended"), "Unapproved": ("?", "warning")}
+_STOPPED = {
+    "Paused": ("‖", "activity.suspended"),
+    "Reclaimed": ("◆", "machines.owner"),
+    "Unapproved": ("?", "warning"),
+}
 
 
 def look_of(state: str, activity: str) -> tuple[str, str]:
@@ -82,7 +86,29 @@ def _megabytes(part: float, whole: float, width: int, style: str) -> Text:
 
 def keyboard_idle(machine: Ad) -> str:
     seconds = display.number(machine, "KeyboardIdle")
-    return "" if seconds is None else roughly(seconds)
+    return "" if seconds is None or machine.get("KeyboardSource") == "" else roughly(seconds)
+
+
+def sensing(machine: Ad) -> Text:
+    """What tells that its owner is there."""
+    if machine.get("KeyboardSource") != "":
+        return Text(display.text_of(machine, "KeyboardSource") or "not reported")
+    problem = display.text_of(machine, "KeyboardProblem")
+    return Text(f"Nothing, so the desktop preset starts no job here. {problem}".strip(), "warning")
+
+
+def speed(machine: Ad) -> Text:
+    measured = [name for name in ("Mips", "KFlops") if name in machine]
+    figures = " · ".join(f"{number_of(machine, name):,.0f} {name}" for name in measured)
+    return Text(figures) if figures else Text("not measured yet", "muted")
+
+
+def checkpointing(machine: Ad) -> Text:
+    if machine.get("HasCheckpointing") is True:
+        return Text("✓ can checkpoint", "good")
+    if problem := display.text_of(machine, "CheckpointProblem"):
+        return Text.assemble(("cannot checkpoint", "warning"), (f": {problem}", "muted"))
+    return Text("no checkpoints so far", "muted")
 
 
 def _users(row: Row) -> str:
@@ -123,7 +149,7 @@ COLUMNS = (
 class GridLayout(Layout):
     """As many machines as will fit: with their cores if there is room, else names, else signs alone."""
 
-    attributes = ("Name", "State", "Activity", "Cpus", "TotalCpus", "Paused")
+    attributes = ("Name", "State", "Activity", "Cpus", "TotalCpus", "Paused", "Reclaimed")
 
     def __init__(self) -> None:
         self._tile = _WIDEST_TILE

@@ -5,35 +5,35 @@ from __future__ import annotations
 import asyncio
 import time
 from bisect import bisect_right
-from collections.abc import Awaitable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
 from itertools import pairwise
 
 from rich.text import Text
 from textual.app import ComposeResult
 
 from roost import display
-from roost.admin.host_names import in_ranges
-from roost.admin.nodes import Order, problems_of
+from roost.admin.nodes import problems_of
 from roost.identity import id_of
-from roost.pools.base import Pool, StateChange
+from roost.policy.explaining import Account, explain_machine
+from roost.policy.situation import job_in
+from roost.pools.base import StateChange
 from roost.tui.drawing import ago, fitted, heading, labelled, roughly, spread
-from roost.tui.screens.describe import DescribeView
-from roost.tui.screens.log import DaemonLogView
-from roost.tui.screens.machines import acting, cells
+from roost.tui.screens.install.text import wrap
+from roost.tui.screens.machines import cells
 from roost.tui.screens.machines.diagram import state_diagram
-from roost.tui.view import View
+from roost.tui.screens.machines.keys import MachineActions
+from roost.tui.screens.policy.lines import account_lines
 from roost.tui.widgets.canvas import Sheet
 from roostd.ads import integer_of, number_of, text_of
 from roostd.errors import RoostError
-from roostd.lang.classad import Ad, quote
+from roostd.lang.classad import Ad
 from roostd.lang.units import KB, MB, format_size
 from roostd.query import Query, Table
 
 _SPANS = (300, 900, 3600, 6 * 3600, 24 * 3600)  # of the timeline: the shortest that holds what is known
-_NEEDS = {"resume": {"Drained", "Paused"}, "approve": {"Unapproved"}}  # the states in which these have a use
 _TWO_COLUMNS = 156
 _DIAGRAM_WIDTH = 76
+_LABEL = 10  # columns
 
 
 class MachineSheet(Sheet):
@@ -43,6 +43,7 @@ class MachineSheet(Sheet):
         self._claims: list[Ad] = []
         self._job_names: dict[str, str] = {}
         self._changes: list[StateChange] = []
+        self.account: Account | None = None
 
     async def read(self, name: str) -> Ad:
         named = Query(names=(name,))
@@ -60,8 +61,8 @@ class MachineSheet(Sheet):
         return self._machine
 
     async def _name_jobs(self) -> dict[str, str]:
-        """By `_job_of`: each job's ID as the queue shows it, and its name."""
-        ids = tuple(map(_job_of, self._claims))
+        """By `job_in`: each job's ID as the queue shows it, and its name."""
+        ids = tuple(map(job_in, self._claims))
         named = Query(names=ids, attrs=("ClusterId", "ProcId", "ScheddName", "JobBatchName", "Cmd"))
         jobs = (await self.pool.query(Table.JOBS, named)).rows if ids else []
         return {
@@ -78,13 +79,10 @@ class MachineSheet(Sheet):
         diagram = state_diagram(display.text_of(machine, "State"), display.text_of(machine, "Activity"))
         gap = [Text()] if self.size.height > 26 else []
         if width < _TWO_COLUMNS:
-            head, jobs = (
-                [*self._vitals(width), *gap, *self._timeline(width), *gap],
-                [*self._jobs(width), *gap],
-            )
-            if len(head) + len(diagram) < self.size.height or self.can_focus:  # half of it would only puzzle
+            head = [*self._vitals(width), *gap, *self._timeline(width), *gap, *self._jobs(width), *gap]
+            if len(head) + len(diagram) <= self.size.height or self.can_focus:  # half of it would only puzzle
                 head += [*diagram, *gap]
-            return [*head, *jobs, *self._latest_changes(width)]
+            return [*head, *self._latest_changes(width)]
         half = width - _DIAGRAM_WIDTH - 4
         top = _side_by_side([*self._vitals(half), *self._facts()], diagram, half + 4)
         bottom = _side_by_side(self._jobs(half), self._latest_changes(_DIAGRAM_WIDTH), half + 4)
@@ -106,6 +104,7 @@ class MachineSheet(Sheet):
                 for problem in problems_of(machine)
                 for line in Text(f"! {display.safe(problem)}", "bad").wrap(self.app.console, max(width, 1))
             ),
+            *(account_lines(self.account, width, _LABEL) if self.account else ()),
             labelled(
                 "Load",
                 cells.load_bar(machine, bar),
@@ -115,7 +114,16 @@ class MachineSheet(Sheet):
             labelled("Cores", cells.cores(machine, bar), (" claimed", "muted")),
             labelled("Memory", cells.memory_claimed(machine, bar), (" claimed", "muted")),
             labelled("", cells.memory_in_use(machine, bar), (" in use by anyone", "muted")),
+            *self._labelled("Senses", cells.sensing(machine), width),
+            *self._labelled(
+                "Speed", Text(" · ").join([cells.speed(machine), cells.checkpointing(machine)]), width
+            ),
         ]
+
+    def _labelled(self, label: str, text: Text, width: int) -> list[Text]:
+        """Beside the list there is room for one line only."""
+        lead = Text(label.ljust(_LABEL), "muted")
+        return wrap(text, width, lead) if self.can_focus else [fitted(Text.assemble(lead, text), width)]
 
     def _facts(self) -> list[Text]:
         machine = self._machine
@@ -155,7 +163,7 @@ class MachineSheet(Sheet):
         lines = [heading(f"Jobs ({len(self._claims)})", width)]
         for slot in self._claims:
             sign, style = cells.sign_of(slot)
-            job = self._job_names.get(_job_of(slot)) or display.safe(_job_of(slot))
+            job = self._job_names.get(job_in(slot)) or display.safe(job_in(slot))
             size = f" {display.text_of(slot, 'RemoteOwner')}"
             size += f" · {display.counted(integer_of(slot, 'Cpus'), 'core')}"
             size += f" · {format_size(number_of(slot, 'Memory') * MB)}"
@@ -175,96 +183,10 @@ class MachineSheet(Sheet):
         return [heading("Latest changes", width), *lines]
 
 
-def _job_of(slot: Ad) -> str:
-    return "@".join(filter(None, (text_of(slot, "JobId"), text_of(slot, "RemoteScheddName"))))
-
-
 def _side_by_side(left: list[Text], right: list[Text], at: int) -> list[Text]:
     height = max(len(left), len(right))
     left, right = (lines + [Text()] * (height - len(lines)) for lines in (left, right))
     return [Text.assemble(fitted(one, at - 4), "    ", other) for one, other in zip(left, right, strict=True)]
-
-
-async def machine_log(pool: Pool, name: str) -> DaemonLogView:
-    daemons = (await pool.query(Table.DAEMONS, Query(text="startd"))).rows
-    own = [ad for ad in daemons if str(ad["Name"]).lower() == f"startd.{name.lower()}"]
-    own = own or [
-        ad for ad in daemons if ad["Name"] in ("startd", f"startd@{name}") and ad.get("Machine") == name
-    ]
-    if not own:
-        raise RoostError(f"The log of {name} is on that machine, out of this pool's reach.")
-    return DaemonLogView(str(own[0]["Name"]))
-
-
-class MachineActions(View):
-    """What can be done with a machine, in the list and on its page."""
-
-    def machine(self) -> Ad | None:
-        raise NotImplementedError
-
-    def do_describe(self) -> None:
-        if machine := self.machine():
-            name = str(machine["Name"])
-            self.app.open_page(DescribeView(f"Machine {display.safe(name)}", machine, name, [Table.MACHINES]))
-
-    async def do_logs(self) -> None:
-        if machine := self.machine():
-            self.app.open_page(await machine_log(self.pool, str(machine["Name"])))
-
-    def chosen_names(self) -> list[str]:
-        return [str(machine["Name"])] if (machine := self.machine()) else []
-
-    def do_machine_jobs(self) -> None:
-        if tests := [f"splitSlotName(RemoteHost)[1] == {quote(name)}" for name in self.chosen_names()]:
-            self.app.go("queue", f"/{' || '.join(tests)}")
-
-    async def take_names(self) -> list[str]:
-        """Of all the machines that an action is meant for."""
-        return self.chosen_names()
-
-    def acted(self) -> None:
-        """An order was given."""
-
-    def suits_machines(self, action: str, machines: Sequence[Ad]) -> bool:
-        if action == "add_node":
-            return self._has_plan
-        states = {display.machine_state(machine) for machine in machines}
-        if action in ("drain", "pause"):
-            return bool(states - {"Drained", "Paused", "Silent", "Unapproved"})
-        return bool(states & _NEEDS[action]) if action in _NEEDS else True
-
-    @cached_property
-    def _has_plan(self) -> bool:
-        from roost.admin.plans import plan_file
-
-        return plan_file(self.pool.name) is not None
-
-    async def _order(self, order: Order) -> None:
-        if await acting.order(self.app, order, await self.take_names()):
-            self.acted()
-
-    def do_drain(self) -> Awaitable[None]:
-        return self._order(Order.DRAIN)
-
-    def do_pause(self) -> Awaitable[None]:
-        return self._order(Order.PAUSE)
-
-    def do_resume(self) -> Awaitable[None]:
-        return self._order(Order.RESUME)
-
-    def do_approve(self) -> Awaitable[None]:
-        return self._order(Order.APPROVE)
-
-    def do_add_node(self) -> Awaitable[None]:
-        return acting.add(self.app)
-
-    async def do_remove_node(self) -> None:
-        if names := await self.take_names():
-            await acting.remove(self.app, names)
-            self.acted()
-
-    async def do_exec_there(self) -> None:
-        self.app.go("exec", in_ranges(await self.take_names()))
 
 
 class MachineView(MachineActions):
@@ -286,4 +208,9 @@ class MachineView(MachineActions):
         yield self._sheet
 
     async def load(self) -> None:
-        self._machine = await self._sheet.read(str(self._machine["Name"])) or self._machine
+        name = str(self._machine["Name"])
+        try:
+            self._sheet.account = await explain_machine(self.pool, name)
+        except RoostError:  # the rest of the page needs neither its host's settings nor its presence
+            self._sheet.account = None
+        self._machine = await self._sheet.read(name) or self._machine

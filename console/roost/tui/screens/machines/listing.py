@@ -12,7 +12,8 @@ from roost.tui.list_view import RESTING_SECONDS, ListView
 from roost.tui.reloader import Reloader
 from roost.tui.rows import PoolSource, Row, Source, Window
 from roost.tui.screens.machines import cells
-from roost.tui.screens.machines.detail import MachineActions, MachineSheet, MachineView
+from roost.tui.screens.machines.detail import MachineSheet, MachineView
+from roost.tui.screens.machines.keys import MachineActions
 from roost.tui.widgets.row_list import Layout
 from roostd.lang.classad import Ad
 from roostd.query import Query, Table

@@ -22,7 +22,7 @@ from roost.tui.rows import LocalSource, Row, Source
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.jobs.notes import Spokesjobs
 from roost.tui.screens.log import DaemonLogView, JobLogView
-from roost.tui.screens.machines.detail import machine_log
+from roost.tui.screens.machines.keys import machine_log
 from roost.tui.screens.overview import attention, lists, panels
 from roost.tui.widgets.canvas import Canvas, clickable
 from roost.tui.widgets.chart import Chart
