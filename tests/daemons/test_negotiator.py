@@ -6,13 +6,13 @@ import pytest
 
 from roostd.lang.classad import Expr
 from roostd.matching import shares
-from roostd.negotiator.core import UNANSWERED_SECONDS, Matchmaker
-from roostd.negotiator.limits import Limits
+from roostd.negotiator.picture import UNANSWERED_SECONDS
+from tests.support.cores import matchmaker
 
 
 @pytest.fixture
 def maker():
-    return Matchmaker("life", Limits({"db": 3}, default=1000))
+    return matchmaker(DB_LIMIT=3)
 
 
 def offer(maker, name, cpus=1, claims=(), answered=(), **attributes):
@@ -24,11 +24,11 @@ def offer(maker, name, cpus=1, claims=(), answered=(), **attributes):
         "Memory": 1000,
         **attributes,
     }
-    maker.machine_reported(name, ad, list(claims), list(answered))
+    maker.machine_reported(name, ad, list(claims), list(answered), 0)
 
 
 def want(maker, group, idle=1, owner="ana", order=0, **attributes):
-    maker.groups_reported({group: {"ad": {"Owner": owner, **attributes}, "idle": idle, "order": [order]}})
+    maker.groups_reported({group: {"ad": {"Owner": owner, **attributes}, "idle": idle, "order": [order]}}, 0)
 
 
 def cycle(maker, now=0):
@@ -64,7 +64,7 @@ def test_a_machine_is_carved_until_one_resource_runs_out(maker):
     assert Counter(group for group, _ in pairs(maker)) == {"big": 2, "small": 2}
 
 
-def test_free_cores_go_to_whoever_holds_fewest(maker):
+def test_among_equals_free_cores_go_to_whoever_holds_fewest(maker):
     offer(maker, "m", cpus=7, claims=[{"RemoteOwner": "ana", "Cpus": 3}])
     want(maker, "ana's", idle=100)
     want(maker, "bob's", idle=100, owner="bob")
@@ -86,8 +86,8 @@ def test_a_match_counts_until_the_machine_answers_or_it_expires(maker):
     assert cycle(maker) == []
     offer(maker, "m", cpus=4, answered=[refused.id])
     assert len(cycle(maker)) == 1
-    assert not maker.expire(UNANSWERED_SECONDS)
-    assert maker.expire(UNANSWERED_SECONDS + 1)
+    assert not maker.picture.expire(UNANSWERED_SECONDS)
+    assert maker.picture.expire(UNANSWERED_SECONDS + 1)
     assert len(cycle(maker)) == 1
 
 
@@ -112,7 +112,7 @@ def test_a_misfit_is_tried_again_only_when_its_machine_reports_or_time_passes(ma
     assert (work(), work()) == (50, 0)
     offer(maker, "m7")
     assert work() == 1
-    maker.forget_misfits()
+    maker.picture.forget_misfits()
     assert work() == 50
     offer(maker, "m7", HasLaser=True)
     assert pairs(maker) == [("g", "m7")]

@@ -9,15 +9,14 @@ import pytest
 
 from roostd.jobs import Action
 from roostd.lang.eventlog import Event
-from roostd.negotiator.core import Matchmaker
-from roostd.negotiator.limits import Limits
 from roostd.schedd import actions
+from roostd.schedd.debts import Debts
 from roostd.schedd.history import History
 from roostd.startd.core import Machine
 from roostd.startd.effects import TellSchedd, TellStarter
 from roostd.wire.codec import dumps, loads
 from roostd.wire.runs import evicted, exited
-from tests.support.cores import READINGS, SITE, Schedd, terms
+from tests.support.cores import READINGS, SITE, Schedd, matchmaker, negotiate, obey, terms
 
 NAMES = ("a", "b", "c")
 desktop = cache(lambda name: terms(name, START="KeyboardIdle > 900", PREEMPT="KeyboardIdle < 60"))
@@ -38,7 +37,7 @@ class World:
         self.random, self.now = random.Random(seed), 1.0
         self.schedd = Schedd(Path(":memory:"))
         self.hosts = {name: Host(name, self.now) for name in NAMES}
-        self.maker = Matchmaker("life", Limits({}, 1000))
+        self.maker = matchmaker(PREEMPTION_REQUIREMENTS="time() - EnteredCurrentState > 3")
         self.jobs = []
 
     def step(self, stormy):
@@ -64,13 +63,14 @@ class World:
 
     def negotiate(self, host):
         name, report = host.core.terms.name, host.core.report(self.now)
-        self.maker.machine_reported(name, report["ad"], report["claims"], report["answered"])
-        self.maker.groups_reported(self.schedd.queue.groups.take_changes(1000, 1000))
-        self.maker.expire(self.now)
-        for match in filter(None, self.maker.cycle(self.now)):
-            matched = self.hosts[match.machine]
-            matched.core.match(match.id, match.group, match.job, self.now)
-            self.carry_out(matched)
+        self.maker.machine_reported(name, report["ad"], report["claims"], report["answered"], self.now)
+        self.maker.groups_reported(self.schedd.queue.groups.take_changes(1000, 1000), self.now)
+        self.maker.picture.expire(self.now)
+        orders, debts = negotiate(self.maker, self.now)
+        self.schedd.core.debts = Debts(debts)
+        for order in orders:
+            obey(self.hosts[order.machine].core, order, self.now)
+            self.carry_out(self.hosts[order.machine])
 
     def deliver_up(self, host):
         if host.up:
@@ -127,7 +127,8 @@ class World:
                 case TellStarter(claim, "vacate" | "kill", _):
                     host.running[claim][2] = True
         assert host.running.keys() <= host.core.slots.keys(), "a job outlives its claim"
-        assert sum(slot.request.cpus for slot in host.core.slots.values()) <= host.core.terms.cpus
+        seated = [slot for slot in host.core.slots.values() if not slot.displaces]
+        assert sum(slot.request.cpus for slot in seated) <= host.core.terms.cpus
 
     # What goes wrong
 
@@ -142,7 +143,7 @@ class World:
         for host in self.hosts.values():
             self.cut_link(host)
             self.carry_out(host)
-        self.maker.groups.clear()
+        self.maker.picture.groups.clear()
         self.schedd.restart(self.now)
 
     def crash_startd(self, host):

@@ -6,6 +6,10 @@ from pathlib import Path
 
 from roostd.jobs import Account
 from roostd.lang.config import Config
+from roostd.negotiator.core import Matchmaker
+from roostd.negotiator.ledger import Ledger
+from roostd.negotiator.picture import Match
+from roostd.negotiator.rules import read_rules
 from roostd.schedd.admission import Site, Submission
 from roostd.schedd.core import Rules, Scheduler
 from roostd.schedd.queue import Journal, Queue
@@ -25,10 +29,36 @@ def settings_from(text, daemon=""):
         return Settings(Config.load(path, defaults=defaults()), daemon)
 
 
+def settings_of(**settings):
+    return settings_from("".join(f"{setting} = {value}\n" for setting, value in settings.items()))
+
+
+def matchmaker(**settings):
+    return Matchmaker("life", Ledger(read_rules(settings_of(**settings))))
+
+
+def negotiate(maker, now):
+    """Both passes, whole. Returns the orders for machines, and the debts."""
+    orders, rebalancing = list(maker.cycle(now)), maker.rebalance(now)
+    try:
+        while True:
+            orders.append(next(rebalancing))
+    except StopIteration as end:
+        return list(filter(None, orders)), end.value
+
+
+def obey(machine, order, now):
+    if isinstance(order, Match):
+        machine.match(
+            order.id, order.group, order.job, now, order.displaces, bool(order.reason), order.reason
+        )
+    else:
+        machine.unmatch(order.id, now)
+
+
 def terms(name="desk", **settings):
     settings = {"NUM_CPUS": 2, "MEMORY": 1000, "FILESYSTEM_DOMAIN": "lab", **settings}
-    text = "".join(f"{setting} = {value}\n" for setting, value in settings.items())
-    return read_terms(name, settings_from(text), {}, [])
+    return read_terms(name, settings_of(**settings), {}, [])
 
 
 def machine(name="desk", now=0, **settings):

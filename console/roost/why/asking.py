@@ -33,7 +33,10 @@ _JOBS_SAMPLED = 5
 
 _FRESH_SECONDS = 2.0
 _ALWAYS_READ = frozenset(
-    {"owner", "requirements", "concurrencylimits", *(r.request.lower() for r in RESOURCES)}
+    (
+        *("owner", "niceuser", "requirements", "concurrencylimits"),
+        *("jobuniverse", "lastcheckpointplatform", "migrateto", *(r.request.lower() for r in RESOURCES)),
+    )
 )
 # How many pairs of a job and a machine the short form weighs for one snapshot, at least a few for each job.
 _PAIRS = 50_000

@@ -3,61 +3,121 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import os
 import time
 from collections.abc import Generator
-from typing import Any
+from typing import Any, TypeVar
 
+from roostd.errors import RoostError
 from roostd.layout import Layout
-from roostd.negotiator.core import UNANSWERED_SECONDS, Matchmaker
-from roostd.negotiator.limits import Limits
+from roostd.negotiator.core import Matchmaker
+from roostd.negotiator.ledger import Ledger
+from roostd.negotiator.picture import Match, Unmatch
+from roostd.negotiator.rules import read_rules
+from roostd.negotiator.store import LedgerStore
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer, in_slices
+from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
+
+TICK_SECONDS = 2.0
+SAVING_SECONDS = 10.0
+REBALANCING_PAUSE = 0.5  # also the least turn that a user gets on a core that others want
+REBALANCING_SHARE = 0.2  # of our time, at most
+
+Result = TypeVar("Result")
+
+log = logging.getLogger(__name__)
 
 
 class Negotiator(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
-        self._core = self._fresh_core()
-        self._news = asyncio.Event()
+        self._store = LedgerStore(layout.priorities)
+        self._ledger = Ledger(read_rules(self.settings), self._store.load())
+        self._core = Matchmaker(os.urandom(8).hex(), self._ledger)
+        self._news, self._unbalanced = asyncio.Event(), asyncio.Event()
         self._retry = Pacer(self._try_everything_again)
-        self._collector = self.collector_uplink(by_name(self.machine, self.groups), self._subscribe)
+        handlers = by_name(self.machine, self.groups, self.priorities, self.set_factor, self.reset_usage)
+        self._collector = self.collector_uplink(handlers, self._subscribe)
 
     async def start(self) -> None:
         self.background(self._collector.maintain())
         self.background(self._negotiate())
-        self.every(UNANSWERED_SECONDS / 2, self._expire)
+        self.background(self._rebalance())
+        self.every(TICK_SECONDS, self._tick)
+        self.every(SAVING_SECONDS, self._try_to_save)
         self._retry.soon()
 
     def apply_settings(self) -> None:
-        self._core.limits = self._limits()
+        self._ledger.configure(read_rules(self.settings), time.time())
+        self._say_what_matters()
         self._retry.soon()
 
+    def stop(self, fast: bool) -> None:
+        self._try_to_save()
+        self.finish()
+
+    # From the collector
+
     def machine(self, _: Link, **report: Any) -> None:
-        self._core.machine_reported(**report)
+        self._core.machine_reported(**report, now=time.time())
         self._news.set()
 
     def groups(self, _: Link, groups: dict[str, Any]) -> None:
-        self._core.groups_reported(groups)
+        self._core.groups_reported(groups, time.time())
         self._news.set()
 
-    def _limits(self) -> Limits:
-        return Limits(self.settings.concurrency_limits(), self.settings.number("CONCURRENCY_LIMIT_DEFAULT"))
+    def priorities(self, _: Link) -> Message:
+        return {"users": self._core.priorities(time.time())}
 
-    def _fresh_core(self) -> Matchmaker:
-        return Matchmaker(os.urandom(8).hex(), self._limits())
+    def set_factor(self, _: Link, user: str, factor: float, by: str) -> None:
+        self._ledger.set_factor(user, factor, time.time())
+        self._amended(f"{by} set the priority factor of {user} to {factor:g}")
+
+    def reset_usage(self, _: Link, user: str, by: str) -> None:
+        self._ledger.reset(user, time.time())
+        self._amended(f"{by} reset the usage of {user}")
 
     def _subscribe(self) -> None:
-        self._core = self._fresh_core()
+        self._core.start_over(time.time())
         self._collector.notify("negotiate")
+        self._say_what_matters()
 
-    def _expire(self) -> None:
-        if self._core.expire(time.time()):
+    def _say_what_matters(self) -> None:
+        self._collector.notify("preemption_reads", names=self._ledger.rules.job_attributes())
+
+    # The ledger
+
+    def _amended(self, news: str) -> None:
+        log.info("%s", news)
+        self._news.set()
+        try:
+            self._save()
+        except RoostError as error:
+            raise RoostError(f"{error} The change holds only until the negotiator restarts.") from None
+
+    def _save(self) -> None:
+        if records := self._ledger.unsaved(time.time()):
+            self._store.save(records)
+            self._ledger.saved()
+
+    def _try_to_save(self) -> None:
+        try:
+            self._save()
+        except RoostError as error:  # a full disk must not stop jobs from starting
+            log.error("%s", error)
+
+    # Matching
+
+    def _tick(self) -> None:
+        if self._core.picture.expire(time.time()):
             self._news.set()
+        self._unbalanced.set()  # priorities drift, and claims age
 
     def _try_everything_again(self) -> None:
-        self._core.forget_misfits()
+        self._core.picture.forget_misfits()
         self._news.set()
         self._retry.within(self.settings.number("NEGOTIATOR_INTERVAL"))
 
@@ -65,14 +125,44 @@ class Negotiator(Daemon):
         while True:
             await self._news.wait()
             self._news.clear()
-            await in_slices(self._cycle())
+            await in_slices(self._relayed(self._core.cycle(time.time())))
+            self._unbalanced.set()
 
-    def _cycle(self) -> Generator[None]:
-        for match in self._core.cycle(time.time()):
-            if match is not None:
-                offer = {"claim": match.id, "group": match.group, "job": match.job}
-                self._collector.notify("relay", machine=match.machine, op="match", arguments=offer)
+    async def _rebalance(self) -> None:
+        owing = True  # a predecessor may have left debts with the schedds
+        while True:
+            await self._unbalanced.wait()
+            self._unbalanced.clear()
+            began = self.loop.time()
+            debts = await in_slices(self._relayed(self._core.rebalance(time.time())))
+            if debts or owing:
+                self._collector.notify("call_in", debts=debts)
+            owing = bool(debts)
+            await asyncio.sleep(max((self.loop.time() - began) / REBALANCING_SHARE, REBALANCING_PAUSE))
+
+    def _relayed(
+        self, work: Generator[Match | Unmatch | None, None, Result]
+    ) -> Generator[None, None, Result]:
+        while True:
+            try:
+                order = next(work)
+            except StopIteration as end:
+                result: Result = end.value
+                return result
+            if order:
+                self._send(order)
             yield
+
+    def _send(self, order: Match | Unmatch) -> None:
+        arguments: dict[str, Any] = {"claim": order.id}
+        if isinstance(order, Match):
+            arguments.update(group=order.group, job=order.job)
+            if order.displaces:
+                arguments.update(displaces=order.displaces, evict=bool(order.reason), reason=order.reason)
+            if order.reason:
+                log.info("evicting from %s: %s", order.machine, order.reason)
+        op = "match" if isinstance(order, Match) else "unmatch"
+        self._collector.notify("relay", machine=order.machine, op=op, arguments=arguments)
 
 
 def main(name: str, settings: str, state: str) -> None:

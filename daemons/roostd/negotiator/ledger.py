@@ -1,0 +1,127 @@
+"""What each user has used, and the priority that follows from it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from roostd.errors import RoostError
+from roostd.lang.classad import Ad
+from roostd.negotiator.rules import Rules
+from roostd.shares import BEST_PRIORITY, NICE_PREFIX, check_factor
+
+_NAME = re.compile(r"\S{1,200}")
+
+
+@dataclass
+class Record:
+    name: str
+    as_of: float
+    real: float = BEST_PRIORITY
+    core_seconds: float = 0
+    last_used: float = 0
+    factor: float | None = None  # if an administrator set one
+    cores: int = 0  # in use now, and so not stored
+
+
+class Ledger:
+    """A record is brought up to date only when it is read or changed, so time alone costs nothing."""
+
+    def __init__(self, rules: Rules, stored: Iterable[Record] = ()) -> None:
+        self.rules = rules
+        self._records = {record.name: record for record in stored}
+        self._unsaved: set[str] = set()
+        self._watched_until = max((record.as_of for record in self._records.values()), default=0.0)
+
+    def priority(self, name: str, now: float) -> float:
+        """The effective one. Lower is better."""
+        record = self._current(name, now)
+        return record.real * self._factor(record)
+
+    def last_used(self, name: str) -> float:
+        return self._records[name].last_used
+
+    def rows(self, also: Iterable[str], now: float) -> list[Ad]:
+        """Everyone on record and `also` these, best first."""
+        priorities = {name: self.priority(name, now) for name in {*self._records, *also}}
+        return [
+            {
+                "Name": record.name,
+                "Priority": priorities[record.name],
+                "RealPriority": record.real,
+                "PriorityFactor": float(self._factor(record)),
+                "ResourcesUsed": record.cores,
+                "WeightedAccumulatedUsage": round(record.core_seconds, 3),
+                "LastUsageTime": int(record.last_used),
+            }
+            for record in sorted(self._records.values(), key=lambda each: (priorities[each.name], each.name))
+        ]
+
+    def hold(self, name: str, more_cores: int, now: float) -> None:
+        self._changing(name, now).cores += more_cores
+
+    def catch_up(self, name: str, cores: int, held_for: float, now: float) -> None:
+        """Charges for a claim that has just come to light, as far back as nobody was counting."""
+        seconds = max(min(held_for, now - self._watched_until), 0)
+        record = self._changing(name, now)
+        record.real += cores * (1 - self._kept(seconds))
+        record.core_seconds += cores * seconds
+
+    def release_all(self, now: float) -> None:
+        """The machines are about to be heard afresh."""
+        for name, record in self._records.items():
+            if record.cores:
+                self.hold(name, -record.cores, now)
+        self._watched_until = now
+
+    def configure(self, rules: Rules, now: float) -> None:
+        for name in self._records:
+            self._changing(name, now)  # the past decays at the old rate
+        self.rules = rules
+
+    def set_factor(self, name: str, factor: float, now: float) -> None:
+        check_factor(factor)
+        if not (_NAME.fullmatch(name) and name.isprintable()):
+            raise RoostError(f"{name[:200]!r} is not a user's name.")
+        record = self._changing(name, now)
+        record.factor = None if factor == self._usual_factor(name) else factor
+
+    def reset(self, name: str, now: float) -> None:
+        if name not in self._records:
+            raise RoostError(f"The pool has no usage of {name[:200]!r}. `roost userprio` lists its users.")
+        record = self._changing(name, now)
+        record.real, record.core_seconds = BEST_PRIORITY, 0
+
+    def unsaved(self, now: float) -> list[Record]:
+        return [
+            self._current(name, now)
+            for name, record in self._records.items()
+            if record.cores or name in self._unsaved
+        ]
+
+    def saved(self) -> None:
+        self._unsaved.clear()
+
+    def _changing(self, name: str, now: float) -> Record:
+        self._unsaved.add(name)
+        return self._current(name, now)
+
+    def _current(self, name: str, now: float) -> Record:
+        record = self._records.get(name) or self._records.setdefault(name, Record(name, now))
+        seconds, record.as_of = max(now - record.as_of, 0), now
+        kept = self._kept(seconds)
+        record.real = max(record.real * kept + record.cores * (1 - kept), BEST_PRIORITY)
+        if record.cores:
+            record.core_seconds += record.cores * seconds
+            record.last_used = now
+        return record
+
+    def _kept(self, seconds: float) -> float:
+        return float(0.5 ** (seconds / self.rules.half_life))
+
+    def _factor(self, record: Record) -> float:
+        return record.factor or self._usual_factor(record.name)
+
+    def _usual_factor(self, name: str) -> float:
+        return self.rules.nice_factor if name.startswith(NICE_PREFIX) else self.rules.default_factor

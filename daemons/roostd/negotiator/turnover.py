@@ -1,0 +1,82 @@
+"""Which claims must not go on to their holder's next job.
+
+Nobody knows which job will end first. So every claim that would do is named, with the number of cores that
+its holder owes, and the schedd gives up those that come free until the debt is paid.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Generator, Iterable
+
+from roostd.matching import matches, rank
+from roostd.negotiator.line import Line
+from roostd.negotiator.picture import Claim, Group, Machine
+from roostd.shares import Debt
+
+
+def debts(line: Line) -> Generator[None, None, dict[str, Debt]]:
+    """By account. Nothing is owed while nobody else waits."""
+    waiting = [
+        (line.place(account), group)
+        for account in sorted(line.groups, key=line.place)
+        for group in line.groups[account]
+        if line.wants(group)
+    ]
+    claims: defaultdict[str, list[str]] = defaultdict(list)
+    creditors: defaultdict[str, set[Group]] = defaultdict(set)
+    over_cap: defaultdict[str, list[int]] = defaultdict(list)  # cores of each claim
+    for name in list(line.picture.machines):
+        if (machine := line.picture.machines.get(name)) is None:
+            continue
+        takers: dict[object, Group | None] = {}  # a machine's claims are mostly alike
+        for claim in machine.undisputed():
+            kind = claim.account, claim.request, claim.rank, *claim.limits.items()
+            if kind not in takers:
+                takers[kind] = _first_taker(line, waiting, claim, machine)
+            if taker := takers[kind]:
+                creditors[claim.account].add(taker)
+            if (excess := -line.under_cap(claim.owner)) > len(over_cap[claim.account]):
+                over_cap[claim.account].append(claim.request.cpus)
+            if taker or excess > 0:
+                claims[claim.account].append(claim.id)
+        yield
+    return {
+        account: Debt(
+            cores=max(_owed(line, account, creditors[account]), sum(over_cap[account]), 1), claims=ids
+        )
+        for account, ids in claims.items()
+    }
+
+
+def _first_taker(
+    line: Line, waiting: list[tuple[float, Group]], claim: Claim, machine: Machine
+) -> Group | None:
+    holders_place = line.place(claim.account, claim.request.cpus)
+    if machine.room is None or not waiting or waiting[0][0] >= holders_place:
+        return None
+    room = machine.without([claim])
+    for place, group in waiting:
+        if place >= holders_place:
+            break
+        if (
+            line.within_limits(group, [claim])
+            and matches(group.ad, room)
+            and rank(room, group.ad) >= claim.rank
+        ):
+            return group
+    return None
+
+
+def _owed(line: Line, debtor: str, creditors: Iterable[Group]) -> int:
+    """The cores that would bring each creditor level with the debtor, if it has jobs for them."""
+    return round(
+        sum(
+            min(
+                (line.place(debtor) - line.place(group.account))
+                / (line.priority(debtor) + line.priority(group.account)),
+                line.picture.unmatched(group) * group.cpus,
+            )
+            for group in creditors
+        )
+    )
