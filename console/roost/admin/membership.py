@@ -8,7 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from roost.install import places, removal
-from roost.install.plan import Host, Plan
+from roost.install.htcondor import host as htcondor
+from roost.install.htcondor import trust
+from roost.install.plan import BUILTIN, Host, Plan
 from roost.install.plan_rules import faults
 from roost.pools.ssh.threads import in_thread
 from roostd.errors import RoostError
@@ -47,12 +49,13 @@ def what_is_lost(plan: Plan, names: Sequence[str]) -> str:
 
 
 async def expel(plan: Plan, fleet: Fleet, names: Sequence[str]) -> list[str]:
-    """Uninstalls these hosts, and revokes their certificates even if they are down. Returns remarks."""
-    manager = await fleet.reach(plan, plan.manager)
-    await in_thread(manager.check, *_roost(plan, "config", "list", _REVOKED))  # its daemons must be up
+    """Uninstalls these hosts, and revokes their credentials even if they are down. Returns remarks."""
+    manager, is_builtin = await fleet.reach(plan, plan.manager), plan.pool.engine == BUILTIN
+    if is_builtin:
+        await in_thread(manager.check, *_roost(plan, "config", "list", _REVOKED))  # its daemons must be up
     undone = await removal.uninstall(plan, fleet, names)
     for name in names:
-        await in_thread(_revoke, plan, manager, name)
+        await in_thread(_revoke if is_builtin else _revoke_token, plan, manager, name)
     left = (
         f"{name} is shut out of the pool, but Roost's files are still on it. {why}"
         for name, why in undone.failed.items()
@@ -69,6 +72,11 @@ def _revoke(plan: Plan, manager: Remote, name: str) -> None:
             raise RoostError(
                 f"The certificate of {name} is not revoked: {error} Finish with: roost {shlex.join(setting)}"
             ) from None
+
+
+def _revoke_token(plan: Plan, manager: Remote, name: str) -> None:
+    manager.check(*trust.revoke(plan, name).argv)
+    manager.check(*htcondor.MASTER.reconfigure().argv)
 
 
 def _roost(plan: Plan, *words: str) -> list[str]:

@@ -9,14 +9,15 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from roost.admin.host_names import in_ranges
 from roost.cli.output import print_json, tell
 from roost.cli.parser import FAILED, Parser, UsageError, refuse_if_readonly
 from roost.display import counted, safe
+from roost.install.facts import Problem
 from roostd.errors import RoostError
 
 if TYPE_CHECKING:
     from roost.cli.operator import TerminalOperator
-    from roost.install.facts import Problem
     from roost.install.fleet import Fleet
     from roost.install.plan import Plan
     from roost.install.results import Check, Outcome, Pending, Review
@@ -171,6 +172,7 @@ def _report(outcome: Outcome, checks: Sequence[Check], as_json: bool) -> int:
     unproven = [check for check in checks if not check.passed]
     for line in (*outcome.remarks, *(f"{check.host}: {check.text}" for check in unproven)):
         tell(line)
+    _tell_problems([Problem(check.host, "", note) for check in checks for note in check.notes])
     if as_json:
         print_json(
             {
@@ -178,7 +180,7 @@ def _report(outcome: Outcome, checks: Sequence[Check], as_json: bool) -> int:
                 "Changes": list(map(_change_json, outcome.made)),
                 "RolledBack": outcome.rolled_back,
                 "Failed": [{"Host": host, "Reason": why} for host, why in outcome.failed.items()],
-                "Checks": [{"Host": c.host, "Passed": c.passed, "Text": c.text} for c in checks],
+                "Checks": list(map(_check_json, checks)),
             }
         )
     if outcome.rolled_back:
@@ -189,7 +191,10 @@ def _report(outcome: Outcome, checks: Sequence[Check], as_json: bool) -> int:
         tell(f"{name} lacks {_names(lacking)}. Put right what is said above, and run this again.")
     elif not as_json:
         made = f"Made {_amount(outcome.made)}" if outcome.made else "There was nothing to change"
-        proof = f", and verified {counted(len(checks), 'execute host')}" if checks else ""
+        ran = [check for check in checks if check.host in review.plan.having("execute")]
+        proof = f", and verified {counted(len(ran), 'execute host')}" if ran else ""
+        if able := [check.host for check in checks if check.can_checkpoint]:
+            print(f"Jobs can be checkpointed on {in_ranges(able)}.")
         print(f"{made}{proof}. `roost --pool {name}` opens the pool.")
     return FAILED if outcome.rolled_back or outcome.failed or unproven or review.blocked else 0
 
@@ -197,6 +202,17 @@ def _report(outcome: Outcome, checks: Sequence[Check], as_json: bool) -> int:
 def _change_json(pending: Pending) -> dict[str, str]:
     host, step, change = pending
     return {"Host": host, "Step": step, "Summary": change.summary, "Diff": change.diff}
+
+
+def _check_json(check: Check) -> dict[str, object]:
+    host, passed, text, can_checkpoint, notes = check
+    return {
+        "Host": host,
+        "Passed": passed,
+        "Text": text,
+        "CanCheckpoint": can_checkpoint,
+        "Notes": list(notes),
+    }
 
 
 def _describe(pending: Sequence[Pending]) -> str:

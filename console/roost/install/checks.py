@@ -5,14 +5,16 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
+from roost.display import counted
 from roost.install.facts import Facts, Problem
-from roost.install.plan import Plan
+from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, HTCONDOR, MANAGER, SUBMIT, Plan
 from roost.install.step import is_loopback
 
 _LEAST_DISK = 200 << 20
 _LITTLE_DISK = 2 << 30
 _SKEW_TO_MENTION = 5
 _SKEW_THAT_BREAKS = 86400  # certificates are backdated, but not by much more
+_GOOD_CRIU = 4
 _NETWORK_FILE_SYSTEMS = ("nfs", "nfs4", "cifs", "smb3", "ceph", "lustre", "fuse.sshfs", "fuse.glusterfs")
 
 
@@ -23,6 +25,8 @@ def problems(plan: Plan, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
         yield from _clock(plan, name, everyone)
         yield from _names(name, everyone)
         yield from _firewall(name, facts)
+        yield from _checkpoints(plan, name, facts)
+    yield from _engine(plan, everyone)
     yield from _twins(everyone)
     yield from _uids(everyone)
 
@@ -100,6 +104,58 @@ def _firewall(name: str, facts: Facts) -> Iterator[Problem]:
     if facts.firewall:
         opener = "Roost opens" if facts.firewall in ("ufw", "firewalld") else "you must open"
         yield Problem(name, "firewall", f"{facts.firewall} filters what comes in; {opener} the pool's ports.")
+
+
+def _checkpoints(plan: Plan, name: str, facts: Facts) -> Iterator[Problem]:
+    """Only a real dump and restore can tell that a CRIU works, and the startd makes those."""
+    host, criu = plan.host(name), facts.criu
+    if plan.pool.engine != BUILTIN or EXECUTE not in host.roles:
+        return
+    lost = "no standard-universe job runs there, and an evicted job keeps only what it saved itself"
+    remedy = f"Install CRIU {_GOOD_CRIU} or newer, or give its path as `criu` in the plan."
+    if criu is None:
+        lacked = f"program {plan.criu(host)}" if plan.criu(host) else "criu"
+        yield Problem(name, "checkpoints", f"It has no {lacked}, so {lost}. {remedy}")
+    elif not criu.version:
+        yield Problem(name, "checkpoints", f"{criu.path} does not answer as CRIU, so {lost}. {remedy}")
+    elif int(criu.version.partition(".")[0]) < _GOOD_CRIU:
+        message = (
+            f"Its CRIU is {criu.version}, which may fail on a recent kernel. If it does, {lost}. {remedy}"
+        )
+        yield Problem(name, "checkpoints", message)
+    domains = {plan.host(server).checkpoint_domain.lower() for server in plan.having(CHECKPOINT)}
+    if host.checkpoint_domain and host.checkpoint_domain.lower() not in domains:
+        message = (
+            f"No checkpoint server has its domain, {host.checkpoint_domain}, so its images go elsewhere."
+        )
+        yield Problem(name, "checkpoints", message)
+
+
+def _engine(plan: Plan, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
+    """A pool moves as a whole, so what is in the way of a move also blocks the manager, and with it all."""
+    if plan.pool.engine == BUILTIN:
+        message = (
+            "It runs HTCondor, and a pool cannot move back. "
+            f'Keep engine = "{HTCONDOR}", or run `roost uninstall` first.'
+        )
+        yield from (Problem(n, "engine", message, True) for n, f in everyone.items() if f.engine == HTCONDOR)
+        return
+    moving = {name: facts for name, facts in everyone.items() if facts.engine == BUILTIN}
+    obstacles = {name: _undrained(name, facts) for name, facts in moving.items() if facts.queued != 0}
+    managers = [name for name in plan.having(MANAGER) if name in moving]
+    for name in plan.having(SUBMIT) if managers else ():
+        if name not in everyone:
+            obstacles[name] = f"{name} is out of reach and may have jobs. Wake it, or `roost node remove` it."
+    for name, obstacle in obstacles.items():
+        message = f"The pool cannot move to HTCondor until its queues are empty: {obstacle}"
+        yield Problem(managers[0] if managers else name, "engine", message, blocks=True)
+
+
+def _undrained(name: str, facts: Facts) -> str:
+    if facts.queued is None:
+        return f"that of {name} cannot be read. `roost doctor` may say why."
+    jobs = counted(facts.queued, "job")
+    return f"{name} has {jobs}. `roost q --global` lists them; let them end, or `roost rm` them."
 
 
 def _twins(everyone: Mapping[str, Facts]) -> Iterator[Problem]:

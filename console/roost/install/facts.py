@@ -34,6 +34,11 @@ class Python(NamedTuple):
     package: str = ""  # set if the host has yet to install it
 
 
+class Criu(NamedTuple):
+    path: str
+    version: str  # empty if it does not say
+
+
 @dataclass(frozen=True)
 class Facts:
     """The defaults describe a plain host, so a test names only what matters to it."""
@@ -49,6 +54,7 @@ class Facts:
     selinux: bool = False  # enforcing
     python: Python | None = Python("/usr/bin/python3", (3, 11))  # noqa: RUF009 - new enough for Roost
     default_python: str = "3.11"
+    criu: Criu | None = Criu("/usr/sbin/criu", "4.1")  # noqa: RUF009
     cpus: int = 1
     memory: int = 1 << 32  # bytes
     free_disk: Mapping[str, int] = field(default_factory=dict)  # bytes, for each of the plan's folders
@@ -63,7 +69,10 @@ class Facts:
     home_mark: str = ""  # of a home that is shared already: the same wherever it is the same folder
     authority: str = ""  # a digest of the authority that it trusts
     has_authority_key: bool = False
+    signing_key: str = ""  # a digest of the key with which it signs HTCondor's tokens
     pool: str = ""  # the pool that is installed here
+    engine: str = ""  # that pool's, once its daemons were first started
+    queued: int | None = 0  # jobs in its built-in queue; None if that cannot be read
     unfinished: frozenset[str] = frozenset()  # the summaries of changes that were begun and did not end
     notes: Mapping[str, Any] = field(default_factory=dict)  # what earlier runs left with `Remote.note`
 
@@ -81,6 +90,7 @@ class Facts:
         typed = {
             "glibc": tuple(report["glibc"]),
             "python": python and Python(python[0], tuple(python[1]), python[2]),
+            "criu": report["criu"] and Criu(*report["criu"]),
             "addresses": tuple(report["addresses"]),
             "accounts": tuple(Account(*each) for each in report["accounts"]),
             "mounts": tuple(Mount(*each) for each in report["mounts"]),

@@ -8,6 +8,7 @@ SETTINGS = "/etc/roost"
 GLOBAL_FILE = f"{SETTINGS}/roost.conf"
 LOCAL_FILE = f"{SETTINGS}/local.conf"
 CHECK_FILE = f"{SETTINGS}/check.conf"  # only while a host is being verified
+ENGINE_FILE = f"{SETTINGS}/engine"  # only where it is not the built-in one
 AUTHORITY = f"{SETTINGS}/tls/ca.pem"
 HOST_KEY = f"{SETTINGS}/tls/host.key"
 STATE_LINK = f"{SETTINGS}/state"

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from roostd.errors import RoostError
 
 MANAGER, SUBMIT, EXECUTE, CHECKPOINT = ROLES = ("manager", "submit", "execute", "checkpoint")
-ENGINES = ("builtin", "htcondor")
+BUILTIN, HTCONDOR = ENGINES = ("builtin", "htcondor")
 POLICIES = ("desktop", "always", "nights", "group")
 HOME_KINDS = ("nfs", "existing", "none")
 ACCOUNT_KINDS = ("nis", "existing", "local")
@@ -25,12 +25,14 @@ _SPAN = re.compile(r"\s*([0-9]{1,9})\s*(?:-\s*([0-9]{1,9})\s*)?")
 @dataclass(frozen=True)
 class Identity:
     name: str
-    engine: str = "builtin"
+    engine: str = BUILTIN
+    prefix: str = ""  # of HTCondor on every host; by default the one that is there, or else its package
     policy: str = "desktop"
     admin_mail: str = ""
     service_account: str = "roost"
     filesystem_domain: str = ""  # by default the pool's name, if the home is shared
     mail_domain: str = ""
+    criu: str = ""  # its path on every execute host; by default the one on PATH
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,7 @@ class Accounts:
 class Ports:
     collector: int = 9618
     schedd: int = 9619
+    checkpoint: int = 9620
     nfs: int = 2049
     ypserv: int = 834
     yppasswdd: int = 836
@@ -79,6 +82,8 @@ class Host:
     address: str = ""  # how the other hosts reach it; by default the address at which SSH did
     owners: tuple[str, ...] = ()
     policy: str = ""  # by default the pool's
+    criu: str = ""  # by default the pool's
+    checkpoint_domain: str = ""  # its images go to the checkpoint servers that have the same
     settings: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -136,6 +141,10 @@ class Plan:
             if host.name == name:
                 return host
         raise RoostError(f"The plan of {self.pool.name} has no host {name!r}.")
+
+    def criu(self, host: Host) -> str:
+        """Empty for the one on its PATH."""
+        return host.settings.get("CRIU") or host.criu or self.settings.get("CRIU") or self.pool.criu
 
     def ssh_address(self, host: Host) -> str:
         """As `--pool` takes it."""

@@ -131,7 +131,7 @@ class _Reader:
         if type(value) is not type(like):
             wanted = "text in quotes" if isinstance(like, str) else "a whole number, with no quotes"
             raise self._fault(key, f"{key[-1]} takes {wanted}.")
-        if isinstance(value, str) and key[-1] in ("path", "software", "state", "commands"):
+        if isinstance(value, str) and key[-1] in ("path", "software", "state", "commands", "prefix"):
             return value.rstrip("/") or value
         return value
 

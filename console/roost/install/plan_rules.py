@@ -18,7 +18,7 @@ from roost.install.plan import Host, Plan
 from roost.pools.ssh.address import Address
 from roostd.errors import RoostError, SourceError
 from roostd.lang.config import Config
-from roostd.options import option_for
+from roostd.options import Kind, option_for
 from roostd.settings import Settings, defaults
 
 Key = tuple[str | int, ...]  # ("home", "kind"), or ("hosts", 2, "roles")
@@ -28,7 +28,8 @@ _WORD = r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}"
 _WORD_ADVICE = "Use up to 64 letters, digits, '.', '-' and '_'."
 # Uninstalling deletes Roost's folders, so none of them may be one that holds anything else.
 _SYSTEM_FOLDER = r"/(bin|boot|etc|home|lib|lib64|mnt|opt|root|run|sbin|srv|tmp|usr(/\w+)?|var(/\w+)?)?"
-_OWN_SETTINGS = ("FULL_HOSTNAME", "LOCAL_CONFIG_FILE", "SERVICE_ACCOUNT", "COLLECTOR_PORT", "SCHEDD_PORT")
+_OWN_PORTS = ("COLLECTOR_PORT", "SCHEDD_PORT", "CKPT_SERVER_PORT")
+_OWN_SETTINGS = ("FULL_HOSTNAME", "LOCAL_CONFIG_FILE", "SERVICE_ACCOUNT", *_OWN_PORTS)
 
 
 class Fault(NamedTuple):
@@ -42,7 +43,9 @@ def faults(plan: Plan) -> Iterator[Fault]:
     yield from _sharing(plan)
     yield from _folders(plan)
     yield from _ports(plan)
-    yield from _settings(("settings",), plan.settings)
+    yield from _settings(("settings",), plan.settings, plan)
+    if plan.pool.engine == model.HTCONDOR:
+        yield from _htcondor(plan)
 
 
 def suggest(word: str, choices: Sequence[str]) -> str:
@@ -78,13 +81,15 @@ def _pool(plan: Plan) -> Iterator[Fault]:
         yield Fault(("pool", "service_account"), "the service account cannot be root. Leave the key out.")
     yield from _like(("pool", "filesystem_domain"), pool.filesystem_domain, _WORD, "a domain")
     yield from _like(("pool", "mail_domain"), pool.mail_domain, _WORD, "a domain")
+    if pool.criu:
+        yield from _path(("pool", "criu"), pool.criu)
     yield from _like(("ssh", "user"), plan.ssh.user, r"\w[\w.@+-]*", "an account's name")
 
 
 def _hosts(plan: Plan) -> Iterator[Fault]:
     seen: set[str] = set()
     for index, host in enumerate(plan.hosts):
-        yield from _host(("hosts", index), host)
+        yield from _host(("hosts", index), host, plan)
         if host.name.lower() in seen:
             yield Fault(("hosts", index, "name"), f"{host.name} is listed twice. Give it all its roles once.")
         seen.add(host.name.lower())
@@ -100,7 +105,7 @@ def _hosts(plan: Plan) -> Iterator[Fault]:
         yield Fault(key, f"a pool has one manager, and both {managers[0]} and {managers[1]} have that role.")
 
 
-def _host(key: Key, host: Host) -> Iterator[Fault]:
+def _host(key: Key, host: Host, plan: Plan) -> Iterator[Fault]:
     yield from _like((*key, "name"), host.name or " ", _WORD, "a host's name")
     if not host.roles:
         yield Fault((*key, "roles"), f'{host.name} has no role. Write roles = ["execute"].')
@@ -108,6 +113,9 @@ def _host(key: Key, host: Host) -> Iterator[Fault]:
         yield from _one_of((*key, "roles"), role, model.ROLES, "a role")
     for owner in host.owners:
         yield from _account((*key, "owners"), owner)
+    if host.criu:
+        yield from _path((*key, "criu"), host.criu)
+    yield from _like((*key, "checkpoint_domain"), host.checkpoint_domain, _WORD, "a domain")
     if host.policy:
         yield from _one_of((*key, "policy"), host.policy, model.POLICIES, "a policy")
     try:
@@ -118,7 +126,7 @@ def _host(key: Key, host: Host) -> Iterator[Fault]:
         ipaddress.ip_address(host.address.replace("%", " ") or "::1")
     except ValueError:
         yield Fault((*key, "address"), f"{host.address!r} is not an IP address. For a name, use `ssh`.")
-    yield from _settings((*key, "settings"), host.settings)
+    yield from _settings((*key, "settings"), host.settings, plan)
 
 
 def _sharing(plan: Plan) -> Iterator[Fault]:
@@ -163,29 +171,46 @@ def _ports(plan: Plan) -> Iterator[Fault]:
         yield Fault(("ssh", "port"), "a port is a number from 1 to 65535.")
     taken: dict[int, str] = {}
     for name, port in asdict(plan.ports).items():
+        if name == "checkpoint" and not plan.having(model.CHECKPOINT) and port == model.Ports.checkpoint:
+            continue  # nothing listens there, so a plan may have given it to another
         if not 0 < port < 65536:
             yield Fault(("ports", name), "a port is a number from 1 to 65535.")
         elif taken.setdefault(port, name) != name:
             yield Fault(("ports", name), f"{name} and {taken[port]} cannot both have port {port}.")
-    if plan.ports.collector < 1024:
-        yield Fault(("ports", "collector"), "the collector does not run as root. Choose 1024 or above.")
+    for name, what in (("collector", "the collector"), ("checkpoint", "the checkpoint server")):
+        if getattr(plan.ports, name) < 1024:
+            yield Fault(("ports", name), f"{what} does not run as root. Choose 1024 or above.")
 
 
-def _settings(key: Key, settings: Mapping[str, str]) -> Iterator[Fault]:
+def _htcondor(plan: Plan) -> Iterator[Fault]:
+    if plan.pool.prefix:
+        yield from _path(("pool", "prefix"), plan.pool.prefix)
+    for key, path in ((("pool", "prefix"), plan.pool.prefix), (("folders", "state"), plan.folders.state)):
+        advice = "Use only letters, digits, '/', '.', '+', '-' and '_'."
+        yield from _like(key, path, r"[A-Za-z0-9/._+-]+", "a path that HTCondor's settings can hold", advice)
+    if plan.pool.service_account == "condor":
+        message = "the account condor is HTCondor's own, and cannot own a job. Leave the key out."
+        yield Fault(("pool", "service_account"), message)
+
+
+def _settings(key: Key, settings: Mapping[str, str], plan: Plan) -> Iterator[Fault]:
     for name, value in settings.items():
         yield from _like((*key, name), name or " ", r"[A-Za-z_][A-Za-z0-9_.]*", "a setting's name")
         if not value.isprintable() or value.rstrip().endswith("\\"):
             yield Fault((*key, name), f"the value of {name} must be one line that does not end in \\.")
         if name.upper() in _OWN_SETTINGS:
             yield Fault((*key, name), f"{name} follows from the rest of the plan. Leave it out.")
-        elif complaint := _wrong_kind(name, value):
+        elif complaint := _wrong_kind(name, value, plan.pool.engine):
             yield Fault((*key, name), complaint)
 
 
 @cache
-def _wrong_kind(name: str, value: str) -> str:
+def _wrong_kind(name: str, value: str, engine: str) -> str:
     """Daemons that are running would keep their old settings, and say so only in their logs."""
-    if "$" in value or not option_for(name):  # a macro may mean something else on each host
+    option = option_for(name)
+    if "$" in value or not option:  # a macro may mean something else on each host
+        return ""
+    if engine == model.HTCONDOR and option.kind is not Kind.EXPRESSION:  # it takes more than Roost does
         return ""
     given = {**defaults(), name.rpartition(".")[2]: value}
     try:

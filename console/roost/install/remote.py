@@ -41,7 +41,7 @@ class Remote:
         skew = self.ask("clock") - (sent + time.time()) / 2
         folders = [plan.folders.software, plan.folders.state]
         home = plan.home.path if plan.home.kind == "existing" else ""
-        report = self.ask("facts", names=plan.names, folders=folders, home=home)
+        report = self.ask("facts", names=plan.names, folders=folders, home=home, criu=plan.criu(host))
         address = host.address or report["address"]
         login = self.connection.host.user
         return Facts.from_report({**report, "clock_skew": skew, "address": address, "login": login})

@@ -59,3 +59,5 @@ class Check(NamedTuple):
     host: str
     passed: bool
     text: str  # what was seen, or what is wrong and what to do
+    can_checkpoint: bool | None = None  # None if it has not said
+    notes: tuple[str, ...] = ()  # what it lacks for borrowing a desktop, though jobs may run

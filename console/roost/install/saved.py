@@ -6,6 +6,7 @@ import os
 from pathlib import Path
 
 from roost.folders import settings_folder
+from roost.install.engines import pool_address
 from roost.install.plan import Plan
 from roost.install.plan_file import read_plan, write_plan
 from roost.pools import catalog
@@ -17,7 +18,7 @@ ON_MANAGER = "/etc/roost/plan.toml"
 def save(plan: Plan) -> None:
     """From now on `--pool NAME` reaches the pool, and `find` its plan."""
     write_plan(plan, path_of(plan.pool.name))
-    catalog.save_pool(plan.pool.name, plan.ssh_address(plan.host(plan.entrance)))
+    catalog.save_pool(plan.pool.name, pool_address(plan))
 
 
 def forget(name: str) -> None:

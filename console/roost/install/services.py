@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from roost.install import places
 from roost.install.changes import Run, run, script
 from roost.install.facts import Facts
 
 # After a reboot, the number in a stale pid file may be another program's.
-_MASTER_RUNS = 'pid=$(cat "$1" 2>/dev/null) && grep -qs roostd "/proc/$pid/cmdline"'
+_MASTER_RUNS = 'pid=$(cat "$1" 2>/dev/null) && grep -qs "$2" "/proc/$pid/cmdline"'
 
 _SYSTEMCTL = """
 systemctl "$1" "$2" && exit
@@ -37,6 +38,24 @@ fi || :
 """
 BOOT_TOOLS = ("update-rc.d", "chkconfig", "rc-update")
 _STOP_SECONDS = 900  # jobs are given time to vacate
+
+
+class Master(NamedTuple):
+    """The daemon that runs an engine's others."""
+
+    program: str
+    pid_file: str
+
+    def runs(self) -> Run:
+        """Succeeds if it does."""
+        return script(_MASTER_RUNS, self.pid_file, self.program)
+
+    def reconfigure(self) -> Run:
+        """Has the daemons reread their settings and credentials, if they are running."""
+        return script(f'if {_MASTER_RUNS}; then kill -HUP "$pid"; fi', self.pid_file, self.program)
+
+
+ROOST = Master("roostd", places.PID_FILE)
 
 
 def start(facts: Facts, name: str) -> list[Run]:
@@ -71,14 +90,11 @@ def unit_command(argv: Iterable[str]) -> str:
     return " ".join(map(_unit_word, argv))
 
 
-def master_runs() -> Run:
-    """Succeeds if Roost's master does."""
-    return script(_MASTER_RUNS, places.PID_FILE)
-
-
-def reconfigure() -> Run:
-    """Has Roost's daemons reread their settings and certificates, if they are running."""
-    return script(f'if {_MASTER_RUNS}; then kill -HUP "$pid"; fi', places.PID_FILE)
+def resume(facts: Facts, name: str, starter: str) -> Run:
+    """After an undoing: starts the service if its unit or init script is still there, or there again."""
+    if facts.systemd:
+        return script('[ ! -e "$1" ] || systemctl start "$2"', starter, name)
+    return script('[ ! -e "$1" ] || "$1" start', starter)
 
 
 def _unit_word(word: str) -> str:

@@ -12,6 +12,8 @@ from roost.install.changes import Action, Block, Change, Folder, Link, Run, Stat
 from roost.install.facts import Facts, Problem
 from roost.install.on_host.blocks import with_block
 from roost.install.plan import Host, Plan
+from roost.install.policies import PRESETS
+from roost.install.services import Master
 
 
 class File(NamedTuple):
@@ -84,6 +86,15 @@ class Site:
         addresses = (self.address_of(name) for name in self.plan.names if name != self.name)
         return list(dict.fromkeys(filter(None, addresses)))
 
+    @property
+    def policy(self) -> dict[str, str]:
+        """The settings that the plan and its presets give this host."""
+        plan, host = self.plan, self.host
+        return {**PRESETS[plan.pool.policy], **plan.settings, **PRESETS.get(host.policy, {}), **host.settings}
+
+    def runs(self, master: Master) -> bool:
+        return self.read.output(*master.runs().argv).ok
+
     def problem(self, kind: str, message: str, *, blocks: bool = False) -> Problem:
         return Problem(self.name, kind, message, blocks)
 
@@ -127,10 +138,11 @@ class Step(ABC):
     """
 
     name: ClassVar[str]
+    engine: ClassVar[str] = ""  # if it is for one alone
     files: ClassVar[Sequence[str]] = ()  # that it will read, so that all steps' come in one round trip
 
     def applies(self, site: Site) -> bool:
-        return True
+        return self.engine in ("", site.plan.pool.engine)
 
     def packages(self, site: Site) -> Iterable[str]:
         """What it needs installed, by the names of `site.facts.package_manager`."""

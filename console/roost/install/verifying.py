@@ -8,9 +8,11 @@ from contextlib import suppress
 from typing import Any
 
 from roost.install import places, services
+from roost.install.abilities import with_abilities
 from roost.install.fleet import Fleet
+from roost.install.htcondor import host as htcondor
 from roost.install.operator import Progress, Stage
-from roost.install.plan import EXECUTE, Plan
+from roost.install.plan import BUILTIN, EXECUTE, HTCONDOR, Plan
 from roost.install.remote import Remote
 from roost.install.results import Check, Outcome
 from roost.pools.ssh.threads import in_thread
@@ -58,14 +60,21 @@ async def verify(plan: Plan, fleet: Fleet, outcome: Outcome | None) -> list[Chec
 
     def conclude(remote: Remote) -> None:
         remote.execute("rm", "-f", places.CHECK_FILE)
-        remote.check(*services.reconfigure().argv)
+        remote.check(*_master(plan).reconfigure().argv)
         if remote.file(places.STATE_LINK).exists:
             remote.note(verified=checks[remote.name].passed)
 
     await fleet.each(plan, conclude, hosts)
+    if plan.pool.engine == BUILTIN:
+        with suppress(RoostError):  # then no job ran either, and the checks say why
+            checks = await in_thread(with_abilities, plan, await fleet.reach(plan, plan.entrance), checks)
     for check in checks.values():
         fleet.operator.show(Progress(check.host, Stage.DONE if check.passed else Stage.FAILED, check.text))
-    return [checks[name] for name in hosts]
+    return [checks[name] for name in plan.names if name in checks]
+
+
+def _master(plan: Plan) -> services.Master:
+    return htcondor.MASTER if plan.pool.engine == HTCONDOR else services.ROOST
 
 
 def _unproven(plan: Plan, outcome: Outcome) -> list[str]:
@@ -89,7 +98,7 @@ async def _run_jobs(plan: Plan, fleet: Fleet, hosts: list[str]) -> dict[str, Che
     def let_in(remote: Remote) -> None:
         text = _LET_IN.format(until=int(remote.ask("clock")) + 3 * PATIENCE, user=user)
         remote.check("sh", "-ec", 'cat >"$1.new"; mv "$1.new" "$1"', "sh", places.CHECK_FILE, input=text)
-        remote.check(*services.reconfigure().argv)
+        remote.check(*_master(plan).reconfigure().argv)
 
     checks = {name: Check(name, False, str(uids[name])) for name in hosts if not isinstance(uids[name], str)}
     opened = await fleet.each(plan, let_in, [name for name in hosts if name not in checks])
@@ -124,11 +133,18 @@ class _Trial:
             slots: list[dict[str, Any]] = json.loads(self._roost("status", "--json"))
         except RoostError:  # the collector may still be starting; the jobs will tell
             return []
-        excuses = {name: _excuse([slot for slot in slots if slot.get("Machine") == name]) for name in hosts}
+        excuses = {
+            name: _excuse([slot for slot in slots if slot.get("Machine") == self._machine(name)])
+            for name in hosts
+        }
         return [Check(name, True, f"It is {why}, so it took no job.") for name, why in excuses.items() if why]
 
     def _try(self, hosts: Sequence[str]) -> list[Check]:
-        self._as_user("tee", f"{self._folder}/check.sub", input=_SUBMIT_FILE.format(hosts="\n".join(hosts)))
+        self._as_user(
+            "tee",
+            f"{self._folder}/check.sub",
+            input=_SUBMIT_FILE.format(hosts="\n".join(map(self._machine, hosts))),
+        )
         cluster = str(json.loads(self._roost("submit", "check.sub", "--json"))["cluster"])
         try:
             self._roost("wait", cluster, "--timeout", str(PATIENCE))
@@ -155,15 +171,19 @@ class _Trial:
     def _why(self, name: str, job: str) -> str:
         try:
             slots = json.loads(self._roost("status", "--json"))
-            if any(slot.get("Machine") == name for slot in slots):
+            if any(slot.get("Machine") == self._machine(name) for slot in slots):
                 return self._roost("why", job).strip()
         except RoostError as error:
             return str(error)
         plan = self._plan
+        log = f"{htcondor.STATE}/log/StartLog" if plan.pool.engine == HTCONDOR else "log/startd.log"
         return (
             f"It has not reported to {plan.manager}. Check that it reaches port {plan.ports.collector}, "
-            f"and see its {plan.folders.state}/log/startd.log."
+            f"and see its {plan.folders.state}/{log}."
         )
+
+    def _machine(self, name: str) -> str:
+        return htcondor.machine(self._plan, name) if self._plan.pool.engine == HTCONDOR else name
 
     def _roost(self, *arguments: str) -> str:
         in_folder = 'cd "$1"; export ROOST_HOME="$1"; shift; exec "$@"'

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from roost.admin.daemons import host_of, list_daemons
+from roost.admin.doctor import borrowing
 from roost.admin.doctor.findings import Finding, Level, failed, passed, warning
 from roost.admin.nodes import is_master, problems_of
 from roost.display import counted, duration
@@ -50,11 +51,12 @@ async def examine(pool: Pool, *, alone: bool = False) -> list[Finding]:
             found.append(Finding("ssh", Level.SKIPPED, text, fix=fix))
         approved = settings.get("APPROVED_HOSTS")
         found += check_absent(daemons, approved.value.replace(",", " ").split() if approved else [])
-        machines = await pool.query(Table.MACHINES, Query(attrs=_OF_MACHINES))
+        machines = await pool.query(Table.MACHINES, Query(attrs=(*_OF_MACHINES, *borrowing.OF_MACHINES)))
         listed = {text_of(daemon, "Machine") for daemon in daemons}  # a removed one lingers, as silent
         present = [ad for ad in machines.rows if ad["State"] != "Silent" or ad["Name"] in listed]
         found += check_machines(present, time.time())
         found += await _check_queues(pool, daemons)
+        found += await borrowing.examine(pool, daemons, present)
     except RoostError as error:
         found.append(failed("daemons", "", str(error)))
     return found

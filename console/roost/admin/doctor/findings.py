@@ -14,7 +14,7 @@ from roostd.tables import natural
 # From the ground up, since trouble in one layer shows in those after it.
 LAYERS = (
     *("ssh", "system", "clocks", "names", "network", "mounts", "accounts", "uids"),
-    *("certificates", "settings", "daemons", "machines"),
+    *("certificates", "tokens", "settings", "daemons", "machines", "owners", "checkpoints"),
 )
 
 
@@ -59,7 +59,7 @@ def passed(layer: str, text: str) -> Finding:
 
 
 def merged(findings: Iterable[Finding]) -> list[Finding]:
-    """What is the same on several hosts is said once."""
+    """What is the same on several hosts is said once. Good news about no host in particular yields to bad."""
     hosts: defaultdict[Finding, set[str]] = defaultdict(set)
     for finding in findings:
         hosts[finding._replace(hosts=())].update(finding.hosts)
@@ -67,6 +67,6 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     kept = [
         finding._replace(hosts=tuple(sorted(names, key=natural)))
         for finding, names in hosts.items()
-        if finding.level is not Level.OK or finding.layer not in troubled
+        if finding.level is not Level.OK or names or finding.layer not in troubled
     ]
     return sorted(kept, key=lambda each: (LAYERS.index(each.layer), list(Level).index(each.level)))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,9 +12,11 @@ from typing import TYPE_CHECKING
 from roost.admin.doctor.findings import Finding, failed, passed, warning
 from roost.display import counted
 from roost.install import places
+from roost.install.htcondor import host as htcondor
 from roost.install.pipeline import Installation
-from roost.install.plan import SUBMIT, Plan
+from roost.install.plan import CHECKPOINT, HTCONDOR, SUBMIT, Plan
 from roost.install.plan_file import read_plan
+from roost.install.step import Site
 from roostd.errors import RoostError
 
 if TYPE_CHECKING:
@@ -26,10 +29,13 @@ _LAYERS = {
     "connection": "ssh",
     "clock": "clocks",
     "firewall": "network",
-    **{name: name for name in ("names", "uids", "certificates", "settings", "daemons")},
+    **{name: name for name in ("names", "uids", "certificates", "tokens", "settings", "daemons", "owners")},
+    "HTCondor settings": "settings",
+    **dict.fromkeys(("HTCondor daemons", "move"), "daemons"),
     **dict.fromkeys(("home", "existing home", "NFS server", "NFS client"), "mounts"),
     **dict.fromkeys(("accounts", "local accounts", "NIS master", "NIS client"), "accounts"),
 }
+_TRIED = ("firewall", "checkpoints")  # what the facts only suggest, a probe or the daemons can tell
 _DIAL = """
 import socket, sys
 for address, port in zip(sys.argv[1::2], sys.argv[2::2]):
@@ -57,7 +63,7 @@ async def examine(plan_file: Path, fleet: Fleet) -> list[Finding]:
 
 def from_review(review: Review, install: str) -> Iterator[Finding]:
     for problem in review.problems:
-        if problem.kind != "firewall":  # whether it is in the way is tried
+        if problem.kind not in _TRIED:
             report = failed if problem.blocks else warning
             yield report(_LAYERS.get(problem.kind, "system"), problem.host, problem.message)
     for host, step, change in review.pending:
@@ -90,11 +96,13 @@ def _probe(remote: Remote, review: Review, install: str) -> Iterator[Finding]:
     if plan.home.kind != "none" and remote.file(plan.home.path).kind == "hung":
         fix = "Check its server. It comes back when that does."
         yield failed("mounts", host, f"{plan.home.path} does not answer.", fix)
-    shown = remote.output(*places.certificates(plan, "show"))
-    if not shown.ok:  # the software is missing, as the review says
+    if not remote.output(places.python(plan), "-V").ok:  # the software is missing, as the review says
         return
-    if problem := json.loads(shown.out)["problem"]:
-        yield failed("certificates", host, problem, install)
+    if plan.pool.engine == HTCONDOR:
+        yield from _try_token(Site(plan, plan.host(host), remote, review.facts), install)
+    elif (shown := remote.output(*places.certificates(plan, "show"))).ok:
+        problem = json.loads(shown.out)["problem"]
+        yield from [failed("certificates", host, problem, install)] if problem else []
     doors = [(name, port, what) for name, port, what in _doors(plan) if name != host and name in review.facts]
     targets = [word for name, port, _ in doors for word in (review.facts[name].address, str(port))]
     dialled = remote.execute(places.python(plan), "-I", "-c", _DIAL, *targets, timeout=10 + 3 * len(doors))
@@ -106,6 +114,22 @@ def _probe(remote: Remote, review: Review, install: str) -> Iterator[Finding]:
             )
 
 
+def _try_token(site: Site, install: str) -> Iterator[Finding]:
+    """If the collector is out of reach, other checks say so."""
+    tried = site.read.output(
+        htcondor.release(site).tool("condor_ping"), "-verbose", "-type", "collector", "DAEMON"
+    )
+    if tried.ok:
+        yield passed("tokens", "The manager accepts every host's token.")
+    elif re.search("AUTHENTICATE|DENIED|not authorized", tried.out + tried.err):
+        yield failed(
+            "tokens", site.name, "The manager refuses its token.", f"Delete {htcondor.TOKEN} there. {install}"
+        )
+
+
 def _doors(plan: Plan) -> list[tuple[str, int, str]]:
+    if plan.pool.engine == HTCONDOR:
+        return [(name, plan.ports.collector, "HTCondor") for name in plan.names]
     schedds = [(name, plan.ports.schedd, "schedd") for name in plan.having(SUBMIT)]
-    return [(plan.manager, plan.ports.collector, "collector"), *schedds]
+    servers = [(name, plan.ports.checkpoint, "checkpoint server") for name in plan.having(CHECKPOINT)]
+    return [(plan.manager, plan.ports.collector, "collector"), *schedds, *servers]

@@ -15,6 +15,9 @@ from roost.install.on_host import disk, homes, programs, release, survey
 from roost.install.on_host.programs import Refusal
 from roost.install.on_host.record import Record
 
+# The steps after which a host belongs to an engine, the later first.
+_ENGINES = (("HTCondor daemons", "htcondor"), ("move", "htcondor"), ("daemons", "builtin"))
+
 
 class Agent:
     """Each public method is a request."""
@@ -33,9 +36,12 @@ class Agent:
     def clock(self) -> float:
         return time.time()
 
-    def facts(self, names: "list[str]", folders: "list[str]", home: str) -> "dict[str, object]":
+    def facts(self, names: "list[str]", folders: "list[str]", home: str, criu: str) -> "dict[str, object]":
         record = Record()
         report = survey.report(names, folders, home, self._ssh_connection)
+        report["criu"] = survey.criu(criu)
+        started = {entry["step"] for entry in record.entries if entry["ended"]}
+        report["engine"] = next((engine for step, engine in _ENGINES if step in started), "")
         return dict(report, pool=record.pool, unfinished=record.unfinished, notes=record.notes)
 
     def files(self, paths: "list[str]") -> "list[Any]":

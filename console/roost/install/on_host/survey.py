@@ -1,5 +1,6 @@
 """Gathering the fields of `facts.Facts`."""
 
+import contextlib
 import glob
 import grp
 import hashlib
@@ -24,6 +25,7 @@ def report(names: "list[str]", folders: "list[str]", home: str, ssh_connection: 
     addresses = _addresses()
     local = {line.partition(":")[0] for line in disk.read("/etc/passwd").splitlines()}
     authority = disk.read("/etc/roost/tls/ca.pem")
+    signing_key = disk.read("/etc/roost/htcondor/passwords.d/POOL")
     free = disk.unless_hung(_free_bytes, folders, None)
     resolved = disk.unless_hung(_resolve, names, [])
     return {
@@ -48,9 +50,20 @@ def report(names: "list[str]", folders: "list[str]", home: str, ssh_connection: 
         "groups": {each.gr_name: each.gr_gid for each in reversed(grp.getgrall())},
         "authority": hashlib.sha256(authority.strip().encode()).hexdigest() if authority else "",
         "has_authority_key": os.path.exists("/etc/roost/tls/ca.key"),
+        "signing_key": hashlib.sha256(signing_key.encode()).hexdigest() if signing_key else "",
+        "queued": _queued("/etc/roost/state/spool/queue.db"),
         "home_mark": disk.unless_hung(_mark, [home], "")[0] if home else "",
         "mounts": _mounts(),  # after the home was looked at, which wakes an automounter
     }
+
+
+def criu(path: str) -> "list[str] | None":
+    """The one at `path`, or else on PATH."""
+    found = shutil.which(path or "criu", path=PATH)
+    if found is None:
+        return None
+    version = re.search(r"^Version: (\d+(\.\d+)*)", execute([found, "--version"])[1], re.M)
+    return [found, version.group(1) if version else ""]
 
 
 def _have(program: str) -> bool:
@@ -139,6 +152,20 @@ def _mark(folder: str) -> str:
         status = os.fstat(handle)
         os.close(handle)
     return f"{status.st_ino}:{status.st_ctime_ns}"
+
+
+def _queued(queue: str) -> "int | None":
+    """Without the jobs of a submit that was cut off."""
+    if not os.path.exists(queue):
+        return 0
+    try:
+        import sqlite3  # a host with no queue may lack it
+
+        with contextlib.closing(sqlite3.connect(queue)) as database:
+            committed = "SELECT count(*) FROM jobs WHERE cluster IN (SELECT id FROM clusters)"
+            return int(database.execute(committed).fetchone()[0])
+    except Exception:
+        return None
 
 
 def _mounts() -> "list[list[str]]":

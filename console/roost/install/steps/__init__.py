@@ -5,6 +5,11 @@ from roost.install.steps.certificates import Certificates
 from roost.install.steps.daemons import Daemons
 from roost.install.steps.existing_home import ExistingHome
 from roost.install.steps.firewall import Firewall
+from roost.install.steps.htcondor_daemons import HtcondorDaemons
+from roost.install.steps.htcondor_move import HtcondorMove
+from roost.install.steps.htcondor_settings import HtcondorSettings
+from roost.install.steps.htcondor_software import HtcondorSoftware
+from roost.install.steps.htcondor_tokens import HtcondorTokens
 from roost.install.steps.local_accounts import LocalAccounts
 from roost.install.steps.nfs_client import NfsClient
 from roost.install.steps.nfs_server import NfsServer
@@ -27,5 +32,10 @@ _WORK: list[Step] = [
     Settings(),
     Certificates(),
     Daemons(),
+    HtcondorSoftware(),
+    HtcondorSettings(),
+    HtcondorTokens(),
+    HtcondorMove(),
+    HtcondorDaemons(),
 ]
 STEPS: list[Step] = [Packages(_WORK), Firewall(_WORK), *_WORK]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from roost.install import places, services
 from roost.install.changes import Call, Change, Folder, run
+from roost.install.plan import BUILTIN
 from roost.install.step import Site, Step
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 class Certificates(Step):
     name = "certificates"
+    engine = BUILTIN
 
     def packages(self, site: Site) -> list[str]:
         return ["openssl"]
@@ -43,7 +45,7 @@ class Certificates(Step):
 
         yield from site.ensure(
             f"Certify it as {site.name}: {', '.join(roles)}",
-            then=[Call(certify), services.reconfigure()],
+            then=[Call(certify), services.ROOST.reconfigure()],
             needed=is_new_authority or not _is_good(site, held),
         )
 

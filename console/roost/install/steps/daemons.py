@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Iterator
 
 from roost.install import places, services
 from roost.install.changes import Change, Write, script
 from roost.install.facts import Problem
-from roost.install.plan import MANAGER, SUBMIT
+from roost.install.plan import BUILTIN, CHECKPOINT, MANAGER, SUBMIT
 from roost.install.step import Opening, Site, Step
+from roost.install.steps import listening
 from roost.install.steps.software import release_folder
 
 SERVICE = "roost"
 UNIT_FILE = f"/etc/systemd/system/{SERVICE}.service"
 INIT_SCRIPT = f"/etc/init.d/{SERVICE}"
-
-_SOCKETS = ("/proc/net/tcp", "/proc/net/tcp6")
-_LISTENER = re.compile(r":([0-9A-F]{4}) 0+:0000 0A ")
 
 _UNIT = """\
 # Written by `roost install`, for {purpose}.
@@ -81,31 +78,25 @@ if [ -S "$1/run/master.sock" ] && grep -qs roostd "/proc/$(cat "$1/run/master.pi
 journalctl --unit roost --lines 8 --output cat --no-pager >&2
 exit 1
 """
-_RESUME_UNIT = '[ ! -e "$1" ] || systemctl start roost'
 
 
 class Daemons(Step):
     name = "daemons"
-    files = (UNIT_FILE, INIT_SCRIPT, *_SOCKETS)
+    engine = BUILTIN
+    files = (UNIT_FILE, INIT_SCRIPT, *listening.SOCKETS)
 
     def openings(self, site: Site) -> Iterator[Opening]:
         if MANAGER in site.host.roles:
             yield Opening(site.plan.ports.collector, "tcp", "the collector")
         if SUBMIT in site.host.roles:
             yield Opening(site.plan.ports.schedd, "tcp", "the schedd")
+        if CHECKPOINT in site.host.roles:
+            yield Opening(site.plan.ports.checkpoint, "tcp", "the checkpoint server")
 
     def problems(self, site: Site) -> Iterator[Problem]:
-        any_tool = 'for tool; do command -v "$tool" && exit; done'
-        if not (site.facts.systemd or site.read.output(*script(any_tool, *services.BOOT_TOOLS).argv).ok):
-            message = f"Roost does not know how it boots. Have it run `{INIT_SCRIPT} start` then."
-            yield site.problem("system", message)
-        listening = {
-            int(port, 16) for table in _SOCKETS for port in _LISTENER.findall(site.read.file(table).text)
-        }
-        for port, _, purpose in self.openings(site):
-            if port in listening and not _is_running(site):
-                message = f"Port {port}, for {purpose}, is in use. Stop what listens there, or see [ports]."
-                yield site.problem("ports", message, blocks=True)
+        yield from listening.boot_problems(site, INIT_SCRIPT)
+        if not site.runs(services.ROOST):
+            yield from listening.port_problems(site, self.openings(site))
 
     def waits_for(self, site: Site) -> str:
         return site.plan.manager
@@ -115,21 +106,15 @@ class Daemons(Step):
         start = [*services.enable(facts, SERVICE), *services.restart(facts, SERVICE)]
         if facts.systemd:
             start.append(script(_AWAIT_MASTER, site.plan.folders.state, patience=60))
-        # When an upgrade is rolled back, the former unit or script is there again, and is started.
-        resume = _RESUME_UNIT if facts.systemd else '[ ! -e "$1" ] || "$1" start'
         is_new = not site.read.file(starter.path).exists
         yield from site.ensure(
             "Start the daemons afresh, and at every boot",
             starter,
             then=[*services.reread_units(facts), *start],
-            needed=not _is_running(site),
+            needed=not site.runs(services.ROOST),
             undo=[*services.stop(facts, SERVICE), *(services.disable(facts, SERVICE) if is_new else [])],
-            after_undo=[*services.reread_units(facts), script(resume, starter.path)],
+            after_undo=[*services.reread_units(facts), services.resume(facts, SERVICE, starter.path)],
         )
-
-
-def _is_running(site: Site) -> bool:
-    return site.read.output(*services.master_runs().argv).ok
 
 
 def _starter(site: Site) -> Write:
@@ -140,6 +125,8 @@ def _starter(site: Site) -> Write:
     purpose = (
         f"{site.name} as {plan.pool.service_account}, ports {plan.ports.collector} and {plan.ports.schedd}"
     )
+    if CHECKPOINT in site.host.roles:
+        purpose += f", and {plan.ports.checkpoint} for checkpoints"
     if site.facts.systemd:
         return Write(UNIT_FILE, _UNIT.format(purpose=purpose, command=services.unit_command(command)))
     text = _SCRIPT.format(purpose=purpose, command=shlex.join(command), pid_file=places.PID_FILE)

@@ -40,12 +40,14 @@ class ServiceAccount(Step):
         name = site.plan.pool.service_account
         if site.facts.account(name) is None:
             uid = _uid(site)
-            group = "theirs" if name in site.facts.groups else "ours"
-            yield Change(
-                f"Add the service account {name}" + (f", uid {uid}" if uid else ""),
-                [script(_ADD, name, str(uid or ""))],
-                undo=[script(_REMOVE, name, group, patience=5)],
+            yield add_account(
+                site, name, uid, f"Add the service account {name}" + (f", uid {uid}" if uid else "")
             )
+
+
+def add_account(site: Site, name: str, uid: int | None, summary: str) -> Change:
+    group = "theirs" if name in site.facts.groups else "ours"
+    return Change(summary, [script(_ADD, name, str(uid or ""))], [script(_REMOVE, name, group, patience=5)])
 
 
 def _uid(site: Site) -> int | None:

@@ -8,12 +8,12 @@ from dataclasses import replace
 from roost.install import places, saved, services
 from roost.install.changes import Change, Folder, Link, State, Write
 from roost.install.facts import Mount, Problem
-from roost.install.plan import EXECUTE, MANAGER, SUBMIT
+from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, MANAGER, SUBMIT
 from roost.install.plan_file import plan_text
 from roost.install.policies import PRESETS
 from roost.install.step import Site, Step
 
-_DAEMONS = {MANAGER: "COLLECTOR, NEGOTIATOR", SUBMIT: "SCHEDD", EXECUTE: "STARTD"}
+DAEMONS = {MANAGER: "COLLECTOR, NEGOTIATOR", SUBMIT: "SCHEDD", EXECUTE: "STARTD", CHECKPOINT: "CKPT_SERVER"}
 _NOTICE = "# `roost install` rewrites this file. Use `roost config set`, or `settings` in the plan.\n"
 
 
@@ -32,15 +32,15 @@ class Settings(Step):
 
     def changes(self, site: Site) -> Iterator[Change]:
         plan = site.plan
-        states: list[State] = [
-            Folder(places.SETTINGS, ours=True),
-            Folder(plan.folders.state, ours=True),
-            Write(places.LOCAL_FILE, local_settings(site)),
-            Write(places.GLOBAL_FILE, global_settings(site)),
-            Link(places.STATE_LINK, plan.folders.state),
-        ]
-        reconfigure = [services.reconfigure()]
-        yield from site.ensure("Write the settings", *states, then=reconfigure, after_undo=reconfigure)
+        states: list[State] = [Folder(places.SETTINGS, ours=True), Folder(plan.folders.state, ours=True)]
+        link = Link(places.STATE_LINK, plan.folders.state)
+        if plan.pool.engine == BUILTIN:
+            states.append(Write(places.LOCAL_FILE, local_settings(site)))
+            states.append(Write(places.GLOBAL_FILE, global_settings(site)))
+            reread = [services.ROOST.reconfigure()]
+            yield from site.ensure("Write the settings", *states, link, then=reread, after_undo=reread)
+        else:
+            yield from site.ensure("Make Roost's folders", *states, link)
         if site.name == plan.manager:
             portable = replace(plan, folders=replace(plan.folders, wheels=""))
             yield from site.ensure("Keep a copy of the plan", Write(saved.ON_MANAGER, plan_text(portable)))
@@ -59,6 +59,8 @@ def global_settings(site: Site) -> str:
         "CONDOR_HOST": ", ".join(dict.fromkeys([site.address_of(plan.manager), plan.manager])),
         "COLLECTOR_PORT": str(plan.ports.collector),
         "SCHEDD_PORT": str(plan.ports.schedd),
+        "CKPT_SERVER_PORT": str(plan.ports.checkpoint),
+        "CRIU": literal(pool.criu),
         "SERVICE_ACCOUNT": pool.service_account,
         "APPROVED_HOSTS": ", ".join(plan.names),
         "ALLOW_ADMINISTRATOR": ", ".join(dict.fromkeys(admins)),
@@ -66,13 +68,13 @@ def global_settings(site: Site) -> str:
         "CONDOR_ADMIN": pool.admin_mail,
         "EMAIL_DOMAIN": pool.mail_domain,
         "FILESYSTEM_DOMAIN": (pool.filesystem_domain or pool.name) if shared else "",
-        "SHARED_FOLDERS": _literal(plan.home.path) if shared else "",
+        "SHARED_FOLDERS": literal(plan.home.path) if shared else "",
     }
     return (
         _NOTICE
-        + _section("The pool", {name: value for name, value in general.items() if value})
-        + _section(f"The owners' policy: {pool.policy}", PRESETS[pool.policy])
-        + _section("From the plan", plan.settings)
+        + section("The pool", {name: value for name, value in general.items() if value})
+        + section(f"The owners' policy: {pool.policy}", PRESETS[pool.policy])
+        + section("From the plan", plan.settings)
         + f"\nLOCAL_CONFIG_FILE = {places.LOCAL_FILE}\n"
     )
 
@@ -81,19 +83,23 @@ def local_settings(site: Site) -> str:
     host = site.host
     own = {
         "FULL_HOSTNAME": host.name,
-        "DAEMON_LIST": ", ".join(daemons for role, daemons in _DAEMONS.items() if role in host.roles),
+        "DAEMON_LIST": ", ".join(daemons for role, daemons in DAEMONS.items() if role in host.roles),
     }
     if mount := _shared_mount(site):
-        own["SHARED_MOUNTS"] = _literal(mount.path)
+        own["SHARED_MOUNTS"] = literal(mount.path)
         if mount.kind != "autofs":  # which only stands in for the real one
             own["SHARED_MOUNT_TYPE"] = mount.kind
+    if host.criu:
+        own["CRIU"] = literal(host.criu)
+    if host.checkpoint_domain:
+        own["CKPT_SERVER_DOMAIN"] = host.checkpoint_domain
     if host.owners:
         own["ALLOW_OWNER"] = ", ".join(["$(ALLOW_OWNER)", *(f"{user}/{host.name}" for user in host.owners)])
     return (
         _NOTICE
-        + _section("This host", own)
-        + _section(f"Its owner's policy: {host.policy}", PRESETS.get(host.policy, {}))
-        + _section("From the plan", host.settings)
+        + section("This host", own)
+        + section(f"Its owner's policy: {host.policy}", PRESETS.get(host.policy, {}))
+        + section("From the plan", host.settings)
         + f"\ninclude ifexist : {places.CHECK_FILE}\n"
     )
 
@@ -106,11 +112,11 @@ def _shared_mount(site: Site) -> Mount | None:
     return mount if home.kind == "existing" and mount and mount.path != "/" else None
 
 
-def _section(title: str, settings: Mapping[str, str]) -> str:
+def section(title: str, settings: Mapping[str, str]) -> str:
     lines = "".join(f"{name} = {value}".rstrip() + "\n" for name, value in settings.items())
     return f"\n# {title}\n{lines}" if lines else ""
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """As a value that names no macro, and does not run on into the next line."""
     return text.replace("$", "$(DOLLAR)") + ("/" if text.endswith("\\") else "")

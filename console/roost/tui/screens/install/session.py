@@ -91,7 +91,9 @@ class Session(Operator):
         self.journal: dict[str, list[Progress]] = {}  # of the latest apply
         self.failure: Failure | None = None  # that waits for a decision
         self._decision: asyncio.Future[Choice] | None = None
-        self.survey = Finding(self, self._survey, lambda p: (p.hosts, p.ssh, p.folders, p.pool.name))
+        self.survey = Finding(
+            self, self._survey, lambda p: (p.hosts, p.ssh, p.folders, p.pool.name, p.pool.engine, p.pool.criu)
+        )
         self.occupants = Finding(self, self._occupants, lambda p: (p.names, p.ssh, p.home.path))
         self.review = Finding(self, self._review, lambda plan: plan)
         self.outcome = Finding(self, self._apply, lambda plan: plan)

@@ -2,26 +2,33 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import partial
 
 from rich.text import Text
 from textual.app import ComposeResult
 
-from roost.install.plan import EXECUTE, MANAGER, SUBMIT, Plan
+from roost.install.engines import CHOICES, engine_of, leads_to
+from roost.install.plan import CHECKPOINT, EXECUTE, MANAGER, SUBMIT, Plan
 from roost.install.plan_rules import Fault, faults
 from roost.pools import catalog
-from roost.tui.screens.install.edits import with_role
+from roost.tui.dialogs import Ask
+from roost.tui.screens.install.edits import with_host, with_role
+from roost.tui.screens.install.fields import Option, Options
 from roost.tui.screens.install.host_grid import HostGrid
 from roost.tui.screens.install.page import Confirmation, Form
 from roost.tui.screens.install.session import Session
 from roost.tui.screens.install.text import signed, table
+from roostd.errors import RoostError
 
 _DUTIES = {
     MANAGER: "The manager matches jobs to machines.",
     SUBMIT: "People log in to a submit host to queue jobs.",
     EXECUTE: "An execute host runs jobs.",
+    CHECKPOINT: "A checkpoint server keeps jobs' images. With none, the submit hosts do.",
 }
 _COLUMNS = list(_DUTIES)
+_KEYS = {"mark": "Switch", "mark_all": "All", "edit_host": "Domain"}
 
 
 class _RoleGrid(HostGrid):
@@ -29,10 +36,11 @@ class _RoleGrid(HostGrid):
 
     def table(self, width: int) -> list[Text]:
         rows: list[list[Text | str]] = [
-            [host.name, *map(partial(self._box, index, host.roles), _COLUMNS), ""]
+            [host.name, *map(partial(self._box, index, host.roles), _COLUMNS), host.checkpoint_domain]
             for index, host in enumerate(self.form.plan.hosts)
         ]
-        return table(("Host".ljust(14), *(role.capitalize() for role in _COLUMNS), ""), rows, width)
+        domain = "Domain" if any(host.checkpoint_domain for host in self.form.plan.hosts) else ""
+        return table(("Host".ljust(14), *(role.capitalize() for role in _COLUMNS), domain), rows, width)
 
     def _box(self, index: int, roles: tuple[str, ...], role: str) -> Text:
         box = ("( )", "(•)") if role == MANAGER else ("[ ]", "[x]")
@@ -42,7 +50,10 @@ class _RoleGrid(HostGrid):
         )
 
     def help(self) -> str:
-        return _DUTIES[_COLUMNS[self._column]]
+        role, engine = _COLUMNS[self._column], engine_of(self.form.plan)
+        if role == CHECKPOINT and not engine.checkpoints:
+            return f"{engine.label} has no checkpoint server."
+        return _DUTIES[role]
 
     def do_left(self) -> None:
         self._column = max(self._column - 1, 0)
@@ -57,6 +68,24 @@ class _RoleGrid(HostGrid):
 
     def do_mark_all(self) -> None:
         self._switch([self.host.name] if _COLUMNS[self._column] == MANAGER else self.form.plan.names)
+
+    async def do_edit_host(self) -> None:
+        host = self.host
+
+        def placed(text: str) -> Plan:
+            plan = with_host(self.form.plan, replace(host, checkpoint_domain=text.strip()))
+            for key, message in faults(plan):
+                if key[-1] == "checkpoint_domain":
+                    raise RoostError(message)
+            return plan
+
+        note = "A machine sends its images to the servers of its own domain, such as those in its room."
+        text = await self.app.ask(
+            Ask(f"Checkpoint domain of {host.name}", note, host.checkpoint_domain, check=placed)
+        )
+        if text is not None:
+            self.form.session.edit(placed(text))
+            self.form.edited()
 
     def _switch(self, names: list[str]) -> None:
         plan, role = self.form.plan, _COLUMNS[self._column]
@@ -78,6 +107,19 @@ class RolesPage(Form):
         yield entry("pool", "name", "Pool name", "As in `roost --pool NAME`")
         yield entry("pool", "admin_mail", "Admin mail", "Who is told when a daemon dies", "nobody")
         yield self._grid
+        yield self.prose("Engine", "heading", "gap")
+        yield Options(self, "pool", "engine", [Option(*each[:3]) for each in CHOICES])
+        help = "The folder with its bin and sbin, on every host"
+        yield entry(
+            "pool",
+            "prefix",
+            "Found in",
+            help,
+            "the system's package",
+            lambda: engine_of(self.plan).takes_prefix,
+        )
+        help = "The program that checkpoints jobs, on every execute host"
+        yield entry("pool", "criu", "CRIU", help, "the one on PATH", lambda: engine_of(self.plan).checkpoints)
         yield self.prose("Folders and domains: these suit most labs", "heading", "gap")
         yield entry("folders", "software", "Software", "Roost's programs, on every host")
         yield entry("folders", "state", "State", "Queue, logs and scratch, on local disk")
@@ -97,18 +139,19 @@ class RolesPage(Form):
         if plan.pool.name in ("", catalog.PERSONAL, catalog.INSTALLED):
             found.insert(0, Fault(("pool", "name"), "The pool needs a name of its own, such as lab."))
         found += (Fault(("hosts",), f"{host.name} needs a role.") for host in plan.hosts if not host.roles)
-        unfilled = (role for role in _COLUMNS if not plan.having(role))
+        unfilled = (role for role in (MANAGER, SUBMIT, EXECUTE) if not plan.having(role))
         return [*(Fault(("hosts",), f"At least one host must {role}.") for role in unfilled), *found]
 
     def hint(self) -> Text:
         if not self._grid.current:
             return super().hint()
-        return Text(f"←→ Role · {self.key('mark')} Switch · {self.key('mark_all')} All", "muted")
+        keys = (f"{self.key(action)} {label}" for action, label in _KEYS.items())
+        return Text(" · ".join(["←→ Role", *keys]), "muted")
 
     def confirmation(self) -> Confirmation | None:
-        name, own = self.plan.pool.name, map(self.plan.ssh_address, self.plan.hosts)
+        name = self.plan.pool.name
         address = dict(catalog.saved_pools()).get(name)
-        if address is None or address in own:
+        if address is None or leads_to(address, self.plan):
             return None
         detail = f"It leads to {address} now. That pool goes on, but the name will lead to the new one."
         return Confirmation(f"Take over the saved name {name}?", detail, "Take over")

@@ -204,6 +204,7 @@ def _described(facts: Facts) -> dict[str, str]:
         else "in step",
         "Address": facts.address,
         "Firewall": facts.firewall or "none",
+        "CRIU": " ".join(facts.criu) if facts.criu else "none",
         "Boot": "systemd" if facts.systemd else "without systemd",
         "People": ", ".join(people[:8]) + (f" and {len(people) - 8} more" if people[8:] else "") or "none",
     }

@@ -10,6 +10,7 @@ from rich.text import Text
 from roost.display import counted
 from roost.install import saved
 from roost.install.plan import EXECUTE
+from roost.install.results import Check
 from roost.tui.screens.install.names import ranges
 from roost.tui.screens.install.page import Report
 from roost.tui.screens.install.session import Session
@@ -28,14 +29,16 @@ class VerifyPage(Report):
             return signed("muted")
         failed = sum(not check.passed for check in checks)
         return (
-            signed("bad", f"{counted(failed, 'host')} ran no job")
-            if failed
-            else signed("good", "the jobs ran")
+            signed("bad", f"{counted(failed, 'host')} failed") if failed else signed("good", "the jobs ran")
         )
 
     @property
     def names(self) -> list[str]:
-        return self.plan.having(EXECUTE)
+        checked = {check.host for check in self.session.checks.value or ()}
+        return [host.name for host in self.plan.hosts if EXECUTE in host.roles or host.name in checked]
+
+    def _check(self, name: str) -> Check | None:
+        return next((check for check in self.session.checks.value or () if check.host == name), None)
 
     def _result(self, name: str) -> tuple[str, str]:
         outcome, checks = self.session.outcome.value, self.session.checks
@@ -43,27 +46,38 @@ class VerifyPage(Report):
             return "warning", f"Left out: {outcome.failed[name]}"
         if checks.value is None:
             return ("bad", checks.error) if checks.error else ("accent", "Running a job…")
-        for check in checks.value:
-            if check.host == name:
-                return "good" if check.passed else "bad", check.text
+        if check := self._check(name):
+            return "good" if check.passed else "bad", check.text
         return "good", "It ran one before, and has not changed since."
 
     def table(self, width: int) -> Sequence[Text]:
-        return table(("Host", "Result"), [(name, signed(*self._result(name))) for name in self.names], width)
+        if not any(check.can_checkpoint is not None for check in self.session.checks.value or ()):
+            return table(("Host", "Result"), [(n, signed(*self._result(n))) for n in self.names], width)
+        rows = [(name, signed(*self._result(name)), self._abilities(name)) for name in self.names]
+        return table(("Host", "Result", "Checkpoints"), rows, width)
+
+    def _abilities(self, name: str) -> Text:
+        check = self._check(name)
+        if check is None or check.can_checkpoint is None:
+            return signed("warning", "see the note") if check and check.notes else Text()
+        if not check.can_checkpoint:
+            return signed("warning", "no")
+        return signed("warning", "yes, with a note") if check.notes else signed("good", "yes")
 
     def about(self, width: int) -> Sequence[Text]:
         plan, (style, text) = self.plan, self._result(self.selected)
+        check = self._check(self.selected)
+        notes = [line for note in (check.notes if check else ()) for line in remark("warning", note, width)]
+        self.detail.title("From here" if style == "good" and not notes else self.selected)
         if style != "good":
-            self.detail.title(self.selected)
-            return remark(style, text, width)
-        self.detail.title("From here")
+            return [*remark(style, text, width), *notes]
         name, file = plan.pool.name, shlex.quote(str(saved.path_of(plan.pool.name)))
         tips = {
             f"roost --pool {name}": f"opens the console, as {self.key('next_step')} does now.",
             "roost run --wait -- hostname": f"runs a job, for any user but root on {plan.entrance}.",
             f"roost install {file}": "applies the plan again, with no screen.",
         }
-        return [
+        return [*notes, *[Text()] * bool(notes)] + [
             line
             for command, effect in tips.items()
             for line in (*wrap(plain(command, "accent"), width), *wrap(effect, width, "  "))
