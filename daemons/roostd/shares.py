@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import TypedDict
 
 from roostd.errors import RoostError
-from roostd.lang.classad import Value, evaluate
+from roostd.lang.classad import Ad, Value, evaluate
 
 BEST_PRIORITY = 0.5
 NICE_PREFIX = "nice-user."
@@ -39,6 +39,18 @@ def cores_due(total: float, priorities: Mapping[str, float], wanted: Mapping[str
             due[user] = min(wanted[user], total / weight)
             total -= due[user]
     return due
+
+
+def contest(holder_priority: float, holder_cores: int, priority: float, cores: int, now: float) -> Ad:
+    """What preemption's expressions may read beside the claimed slot and the waiting job."""
+    return {
+        "RemoteUserPrio": holder_priority,
+        "RemoteUserResourcesInUse": holder_cores,
+        "SubmitterUserPrio": priority,
+        "SubmittorPrio": priority,  # Condor 6's spelling
+        "SubmitterUserResourcesInUse": cores,
+        "CurrentTime": int(now),
+    }
 
 
 def cap_for(owner: str, setting: Value) -> float:

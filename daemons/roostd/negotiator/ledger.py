@@ -43,8 +43,12 @@ class Ledger:
         return self._records[name].last_used
 
     def rows(self, also: Iterable[str], now: float) -> list[Ad]:
-        """Everyone on record and `also` these, best first."""
-        priorities = {name: self.priority(name, now) for name in {*self._records, *also}}
+        """Everyone who has used the pool or has a factor, and `also` these, best first."""
+        known = [name for name, each in self._records.items() if each.cores or each.last_used or each.factor]
+        priorities = {name: self.priority(name, now) for name in {*known, *also}}
+        records = [
+            self._records[name] for name in sorted(priorities, key=lambda name: (priorities[name], name))
+        ]
         return [
             {
                 "Name": record.name,
@@ -55,7 +59,7 @@ class Ledger:
                 "WeightedAccumulatedUsage": round(record.core_seconds, 3),
                 "LastUsageTime": int(record.last_used),
             }
-            for record in sorted(self._records.values(), key=lambda each: (priorities[each.name], each.name))
+            for record in records
         ]
 
     def hold(self, name: str, more_cores: int, now: float) -> None:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from roostd.matching import rank
 from roostd.negotiator.ledger import Ledger
 from roostd.negotiator.picture import Claim, Group, Machine, Match, Picture, beyond
-from roostd.shares import BEST_PRIORITY, cap_for, place_in_line
+from roostd.shares import BEST_PRIORITY, NICE_PREFIX, cap_for, place_in_line
 
 # A group's matches, best first, each judged against the picture as it then stands. None is a pause.
 Search = Callable[[Group], Iterator[Match | None]]
@@ -26,6 +26,7 @@ class Line:
         holders = [account for account, cores in picture.tally.cores.items() if cores]
         self._priorities = {account: ledger.priority(account, now) for account in (*self.groups, *holders)}
         self._last_used = {account: ledger.last_used(account) for account in self.groups}
+        self._patience = {account: self._patience_of(account) for account in self.groups}
         self._caps: dict[str, float] = {}
         self._favourites: dict[str, list[tuple[float, Group]]] = {}
 
@@ -34,7 +35,9 @@ class Line:
 
     def place(self, account: str, less_cores: int = 0) -> float:
         """Lower is nearer the front. A claim is fairly taken by whoever is ahead of its holder without it."""
-        return place_in_line(self.picture.tally.cores[account] - less_cores, self.priority(account))
+        cores = self.picture.tally.cores[account] - less_cores
+        place = place_in_line(cores, self.priority(account))
+        return place if cores else place * self._patience.get(account, 1)
 
     def is_ahead_of_a_holder(self, account: str) -> bool:
         place, held = self.place(account), self.picture.tally.cores
@@ -83,6 +86,13 @@ class Line:
                 searches[account].popleft()
                 if not searches[account]:
                     heapq.heappop(turns)
+
+    def _patience_of(self, account: str) -> float:
+        """Priorities have a floor, so someone whose share rounds to no core would otherwise wait for ever."""
+        if account.startswith(NICE_PREFIX):
+            return 1
+        since = max(self._last_used[account], min(group.waiting_since for group in self.groups[account]))
+        return float(0.5 ** (max(self.now - since, 0) / self.rules.half_life))
 
     def _turn(self, account: str) -> tuple[float, float, str]:
         return self.place(account), self._last_used[account], account

@@ -10,6 +10,7 @@ from roostd.lang.classad.clauses import conjuncts
 from roostd.matching import rank
 from roostd.negotiator.line import Line
 from roostd.negotiator.picture import Claim, Group, Machine
+from roostd.shares import contest
 
 # Of PREEMPTION_REQUIREMENTS, the parts that read only these are settled once for each claim.
 _OF_THE_CLAIM = frozenset(
@@ -68,12 +69,8 @@ class Preemption:
     def _ads(self, group: Group, claim: Claim, machine: Machine) -> tuple[Ad, Ad]:
         """Both carry the standings, since HTCondor's admins write `MY.` and `TARGET.` before either."""
         line, cores = self._line, self._line.picture.tally.cores
-        standings: Ad = {
-            "RemoteUserPrio": line.priority(claim.account),
-            "RemoteUserResourcesInUse": cores[claim.account],
-            "SubmitterUserPrio": line.priority(group.account),
-            "SubmittorPrio": line.priority(group.account),  # Condor 6's spelling
-            "SubmitterUserResourcesInUse": cores[group.account],
-            "CurrentTime": int(line.now),
-        }
+        holder, newcomer = claim.account, group.account
+        standings = contest(
+            line.priority(holder), cores[holder], line.priority(newcomer), cores[newcomer], line.now
+        )
         return {**(machine.room or {}), **claim.ad, **standings}, group.ad | standings
