@@ -102,6 +102,10 @@ def _daemon(name, pid, **more):
     return {"Name": name, "Pid": pid, "Restarts": 0, **facts, **more}
 
 
+def _standing(name, priority, **more):
+    return {"Name": name, "Priority": priority, "RealPriority": priority, "PriorityFactor": 1.0, **more}
+
+
 _HELD = {"HoldReason": "Cannot read figure0.csv", "HoldReasonCode": 13}
 _JOBS = [
     *(_job(7, proc, JobStatus.RUNNING, **_ran("ash", 610)) for proc in (3, 4)),
@@ -165,6 +169,12 @@ class StillPool:
             cores={"Claimed": 2, "Owner": 2},
             machines=Counter(machine["State"] for machine in _MACHINES),
         )
+
+    async def priorities(self):
+        return [
+            _standing("raj", 0.5, ResourcesUsed=0, CoresWaiting=1),
+            _standing("mia", 1.4, ResourcesUsed=2, CoresWaiting=3),
+        ]
 
     async def output(self, job, stream, offset, limit):
         return _chunk(_OUTPUT if stream == "stdout" else b"", offset, limit)

@@ -134,7 +134,7 @@ def test_machines_are_busy_with_the_users_own_jobs():
 def test_others_hold_the_machines():
     found = why(job(), machine("a", users=["raj@lab", "raj@lab"]))
     assert "others are ahead" in found.headline
-    assert "Cores held: mia 0 and raj 2" in text(found)
+    assert "    raj has priority 0.50 and holds 2 cores" in found.details
     assert "mia is next" in text(found)
 
 

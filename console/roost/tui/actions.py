@@ -87,6 +87,8 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         ),
     ),
     "Users": (
+        Command("set_factor", "f", "Factor", "Set the user's priority factor", Capability.PRIORITIES),
+        Command("reset_usage", "r", "Reset", "Forget what the user has used", Capability.PRIORITIES),
         Command("add_user", "a", "Add", "Add a user to every host", writes=True),
         Command("password", "p", "Password", "Change the user's password", writes=True),
         Command("remove_user", "x delete", "Remove", "Remove the user from every host", writes=True),

@@ -49,7 +49,9 @@ DESTINATIONS = {
         ),
         Destination("policy", "", "When machines run jobs, and why", "policy.view:PolicyView"),
         Destination("doctor", "", "Check every layer, and name each fix", "admin.doctor:DoctorView"),
-        Destination("users", "", "The pool's accounts", "admin.users:UsersView", ("accounts",)),
+        Destination(
+            "users", "", "Fair shares and accounts", "admin.users:UsersView", ("accounts", "userprio")
+        ),
         Destination("exec", "", "Run a command on many hosts", "admin.execute:ExecView", writes=True),
         Destination("install", "", "Make a pool of several hosts", "install:InstallView", writes=True),
     )

@@ -12,14 +12,15 @@ from roost.why.ended import STDERR_BYTES, stderr_tail
 from roost.why.findings import Clause, Explanation, Finding, MachineCount, Remedy
 from roost.why.held import is_over_memory
 from roost.why.machines import Machine, Standing, by_standing, fitting, machines_of
-from roost.why.snapshot import Snapshot
+from roost.why.snapshot import Snapshot, user_of
 from roost.why.waiting import why_idle
-from roostd.ads import integer_of
+from roostd.ads import integer_of, text_of
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobId, JobStatus
-from roostd.lang.classad import Ad, references
+from roostd.lang.classad import Ad, references, unparse
 from roostd.matching import RESOURCES
 from roostd.query import Query, Table
+from roostd.shares import NICE_PREFIX
 
 _IDLE = f"JobStatus == {JobStatus.IDLE:d}"
 _MOST_TROUBLED_FIRST = (
@@ -27,7 +28,13 @@ _MOST_TROUBLED_FIRST = (
     (Table.JOBS, _IDLE),
     (Table.HISTORY, "ExitBySignal =?= true || ExitCode != (JobSuccessExitCode ?: 0)"),
 )
-_CLAIM_ATTRIBUTES = ("Machine", "SlotType", "RemoteOwner", "Cpus", "ConcurrencyLimits")
+_CLAIM_ATTRIBUTES = (
+    *("Machine", "SlotType", "RemoteOwner", "AccountingName", "ConcurrencyLimits", "CurrentRank"),
+    *("State", "Activity", "EnteredCurrentState", "EnteredCurrentActivity", "JobStart", "ImageSize"),
+    *("Name", "ClaimId", "Displaces", "PreemptingOwner", "RetirementTimeRemaining"),
+    *(resource.free for resource in RESOURCES),
+)
+_NEGOTIATORS_SECONDS = 3.0  # a listing of the queue must not hang on one that is stuck
 _USERS_SAMPLED = 10
 _JOBS_SAMPLED = 5
 
@@ -50,6 +57,8 @@ async def explain(pool: Pool, job: JobId) -> Explanation:
     one = job._replace(proc=integer_of(ad, "ProcId"))
     if status_of(ad) == JobStatus.IDLE:
         snapshot = await _snapshot(pool)
+    elif status_of(ad) == JobStatus.RUNNING:
+        snapshot = Snapshot(await _machines(pool, text_of(ad, "RemoteHost").rpartition("@")[2]), [], {})
     else:
         snapshot = Snapshot(await _machines(pool) if is_over_memory(ad) else [], [], {})
     stderr = await _stderr(pool, one) if shows_stderr(ad) else []
@@ -116,7 +125,7 @@ class Reasons:
             return finding
         if len(self._known) * (len(self._snapshot.machines) + _PAIRS_PER_JOB) > _PAIRS:
             return _NOT_WEIGHED
-        finding = self._known[key] = why_idle(job, self._snapshot)
+        finding = self._known[key] = why_idle(job, self._snapshot, brief=True)
         await asyncio.sleep(0)  # a screen stays alive through a window of unlike jobs
         return finding
 
@@ -135,10 +144,11 @@ async def _most_troubled(pool: Pool, job: JobId) -> Ad:
     return await pool.job(job)
 
 
-async def _machines(pool: Pool) -> list[Machine]:
+async def _machines(pool: Pool, only: str = "") -> list[Machine]:
+    there = f" && Machine == {unparse(only)}" if only else ""
     queries = (
-        Query(constraint='SlotType =!= "Dynamic"'),
-        Query(constraint='SlotType =?= "Dynamic"', attrs=_CLAIM_ATTRIBUTES),
+        Query(constraint=f'SlotType =!= "Dynamic"{there}'),
+        Query(constraint=f'SlotType =?= "Dynamic"{there}', attrs=_CLAIM_ATTRIBUTES),
     )
     return machines_of(
         [slot for query in queries async for rows in pool.scan(Table.SLOTS, query) for slot in rows]
@@ -146,19 +156,31 @@ async def _machines(pool: Pool) -> list[Machine]:
 
 
 async def _snapshot(pool: Pool) -> Snapshot:
-    machines, waiting, settings = await asyncio.gather(_machines(pool), _waiting(pool), _settings(pool))
-    return Snapshot(machines, waiting, settings)
+    machines, settings, priorities, summary = await asyncio.gather(
+        _machines(pool), _settings(pool), _priorities(pool), pool.summary()
+    )
+    snapshot = Snapshot(machines, [], settings, priorities)
+    idle = [user for user, counts in summary.users.items() if counts.get(JobStatus.IDLE.label)]
+    accounts = {*idle, *(user_of(row, "Name") for row in priorities if row.get("CoresWaiting"))}
+    if len(accounts) > 1:
+        foremost = sorted(sorted(accounts), key=snapshot.place)[:_USERS_SAMPLED]
+        snapshot.waiting = [job for account in foremost for job in await _first_idle(pool, account)]
+    return snapshot
 
 
-async def _waiting(pool: Pool) -> list[Ad]:
-    """A few idle jobs of each of the users who hold fewest cores, if several users wait."""
-    users = (await pool.summary()).users
-    idle = [user for user, counts in users.items() if counts.get(JobStatus.IDLE.label)]
-    if len(idle) < 2:
+async def _first_idle(pool: Pool, account: str) -> list[Ad]:
+    owner = account.removeprefix(NICE_PREFIX)
+    constraint = f"{_IDLE} && NiceUser {'=!=' if owner == account else '=?='} true"
+    return (await pool.query(Table.JOBS, Query((owner,), constraint, limit=_JOBS_SAMPLED))).rows
+
+
+async def _priorities(pool: Pool) -> list[Ad]:
+    try:
+        return await asyncio.wait_for(pool.priorities(), _NEGOTIATORS_SECONDS)
+    except PoolUnavailable:
+        raise
+    except (RoostError, asyncio.TimeoutError):  # then users are taken to be equals
         return []
-    idle.sort(key=lambda user: users[user].get("Cpus", 0))
-    queries = [Query((user,), _IDLE, limit=_JOBS_SAMPLED) for user in idle[:_USERS_SAMPLED]]
-    return [job for query in queries for job in (await pool.query(Table.JOBS, query)).rows]
 
 
 async def _settings(pool: Pool) -> dict[str, str]:

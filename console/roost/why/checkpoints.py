@@ -51,6 +51,12 @@ def cannot_restore(job: Ad, offers: Sequence[Ad], which: str) -> str:
     others = f"; the others are {listed(filter(None, platforms))}" if any(platforms) else ""
     return (
         f"no machine{which} can restore its checkpoint, which was taken on "
-        f"{clipped(text_of(job, 'LastCheckpointPlatform'), 200)}{others}. "
-        f"`roost checkpoint rollback {job_id(job)} --to 0` starts it afresh"
+        f"{clipped(text_of(job, 'LastCheckpointPlatform'), 200)}{others}"
     )
+
+
+def afresh(job: Ad) -> list[str]:
+    """Never part of a reason, which alike jobs share."""
+    if "LastCheckpointPlatform" not in job:
+        return []
+    return [f"`roost checkpoint rollback {job_id(job)} --to 0` starts it afresh, with no need of its image."]

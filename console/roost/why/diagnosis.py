@@ -10,6 +10,7 @@ from roost.why.checkpoints import about_images, about_waiting
 from roost.why.ended import ending, has_failed, why_completed, why_failed
 from roost.why.findings import Explanation, Finding
 from roost.why.held import held_after_failing, why_held
+from roost.why.preemption import on_notice
 from roost.why.snapshot import Snapshot
 from roost.why.waiting import why_idle
 from roost.why.words import by_whom, clipped, megabytes
@@ -44,6 +45,8 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     status = status_of(job)
     if status == JobStatus.IDLE:
         finding = after_earlier_runs(job, why_idle(job, pool), stderr)
+    elif status == JobStatus.RUNNING:
+        finding = on_notice(job, pool)
     else:
         memories = [integer_of(offer, "Memory") for machine in pool.machines for offer in machine.offers]
         finding = why_not_idle(job, stderr, max(memories, default=None))

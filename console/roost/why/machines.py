@@ -33,7 +33,10 @@ class Standing(Enum):
 class Machine:
     def __init__(self, name: str, slots: list[Ad]) -> None:
         self.name = name
-        self.claims = [slot for slot in slots if slot.get("RemoteOwner")]
+        self.claims = [slot for slot in slots if slot.get("RemoteOwner") and not slot.get("Displaces")]
+        self.promises = [
+            slot for slot in slots if slot.get("Displaces")
+        ]  # matches that wait for claims to go
         self.slots = [slot for slot in slots if slot.get("SlotType") != "Dynamic"]
         self._states = {text_of(slot, "State") for slot in self.slots}
         self._open = [s for s in self.slots if s.get("State") == "Unclaimed" and integer_of(s, "Cpus") > 0]
@@ -43,7 +46,9 @@ class Machine:
     @cached_property
     def policy_names(self) -> frozenset[str]:
         """The lower-case names that its policy reads, from its own ad or the job's."""
-        return frozenset().union(*(references(slot.get("Requirements"), slot) for slot in self.slots))
+        return frozenset().union(
+            *(references([slot.get("Requirements"), slot.get("Rank")], slot) for slot in self.slots)
+        )
 
     @cached_property
     def at_best(self) -> list[Ad]:

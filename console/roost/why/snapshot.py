@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 
 from roost.why.machines import Machine
-from roostd.ads import integer_of, text_of
+from roostd.ads import integer_of, number_of, text_of
 from roostd.lang.classad import Ad
 from roostd.matching import shares
+from roostd.shares import BEST_PRIORITY, NICE_PREFIX, place_in_line
 
 
 def user_of(ad: Ad, name: str) -> str:
@@ -18,13 +19,23 @@ def user_of(ad: Ad, name: str) -> str:
     return text_of(ad, name).partition("@")[0]
 
 
+def holder_of(claim: Ad) -> str:
+    """Whose usage it counts as."""
+    return user_of(claim, "AccountingName") or user_of(claim, "RemoteOwner")
+
+
 class Snapshot:
     def __init__(
-        self, machines: Sequence[Machine], waiting: Sequence[Ad], settings: Mapping[str, str]
+        self,
+        machines: Sequence[Machine],
+        waiting: Sequence[Ad],
+        settings: Mapping[str, str],
+        priorities: Sequence[Ad] = (),
     ) -> None:
         self.machines = machines
         self.waiting = waiting  # the first few idle jobs of each user
         self._settings = {name.upper(): value for name, value in settings.items()}
+        self._users = {user_of(row, "Name"): row for row in priorities}
 
     @cached_property
     def claims(self) -> list[Ad]:
@@ -34,8 +45,12 @@ class Snapshot:
     def cores_held(self) -> Counter[str]:
         cores: Counter[str] = Counter()
         for claim in self.claims:
-            cores[user_of(claim, "RemoteOwner")] += integer_of(claim, "Cpus")
+            cores[holder_of(claim)] += integer_of(claim, "Cpus")
         return cores
+
+    @cached_property
+    def jobs_running(self) -> Counter[str]:
+        return Counter(user_of(claim, "RemoteOwner") for claim in self.claims)
 
     @cached_property
     def limits_in_use(self) -> defaultdict[str, float]:
@@ -48,6 +63,22 @@ class Snapshot:
     @cached_property
     def policy_names(self) -> frozenset[str]:
         return frozenset().union(*(machine.policy_names for machine in self.machines))
+
+    def priority(self, account: str) -> float:
+        """The negotiator may not have heard of a newcomer yet."""
+        setting = "NICE_USER_PRIO_FACTOR" if account.startswith(NICE_PREFIX) else "DEFAULT_PRIO_FACTOR"
+        known, factor = self.ceiling(setting)
+        return number_of(self._users.get(account, {}), "Priority", BEST_PRIORITY * (factor if known else 1))
+
+    def place(self, account: str, less_cores: int = 0) -> float:
+        """In the negotiator's line. The lowest is served first."""
+        return place_in_line(self.cores_held[account] - less_cores, self.priority(account))
+
+    def cap(self, account: str) -> float:
+        return number_of(self._users.get(account, {}), "MaxJobsRunning", math.inf)
+
+    def setting(self, name: str) -> str:
+        return self._settings.get(name, "")
 
     def ceiling(self, *settings: str) -> tuple[str, float]:
         """The first of these settings that is a number, and that number."""

@@ -5,9 +5,12 @@ from __future__ import annotations
 from collections import defaultdict
 
 from roost.display import counted
+from roost.why.checkpoints import afresh
 from roost.why.findings import Finding
 from roost.why.machines import Machine, Standing, by_standing, fitting
-from roost.why.snapshot import Snapshot, user_of
+from roost.why.preemption import outranked, promised, prospects
+from roost.why.sharing import capped, contended
+from roost.why.snapshot import Snapshot
 from roost.why.words import clipped, listed
 from roostd.ads import text_of
 from roostd.lang.classad import Ad
@@ -22,10 +25,10 @@ _STANDINGS = {
     Standing.DRAINING: "Draining",
     Standing.UNWILLING: "Refusing this job",
 }
-_RIVAL_MACHINES = 20  # enough to tell whether two jobs want the same ones
 
 
-def why_idle(job: Ad, pool: Snapshot) -> Finding:
+def why_idle(job: Ad, pool: Snapshot, brief: bool = False) -> Finding:
+    """With `brief`, details that are costly to work out are left out."""
     if not pool.machines:
         return Finding("no machine is in the pool", ["`roost status` lists machines as they report."])
     groups = by_standing(pool.machines, job)
@@ -33,8 +36,8 @@ def why_idle(job: Ad, pool: Snapshot) -> Finding:
         from roost.why.needs import nearest_miss  # few queue listings need it, and they must start quickly
 
         advice = "It waits until such a machine joins, or until you ask for less with `roost edit`."
-        return Finding(f"no machine fits: {nearest_miss(job, pool.machines)}", [advice])
-    finding = _limited(job, pool) or _obstacle(job, pool, groups)
+        return Finding(f"no machine fits: {nearest_miss(job, pool.machines)}", [advice, *afresh(job)])
+    finding = _limited(job, pool) or capped(job, pool) or _obstacle(job, pool, groups, brief)
     where = [
         f"{label}: {listed(machine.name for machine in groups[standing])}."
         for standing, label in _STANDINGS.items()
@@ -56,7 +59,7 @@ def _limited(job: Ad, pool: Snapshot) -> Finding | None:
     return None
 
 
-def _obstacle(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
+def _obstacle(job: Ad, pool: Snapshot, groups: Groups, brief: bool) -> Finding:
     if free := groups[Standing.FREE]:
         setting, most = pool.ceiling("MAX_JOBS_RUNNING")
         if len(pool.claims) >= most:
@@ -65,8 +68,12 @@ def _obstacle(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
             )
         advice = "If it stays idle, see on the console's daemons screen that the negotiator is running."
         return Finding(f"about to start: {counted(len(free), 'machine')} can take it", [advice])
-    if groups[Standing.BUSY]:
-        return _contended(job, pool, groups)
+    if busy := groups[Standing.BUSY]:
+        if promise := promised(job, busy):
+            return promise
+        those = _those(len(busy), fitting(groups))
+        finding = outranked(job, busy, those) or contended(job, pool, busy, those)
+        return finding if brief else finding._replace(details=[*finding.details, *prospects(job, pool, busy)])
     if kept := groups[Standing.OWNER]:
         policy = clipped(str(kept[0].slots[0].get("Start")), 200)
         return Finding(
@@ -87,27 +94,3 @@ def _those(count: int, fit: int) -> str:
     if count == fit:
         return f"the {fit:,} machines that fit are"
     return f"{count:,} of the {fit:,} machines that fit {'is' if count == 1 else 'are'}"
-
-
-def _contended(job: Ad, pool: Snapshot, groups: Groups) -> Finding:
-    busy, user, cores = groups[Standing.BUSY], user_of(job, "Owner"), pool.cores_held
-    those = _those(len(busy), fitting(groups))
-    holders = {user_of(claim, "RemoteOwner") for machine in busy for claim in machine.claims} - {user}
-    ahead = {
-        rival
-        for other in pool.waiting
-        if (rival := user_of(other, "Owner")) != user
-        and cores[rival] <= cores[user]
-        and any(machine.standing(other) is Standing.BUSY for machine in busy[:_RIVAL_MACHINES])
-    }
-    if not holders and not ahead:
-        order = "A user's own jobs start in order of priority, then of age; `roost prio` moves one up."
-        return Finding(f"machines are busy: {those} full", ["It starts when enough comes free.", order])
-    held = listed(f"{name} {cores[name]:,}" for name in [user, *sorted(ahead), *sorted(holders - ahead)])
-    rule = f"Fair share gives each free core to the waiting user who holds fewest. Cores held: {held}."
-    if ahead:
-        return Finding(
-            f"others are ahead in fair share: {listed(sorted(ahead))} will be served first", [rule]
-        )
-    turn = f"No one who waits for these machines holds fewer, so {clipped(user)} is next."
-    return Finding(f"others are ahead: {those} running jobs of {listed(sorted(holders))}", [rule, turn])
