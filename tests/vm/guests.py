@@ -1,6 +1,8 @@
 """QEMU guests in software emulation, on a network of their own that has no way out."""
 
 import hashlib
+import json
+import os
 import shlex
 import socket
 import subprocess
@@ -15,7 +17,8 @@ CACHE = Path(__file__).parents[2] / ".cache" / "vm"
 IMAGE = CACHE / hashlib.sha256(MAKE_IMAGE.read_bytes()).hexdigest()[:12]
 PATIENCE = 600  # seconds; an emulated guest on a busy machine is very slow
 
-_QEMU = ["nice", "qemu-system-x86_64", "-nodefaults", "-display", "none"]
+_NICELY = ["nice", "-n", str(max(10 - os.nice(0), 0))]
+_QEMU = [*_NICELY, "qemu-system-x86_64", "-nodefaults", "-display", "none"]
 # With libraries at fixed addresses, QEMU translates each once rather than for every process.
 _FOR_EMULATION = "norandmaps mitigations=off init_on_alloc=0 audit=0 no_timer_check"
 
@@ -42,9 +45,11 @@ class Guest:
         self._folder = folder
         self._disk = folder / f"{self.name}.disk"
         self._console = folder / f"{self.name}.log"
+        self._monitor = folder / f"{self.name}.qmp"
         self._qemu = None
 
-    def power_on(self):
+    def power_on(self, *devices):
+        """It has a PS/2 keyboard, and these of QEMU's devices too."""
         if not self._disk.exists():
             overlay = ["-f", "qcow2", "-F", "raw", "-b", IMAGE / "disk", self._disk]
             subprocess.run(["qemu-img", "create", "-q", *overlay], check=True)
@@ -58,8 +63,10 @@ class Guest:
             "-netdev": f"{_cable(self._folder)},id=lan",
             "-device": f"virtio-net-pci,netdev=lan,mac={self._mac},romfile=",
             "-serial": f"file:{self._console}",
+            "-qmp": f"unix:{self._monitor},server=on,wait=off",
         }
         words = [word for option in options.items() for word in option]
+        words += [word for device in devices for word in ("-device", device)]
         self._qemu = subprocess.Popen([*_QEMU, *words], stdin=subprocess.DEVNULL)
 
     def await_ssh(self):
@@ -76,6 +83,22 @@ class Guest:
     def pull_plug(self):
         if self._qemu:
             _end(self._qemu)
+
+    def press(self, key):
+        strokes = [{"down": down, "key": {"type": "qcode", "data": key}} for down in (True, False)]
+        self._send_input([{"type": "key", "data": stroke} for stroke in strokes])
+
+    def move_mouse(self):
+        self._send_input([{"type": "rel", "data": {"axis": "x", "value": 5}}])
+
+    def _send_input(self, events):
+        """They reach the guest's kernel as a hand's would, through the emulated hardware."""
+        with socket.socket(socket.AF_UNIX) as monitor, monitor.makefile("rw") as stream:
+            monitor.connect(str(self._monitor))
+            for command, arguments in (("qmp_capabilities", {}), ("input-send-event", {"events": events})):
+                print(json.dumps({"execute": command, "arguments": arguments}), file=stream, flush=True)
+                answer = next(each for each in map(json.loads, stream) if {"return", "error"} & each.keys())
+                assert "error" not in answer, answer
 
     def attempt(self, script, user="root", input=""):
         """Runs a script over SSH. Logins are slow, so they are kept; but the admin's must prove itself."""
@@ -102,7 +125,7 @@ class Network(ExitStack):
 
     def __enter__(self):
         if not has_image():
-            subprocess.run(["nice", MAKE_IMAGE, IMAGE], check=True)
+            subprocess.run([*_NICELY, MAKE_IMAGE, IMAGE], check=True)
         self.ssh_config.write_text(self._ssh_settings())
         self.enter_context(Switch(self.folder / "switch"))
         self._start_gateway()

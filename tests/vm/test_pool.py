@@ -5,16 +5,12 @@ system of its own with people's files in it. The admin logs in with sudo, by a k
 """
 
 import json
-import os
 import shlex
-import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
-from tests.support.hosts import ROOST
+from tests.vm.admin import Admin
 from tests.vm.guests import until
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(3600)]
@@ -58,20 +54,11 @@ runuser -u admin -- sh -c 'echo notes >/home/admin/only-on-node2'
 """
 
 
-class Lab:
+class Lab(Admin):
     def __init__(self, network):
-        self.network = network
+        super().__init__(network)
         self.guests = self.node1, self.node2 = network.guests
-        self.plan = network.folder / "lab.toml"
         self.write_plan()
-        # A copy, or an edit to the checkout while this runs would be an upgrade.
-        software = network.folder / "software"
-        for part in ("console", "daemons", "themes", "sample_pool"):
-            shutil.copytree(Path(__file__).parents[2] / part, software / part, dirs_exist_ok=True)
-        self._env = os.environ | {
-            "PYTHONPATH": f"{software}/console:{software}/daemons",
-            "ROOST_HOME": str(network.folder / "roost"),
-        }
 
     def write_plan(self, home="", accounts="nis", port=2049, login="admin"):
         self.plan.write_text(PLAN.format(home=home, accounts=accounts, port=port, login=login))
@@ -79,31 +66,6 @@ class Lab:
     def on_both(self, action):
         with ThreadPoolExecutor() as threads:
             return list(threads.map(action, self.guests))
-
-    def roost(self, verb, *options, status=0):
-        """On the admin's computer."""
-        argv = [ROOST, "--ssh-config", self.network.ssh_config, verb, self.plan, *options]
-        done = subprocess.run(argv, env=self._env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
-        assert done.returncode == status and "Traceback" not in done.stderr, done.stdout + done.stderr
-        return done
-
-    def install(self):
-        result = json.loads(self.roost("install", "--yes", "--json").stdout)
-        assert not result["Failed"] and all(check["Passed"] for check in result["Checks"])
-        return result
-
-    def submit(self, guest, name, script, *lines, folder="/home/ana"):
-        """As ana. Returns the job's id."""
-        files = f"executable = {name}.sh\noutput = {name}.out\nerror = {name}.err\nlog = {name}.log"
-        description = shlex.quote("\n".join([files, *lines, "queue"]))
-        submit = f"""
-            cd {shlex.quote(folder)}; cat >{name}.sh; chmod +x {name}.sh; echo {description} >{name}.sub
-            roost submit {name}.sub --json
-        """
-        return json.loads(guest.run(submit, "ana", f"#!/bin/sh -e\n{script}\n"))["cluster"]
-
-    def finish(self, guest, job):
-        guest.run(f"roost wait {job} --timeout 500 || {{ roost why {job}; exit 1; }}", "ana")
 
     def ads_of_node2(self):
         done = self.node1.attempt("roost status --json --constraint 'Machine == \"node2\"'")

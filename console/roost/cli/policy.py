@@ -91,7 +91,7 @@ def _machine(text: str) -> str:
 async def why_machine(args: Namespace, machine: str) -> None:
     async with connect(args) as pool:
         now = await read_situation(pool, machine)
-        account = explain(now, (await Scopes(pool).of(now.name)).policy)
+    account = explain(now)
     if args.json:
         state = {name.lower(): now.machine[name] for name in ("State", "Activity")}
         print_json({"machine": now.name, **state, **account._asdict()})

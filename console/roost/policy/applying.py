@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import time
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from roost.admin.host_names import in_ranges
 from roost.display import counted
 from roost.install.policies import RULES
+from roost.operations import work_at_risk
+from roost.policy.clauses import joined
 from roost.policy.rules import Policy
 from roost.policy.scopes import Scope, Scopes
 from roost.policy.situation import Situation, situation_of
@@ -69,17 +73,17 @@ async def _at_once(pool: Pool, changing: Mapping[str, Mapping[str, Value]]) -> l
         return []
     slots = (await pool.query(Table.SLOTS, Query(names=tuple(changing)))).rows
     read = {name for rules in changing.values() for rule in rules.values() for name in references(rule)}
-    on_machines = Query(
-        constraint="JobStatus == 2 || JobStatus == 7", attrs=("GlobalJobId", *sorted(read - {"*"}))
-    )
+    attrs = ("GlobalJobId", *work_at_risk.ATTRS, *sorted(read - {"*"}))
+    on_machines = Query(constraint="JobStatus == 2 || JobStatus == 7", attrs=attrs)
     jobs: dict[Value, Ad] = {}
     if any(slot.get("JobId") for slot in slots):
         jobs = {text_of(job, "GlobalJobId"): job for job in (await pool.query(Table.JOBS, on_machines)).rows}
-    effects: list[str] = []
+    effects: list[tuple[str, Ad]] = []
     for slot in slots:
         if rules := changing.get(text_of(slot, "Machine")):
             now = situation_of(slot, slot, jobs.get(text_of(slot, "GlobalJobId"), {}))
-            effects.append(_effect(now.under(rules), rules))
+            effects.append((_effect(now.under(rules), rules), now.job))
+    counts = Counter(effect for effect, _ in effects)
     clauses = [
         words.format(counted(count, noun))
         for effect, noun, words in (
@@ -89,11 +93,11 @@ async def _at_once(pool: Pool, changing: Mapping[str, Mapping[str, Value]]) -> l
             ("closed", "machine", "closes {} to new jobs"),
             ("opened", "machine", "opens {} to jobs"),
         )
-        if (count := effects.count(effect))
+        if (count := counts[effect])
     ]
-    return [
-        f"As things stand, it {', '.join(clauses)}." if clauses else "As things stand, no job is disturbed."
-    ]
+    risk = work_at_risk.risk_of((job for effect, job in effects if effect == "evicted"), time.time())
+    outcome = f"it {joined(clauses)}" if clauses else "no job is disturbed"
+    return [f"As things stand, {outcome}.", *filter(None, [str(risk)])]
 
 
 def _effect(now: Situation, rules: Mapping[str, Value]) -> str:
@@ -106,9 +110,8 @@ def _effect(now: Situation, rules: Mapping[str, Value]) -> str:
         if slot["Activity"] == "Suspended":
             return "continued" * now.holds(rules["CONTINUE"])
         return "suspended" * (now.holds(rules["WANT_SUSPEND"]) and now.holds(rules["SUSPEND"]))
-    if slot.get("SlotType") == "Dynamic" or (owned := now.holds(rules["IS_OWNER"])) == (
-        slot["State"] == "Owner"
-    ):
+    owned = now.holds(rules["IS_OWNER"])
+    if slot.get("SlotType") == "Dynamic" or owned == (slot["State"] == "Owner"):
         return ""
     return "closed" if owned else "opened"
 

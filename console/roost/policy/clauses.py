@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -101,6 +101,15 @@ def brief(seconds: float) -> str:
     """`15m` for `15m 00s`."""
     first, _, rest = duration(seconds).partition(" ")
     return first if rest[:2] in ("", "00") else f"{first} {rest}"
+
+
+def about(seconds: float) -> str:
+    """From a minute on, to the minute."""
+    return brief(seconds if seconds < 60 else round(seconds / 60) * 60)
+
+
+def joined(phrases: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
 
 
 def _tree(rule: Value) -> Node:

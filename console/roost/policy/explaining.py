@@ -7,13 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from roost.display import counted, machine_state, safe
-from roost.policy.clauses import brief, reasons
-from roost.policy.rules import Policy
-from roost.policy.scopes import Scopes
-from roost.policy.situation import Situation, read_situation
-from roost.pools.base import Pool
+from roost.install.policies import RULES
+from roost.policy.clauses import about, joined, reasons
+from roost.policy.situation import Situation
 from roostd.ads import integer_of, number_of, text_of
-from roostd.jobs import STANDARD, JobStatus
+from roostd.ckpt.images import takes_orders
+from roostd.jobs import JobStatus
 from roostd.lang.classad import Expr, Value, references
 
 _NO_LOAD: dict[str, Value] = dict.fromkeys(
@@ -35,16 +34,17 @@ _WHATEVER_THE_POLICY = {
 }
 
 
-async def explain_machine(pool: Pool, name: str) -> Account:
-    now = await read_situation(pool, name)
-    return explain(now, (await Scopes(pool).of(now.name)).policy)
-
-
-def explain(now: Situation, policy: Policy) -> Account:
-    state, rules = machine_state(now.machine), policy.rules
+def explain(now: Situation) -> Account:
+    """By the rules that the machine advertises, since its settings may have changed unread."""
+    state, rules = machine_state(now.machine), now.rules
+    if state == "Reclaimed" and now.slot.get("JobId"):
+        return Account(
+            "Its owner has reclaimed it.", "Its jobs are leaving. It takes no more until it is lent."
+        )
     if state in _WHATEVER_THE_POLICY:
         return _WHATEVER_THE_POLICY[state]
-    now = now.under(rules)
+    if rules.keys() != RULES.keys():
+        return _from_start_alone(now, rules)
     if state == "Owner":
         return _with_owner(now, rules)
     if not now.slot.get("JobId"):
@@ -54,6 +54,18 @@ def explain(now: Situation, policy: Policy) -> Account:
     if now.slot["Activity"] == "Retiring":
         return _retiring(now, rules)
     return _suspended(now, rules) if now.slot["Activity"] == "Suspended" else _busy(now, rules)
+
+
+def _from_start_alone(now: Situation, rules: dict[str, Value]) -> Account:
+    if now.slot.get("JobId"):
+        why = f"It holds {_job(now)}."
+    elif "START" not in rules:
+        why = "It holds no job."
+    elif now.value(rules["START"]) is False:
+        why = _because("It starts no job", "START", rules, now)
+    else:
+        why = "It holds no job, and START does not rule one out."
+    return Account(why, "That depends on rules which it does not advertise.")
 
 
 def _with_owner(now: Situation, rules: dict[str, Value]) -> Account:
@@ -103,10 +115,10 @@ def _busy(now: Situation, rules: dict[str, Value]) -> Account:
     jobs = integer_of(now.machine, "RunningJobs", 1)
     why = f"It runs {_job(now) if jobs <= 1 else counted(jobs, 'job')}"
     calm = reasons(rules["SUSPEND"], now) if not suspends(now) and now.holds(rules["WANT_SUSPEND"]) else []
-    why += f", undisturbed because {_joined(calm)}." if calm else "."
+    why += f", undisturbed because {joined(calm)}." if calm else "."
     ends = _event(now, "is suspended", rules["WANT_SUSPEND"], rules["SUSPEND"]) + _eviction(now, rules)
     coming = sorted(ends)[:1]
-    if now.job.get("JobUniverse") == STANDARD:
+    if takes_orders(now.job):
         saves = _event(now, "is checkpointed", rules["PERIODIC_CHECKPOINT"])
         coming = [save for save in saves if not coming or save < coming[0]] + coming
     sentences = [f"{_job(now).capitalize()} {_in_turn(now, coming)}."] if coming else []
@@ -175,7 +187,8 @@ def _eviction(now: Situation, rules: dict[str, Value]) -> list[_Event]:
 
 def _retirement_left(now: Situation, rules: dict[str, Value]) -> int:
     offered = _seconds(now, rules["MAXJOBRETIREMENTTIME"])
-    granted = min(offered, number_of(now.job, "MaxJobRetirementTime", offered))
+    usual = 0 if now.job.get("NiceUser") is True else offered
+    granted = min(offered, number_of(now.job, "MaxJobRetirementTime", usual))
     return int(number_of(now.slot, "JobStart") + granted - number_of(now.slot, "CurrentTime"))
 
 
@@ -198,15 +211,11 @@ def _job(now: Situation) -> str:
 
 def _because(claim: str, rule: str, rules: dict[str, Value], now: Situation) -> str:
     constant = f"{rule} is {'true' if now.holds(rules[rule]) else 'false'}"
-    return f"{claim}, because {_joined(reasons(rules[rule], now) or [constant])}."
+    return f"{claim}, because {joined(reasons(rules[rule], now) or [constant])}."
 
 
 def _if_left_alone(rule: Value) -> str:
     return "If nobody touches a key, it" if references(rule) & {"keyboardidle", "consoleidle"} else "It"
-
-
-def _joined(phrases: Sequence[str]) -> str:
-    return " and ".join(filter(None, (", ".join(phrases[:-1]), phrases[-1])))
 
 
 def _in_turn(now: Situation, events: Sequence[_Event]) -> str:
@@ -218,6 +227,6 @@ def _when(now: Situation, wait: int) -> str:
     if left < 2:
         return "in a moment"
     if left < 60:
-        return f"in {brief(left)}"
+        return f"in {about(left)}"
     clock = time.strftime("%H:%M" if left < 12 * 3600 else "%a %H:%M", time.localtime(time.time() + left))
-    return f"in {brief(round(left / 60) * 60)} ({clock})"
+    return f"in {about(left)} ({clock})"

@@ -14,7 +14,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from roost.display import counted, safe
-from roost.policy.clauses import brief
+from roost.policy.clauses import about
 from roost.policy.rules import Policy
 from roost.policy.scopes import Scope, Scopes
 from roost.pools.base import Pool
@@ -104,7 +104,7 @@ class History:
             safe(self.records[0].scope.machine) if self.machines == 1 else counted(self.machines, "machine")
         )
         some = f"{count} of " * (count < self.machines)
-        return f"{brief(span if span < 60 else round(span / 60) * 60)} on {some}{whose}"
+        return f"{about(span)} on {some}{whose}"
 
     @property
     def core_hours_a_bin(self) -> float:

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from itertools import chain
 from typing import NamedTuple
 
+from roost.install.policies import RULES
 from roost.pools.base import Pool
 from roostd.ads import integer_of, number_of, text_of
 from roostd.errors import RoostError
-from roostd.lang.classad import Ad, Value, evaluate, is_true
+from roostd.lang.classad import Ad, Value, evaluate, is_true, lookup
 from roostd.presence import WEEK, clock_of, day_and_minute
 from roostd.query import Query, Table
 
@@ -31,6 +32,12 @@ class Situation(NamedTuple):
     def age(self) -> float:
         """Of the readings."""
         return max(time.time() - number_of(self.machine, "LastHeardFrom", time.time()), 0)
+
+    @property
+    def rules(self) -> dict[str, Value]:
+        """Those that the machine says it follows. A startd need not advertise them all."""
+        found = {name: lookup(self.slot, "IsOwner" if name == "IS_OWNER" else name) for name in RULES}
+        return {name: rule for name, rule in found.items() if rule is not None}
 
     def under(self, rules: Mapping[str, Value]) -> Situation:
         return self.supposing(Start=rules["START"], Rank=rules["RANK"])
@@ -79,11 +86,11 @@ async def read_situation(pool: Pool, name: str) -> Situation:
     if not machines:
         raise RoostError(f"The pool has no machine called {name}. `roost status` lists them.")
     machine = next((ad for ad in machines if ad["Name"] == name), machines[0])
-    claims = [
-        slot
-        for slot in (await pool.query(Table.SLOTS, named)).rows
-        if slot.get("JobId") and slot.get("Machine") == machine["Name"]
-    ]
+    return await situation_among(pool, machine, (await pool.query(Table.SLOTS, named)).rows)
+
+
+async def situation_among(pool: Pool, machine: Ad, slots: Iterable[Ad]) -> Situation:
+    claims = [slot for slot in slots if slot.get("JobId") and slot.get("Machine") == machine["Name"]]
     if not claims:
         return situation_of(machine, machine, {})
     slot = min(claims, key=lambda it: (it["Activity"] != machine["Activity"], number_of(it, "JobStart")))

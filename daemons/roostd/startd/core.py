@@ -253,7 +253,7 @@ class Machine(Inventory):
     def _closed(self) -> bool:
         """No further job may start. Settings can shrink the machine below what its claims hold."""
         cores = sum(slot.request.cpus for slot in self.slots.values() if not slot.displaces)
-        return self.stopping or self.terms.drain or cores > self.terms.cpus
+        return self.stopping or self.status.phase not in _OPEN or cores > self.terms.cpus
 
     def _review_machine(self, now: float, may_benchmark: bool = True) -> None:
         terms, ad = self.terms, self.my(now)
@@ -281,7 +281,7 @@ class Machine(Inventory):
             self._drop(slot, now)
 
     def _would_start(self, slot: Slot, job: Ad, now: float) -> bool:
-        if self._closed or self.status.phase is Phase.OWNER or slot.displaces:
+        if self._closed or slot.displaces:
             return False
         takes_all = self.terms.attributes["Start"] is True and not self.troubles
         return takes_all or accepts(self.my(now, without=[slot.claim]), job)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from typing import Any
 
-from roostd.ads import integer_of
+from roostd.ads import integer_of, text_of
 from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true
 from roostd.startd.effects import Advertise, Effect, TellSchedd, TellStarter
 from roostd.startd.slot import Phase, Slot, Status
@@ -33,7 +33,7 @@ class Inventory:
             **self.readings,
             **self.findings,
             **self.status.ad(),
-            **self.troubles.ad(),
+            **self.troubles.ad(text_of(self.readings, "KeyboardProblem") if terms.heeds_keys else ""),
             "Name": f"slot1@{terms.name}",
             "Machine": terms.name,
             "SlotType": "Partitionable",

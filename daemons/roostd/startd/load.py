@@ -37,6 +37,7 @@ class Load:
         self._owner, self._jobs = kernels_average, 0.0
         self._is_a_guess = True
         self._busy, self._at = busy, now
+        self._loud_at = now
         self._spent: Spent | None = None
 
     def ad(self) -> Ad:
@@ -50,7 +51,10 @@ class Load:
         return now - self._at >= SHORTEST_SECONDS
 
     def is_quiet(self, busy: float, now: float) -> bool:
-        return busy - self._busy < QUIET_CORES * (now - self._at)
+        """And has been for a while: a stretch is split only if each process was read at both its ends."""
+        if busy - self._busy >= QUIET_CORES * (now - self._at):
+            self._loud_at = now
+        return now - self._loud_at > AVERAGED_SECONDS
 
     def add(self, busy: float, spent: Spent | None, now: float) -> None:
         """`busy` is the whole machine's CPU seconds. Without `spent`, all of them are the owner's."""
@@ -83,7 +87,7 @@ class Meter:
     def readings(self, has_jobs: bool, now: float) -> Ad:
         if self._load.is_due(now):
             busy = _busy()
-            is_idle = not has_jobs and self._load.is_quiet(busy, now)
+            is_idle = self._load.is_quiet(busy, now) and not has_jobs
             self._load.add(busy, None if is_idle else self._spent(), now)
         return self._load.ad()
 

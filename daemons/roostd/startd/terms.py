@@ -17,6 +17,7 @@ _ADVERTISED = {
     )
 } | {"IsOwner": "IS_OWNER"}
 _FLAGS = {"Paused": "PAUSE", "Reclaimed": "RECLAIMED"}
+_OF_KEYS = frozenset(("keyboardidle", "consoleidle"))
 
 
 class Policy(NamedTuple):
@@ -47,6 +48,7 @@ class Terms(NamedTuple):
     drain: bool
     pause: bool
     reclaimed: bool
+    heeds_keys: bool  # its policy asks how long the owner has been away
     match_timeout: float
     killing_timeout: float
     stop_grace: float
@@ -94,6 +96,7 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
         drain=bool(settings.value("DRAIN")),
         pause=bool(settings.value("PAUSE")),
         reclaimed=bool(settings.value("RECLAIMED")),
+        heeds_keys=any(references(attributes[name], attributes) & _OF_KEYS for name in _ADVERTISED),
         match_timeout=settings.number("MATCH_TIMEOUT"),
         killing_timeout=settings.number("KILLING_TIMEOUT"),
         stop_grace=settings.number("JOB_STOP_GRACE"),

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from roost.install import places, services
 from roost.install.changes import Change, Write, script
 from roost.install.facts import Problem
-from roost.install.plan import BUILTIN, CHECKPOINT, MANAGER, SUBMIT
+from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, MANAGER, SUBMIT
 from roost.install.step import Opening, Site, Step
 from roost.install.steps import listening
 from roost.install.steps.software import release_folder
@@ -36,9 +36,15 @@ TimeoutStopSec=120
 OOMPolicy=continue
 Delegate=yes
 TasksMax=infinity
-
+{priority}
 [Install]
 WantedBy=multi-user.target
+"""
+_BELOW_THE_OWNER = """\
+# Niceness counts only within a cgroup. In system.slice, jobs would get as much of a core as its owner does.
+Slice=-.slice
+CPUWeight=10
+IOWeight=10
 """
 
 _SCRIPT = """\
@@ -128,6 +134,8 @@ def _starter(site: Site) -> Write:
     if CHECKPOINT in site.host.roles:
         purpose += f", and {plan.ports.checkpoint} for checkpoints"
     if site.facts.systemd:
-        return Write(UNIT_FILE, _UNIT.format(purpose=purpose, command=services.unit_command(command)))
+        priority = _BELOW_THE_OWNER if EXECUTE in site.host.roles else ""
+        unit = _UNIT.format(purpose=purpose, command=services.unit_command(command), priority=priority)
+        return Write(UNIT_FILE, unit)
     text = _SCRIPT.format(purpose=purpose, command=shlex.join(command), pid_file=places.PID_FILE)
     return Write(INIT_SCRIPT, text, 0o755)

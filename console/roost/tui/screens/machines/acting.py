@@ -34,9 +34,8 @@ async def order(app: ConsoleApp, what: Order, names: Sequence[str]) -> bool:
     (done, effect), verb = _WORDING[what], what.value.capitalize()
     asks = len(names) > 1 or what not in (Order.RESUME, Order.LEND)
     if names and what is Order.RECLAIM:
-        effect = (
-            f"{str(await work_at_risk.of_machines(app.pool, names)) or 'No job is running there.'} {effect}"
-        )
+        cost = str(await work_at_risk.of_machines(app.pool, names)) or "No job is running there."
+        effect = f"{effect} {cost}"
     if not names or (asks and not await app.confirm(f"{verb} {in_ranges(names)}?", effect, verb)):
         return False
     result = await give_order(app.pool, what, names)

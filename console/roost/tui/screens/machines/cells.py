@@ -91,24 +91,24 @@ def keyboard_idle(machine: Ad) -> str:
 
 def sensing(machine: Ad) -> Text:
     """What tells that its owner is there."""
-    if machine.get("KeyboardSource") != "":
-        return Text(display.text_of(machine, "KeyboardSource") or "not reported")
+    if source := display.text_of(machine, "KeyboardSource"):
+        return Text.assemble(("sensed by ", "muted"), source)
+    if "KeyboardSource" not in machine:
+        return Text("sensed by means that it does not name", "muted")
     problem = display.text_of(machine, "KeyboardProblem")
-    return Text(f"Nothing, so the desktop preset starts no job here. {problem}".strip(), "warning")
+    return Text(f"cannot be sensed, so the desktop preset starts no job. {problem}".strip(), "warning")
 
 
 def speed(machine: Ad) -> Text:
     measured = [name for name in ("Mips", "KFlops") if name in machine]
-    figures = " · ".join(f"{number_of(machine, name):,.0f} {name}" for name in measured)
-    return Text(figures) if figures else Text("not measured yet", "muted")
+    return Text(" · ".join(f"{number_of(machine, name):,.0f} {name}" for name in measured))
 
 
 def checkpointing(machine: Ad) -> Text:
     if machine.get("HasCheckpointing") is True:
-        return Text("✓ can checkpoint", "good")
-    if problem := display.text_of(machine, "CheckpointProblem"):
-        return Text.assemble(("cannot checkpoint", "warning"), (f": {problem}", "muted"))
-    return Text("no checkpoints so far", "muted")
+        return Text("can checkpoint any program")
+    problem = display.text_of(machine, "CheckpointProblem")
+    return Text(f"self-made checkpoints only. {problem}" if problem else "", "muted")
 
 
 def _users(row: Row) -> str:

@@ -14,8 +14,8 @@ from textual.app import ComposeResult
 from roost import display
 from roost.admin.nodes import problems_of
 from roost.identity import id_of
-from roost.policy.explaining import Account, explain_machine
-from roost.policy.situation import job_in
+from roost.policy.explaining import Account, explain
+from roost.policy.situation import job_in, situation_among
 from roost.pools.base import StateChange
 from roost.tui.drawing import ago, fitted, heading, labelled, roughly, spread
 from roost.tui.screens.install.text import wrap
@@ -25,7 +25,6 @@ from roost.tui.screens.machines.keys import MachineActions
 from roost.tui.screens.policy.lines import account_lines
 from roost.tui.widgets.canvas import Sheet
 from roostd.ads import integer_of, number_of, text_of
-from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.lang.units import KB, MB, format_size
 from roostd.query import Query, Table
@@ -34,6 +33,7 @@ _SPANS = (300, 900, 3600, 6 * 3600, 24 * 3600)  # of the timeline: the shortest 
 _TWO_COLUMNS = 156
 _DIAGRAM_WIDTH = 76
 _LABEL = 10  # columns
+_TALL = 26  # lines
 
 
 class MachineSheet(Sheet):
@@ -43,7 +43,7 @@ class MachineSheet(Sheet):
         self._claims: list[Ad] = []
         self._job_names: dict[str, str] = {}
         self._changes: list[StateChange] = []
-        self.account: Account | None = None
+        self._account: Account | None = None
 
     async def read(self, name: str) -> Ad:
         named = Query(names=(name,))
@@ -52,7 +52,9 @@ class MachineSheet(Sheet):
             self.pool.query(Table.SLOTS, named),
             self.pool.timeline(name, time.time() - _SPANS[-1]),
         )
-        self._machine = next((ad for ad in machines.rows if ad["Name"] == name), {})
+        machine = next((ad for ad in machines.rows if ad["Name"] == name), {})
+        self._account = explain(await situation_among(self.pool, machine, slots.rows)) if machine else None
+        self._machine = machine
         self._claims = [slot for slot in slots.rows if slot.get("JobId")]
         self._changes = changes
         self._job_names = await self._name_jobs()
@@ -77,7 +79,7 @@ class MachineSheet(Sheet):
         if not machine:
             return [Text("The selected machine shows here, for as long as the pool lists it.", "muted")]
         diagram = state_diagram(display.text_of(machine, "State"), display.text_of(machine, "Activity"))
-        gap = [Text()] if self.size.height > 26 else []
+        gap = [Text()] if self.size.height > _TALL else []
         if width < _TWO_COLUMNS:
             head = [*self._vitals(width), *gap, *self._timeline(width), *gap, *self._jobs(width), *gap]
             if len(head) + len(diagram) <= self.size.height or self.can_focus:  # half of it would only puzzle
@@ -104,7 +106,7 @@ class MachineSheet(Sheet):
                 for problem in problems_of(machine)
                 for line in Text(f"! {display.safe(problem)}", "bad").wrap(self.app.console, max(width, 1))
             ),
-            *(account_lines(self.account, width, _LABEL) if self.account else ()),
+            *self._reasons(width),
             labelled(
                 "Load",
                 cells.load_bar(machine, bar),
@@ -114,16 +116,27 @@ class MachineSheet(Sheet):
             labelled("Cores", cells.cores(machine, bar), (" claimed", "muted")),
             labelled("Memory", cells.memory_claimed(machine, bar), (" claimed", "muted")),
             labelled("", cells.memory_in_use(machine, bar), (" in use by anyone", "muted")),
-            *self._labelled("Senses", cells.sensing(machine), width),
-            *self._labelled(
-                "Speed", Text(" · ").join([cells.speed(machine), cells.checkpointing(machine)]), width
-            ),
+            *self._labelled("Owner", cells.sensing(machine), width),
+            *self._labelled("Speed", cells.speed(machine), width) * self._is_roomy,
+            *self._labelled("Images", cells.checkpointing(machine), width) * self._is_roomy,
         ]
 
+    @property
+    def _is_roomy(self) -> bool:
+        return self.can_focus or self.size.height > _TALL
+
+    def _reasons(self, width: int) -> list[Text]:
+        if self._account is None:
+            return []
+        if self._is_roomy:
+            return account_lines(self._account, width, _LABEL)
+        return self._labelled("Why", Text(self._account.why), width)
+
     def _labelled(self, label: str, text: Text, width: int) -> list[Text]:
-        """Beside the list there is room for one line only."""
+        if not text:
+            return []
         lead = Text(label.ljust(_LABEL), "muted")
-        return wrap(text, width, lead) if self.can_focus else [fitted(Text.assemble(lead, text), width)]
+        return wrap(text, width, lead) if self._is_roomy else [fitted(Text.assemble(lead, text), width)]
 
     def _facts(self) -> list[Text]:
         machine = self._machine
@@ -208,9 +221,4 @@ class MachineView(MachineActions):
         yield self._sheet
 
     async def load(self) -> None:
-        name = str(self._machine["Name"])
-        try:
-            self._sheet.account = await explain_machine(self.pool, name)
-        except RoostError:  # the rest of the page needs neither its host's settings nor its presence
-            self._sheet.account = None
-        self._machine = await self._sheet.read(name) or self._machine
+        self._machine = await self._sheet.read(str(self._machine["Name"])) or self._machine

@@ -24,8 +24,8 @@ _TROUBLED_DAEMONS = Query(
 )
 _TROUBLED_MACHINES = Query(
     constraint='State != "Silent" && State != "Unapproved"'
-    ' && (State == "Drained" || Paused =?= true || isList(Problems))',
-    attrs=("Name", "State", "Paused", "Problems"),
+    ' && (State == "Drained" || Paused =?= true || Reclaimed =?= true || isList(Problems))',
+    attrs=("Name", "State", "Paused", "Reclaimed", "Problems"),
     limit=_MOST_OF_A_KIND,
 )
 
@@ -64,7 +64,9 @@ async def machine_troubles(pool: Pool) -> list[Ad]:
     for machine in page.rows:
         name, problems = str(machine["Name"]), " ".join(problems_of(machine))
         what = "has a problem" if problems else f"is {display.machine_state(machine).lower()}"
-        detail = problems or "it takes no jobs until it is resumed"
+        detail = (
+            problems or f"it takes no jobs until it is {'lent' if machine.get('Reclaimed') else 'resumed'}"
+        )
         lines.append(_line("machines", name, f"{name} {what}", detail, "" if problems else "held"))
     if more := page.total - len(lines):
         everything = f"/{_TROUBLED_MACHINES.constraint}"

@@ -39,8 +39,12 @@ class RuleDialog(Ask):
 
     def on_mount(self) -> None:
         self.query_one(".dialog").styles.width = 110
-        self._input.action_end()
+        self.call_after_refresh(self._show_the_end)
         self.set_interval(1, self._values.redraw)
+
+    def _show_the_end(self) -> None:
+        """Where the cursor is. The field can scroll only once it knows its width."""
+        self._input.scroll_end(animate=False, force=True, x_axis=True)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         self.call_later(self._values.redraw)

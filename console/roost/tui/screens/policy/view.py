@@ -125,12 +125,9 @@ class PolicyView(View):
             if self._machine and self._machine not in names:
                 self._turn_to("")
             raise
-        try:
-            account = explain(now, (await scopes.of(now.name)).policy) if now else None
-        except RoostError as error:
-            account = Account(f"Its policy cannot be read: {error}", "Unknown.")
         if asked == (self._machine, self._watched):
-            self._names, self.situation, self._account, self._scope = names, now, account, scope
+            self._names, self.situation, self._scope = names, now, scope
+            self._account = explain(now) if now else None
             self._machine, self._watched = scope.machine, now.name if now else ""
             self._propose(self._draft and scope.policy.changed(self._draft.settings), urgent=False)
 
@@ -180,7 +177,11 @@ class PolicyView(View):
         if (now := self.situation) is None:
             return Text("Now")
         activity = f" · {display.text_of(now.machine, 'Activity')}" * (now.machine["State"] != "Silent")
-        return Text.assemble(f"{display.safe(now.name)} now · ", cells.state_badge(now.machine), activity)
+        differs = self.in_force and any(self.in_force.rules[name] != rule for name, rule in now.rules.items())
+        aside = (" · under other rules" * bool(differs), "warning")
+        return Text.assemble(
+            f"{display.safe(now.name)} now · ", cells.state_badge(now.machine), activity, aside
+        )
 
     def _now_lines(self, width: int) -> list[Text]:
         if self._account is None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from rich.text import Text
 
 from roost import display
-from roost.policy.clauses import brief
+from roost.policy.clauses import about
 from roost.policy.replay import BINS, History, Outcome, Yield, figure, total
 from roost.tui.drawing import bar_chart, fitted, heading, meter, spread
 from roost.tui.widgets.canvas import Canvas
@@ -77,9 +77,7 @@ class Yields(Canvas):
                 if room > _FIGURES + 4
                 else ""
             )
-            in_the_way = (
-                brief(round(result.hours_in_the_way * 60) * 60) if result.hours_in_the_way else "never"
-            )
+            in_the_way = about(result.hours_in_the_way * 3600) if result.hours_in_the_way else "never"
             counts = (f"{result.suspensions:,}", f"{result.evictions:,}", in_the_way)
             return row(
                 Text(name, style),
