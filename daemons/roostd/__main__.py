@@ -5,6 +5,7 @@ from importlib import import_module
 
 _ELSEWHERE = {  # the rest are in NAME.shell
     "starter": "startd.starter",
+    "probe": "freezer.probe",
     "agent": "schedd.agent",
     "certificates": "certificates",
     "ckpt_server": "ckpt.shell",

@@ -13,7 +13,12 @@ PYTHON = Path(HOST_ROOST).with_name("python")
 CERTIFICATES = f"{PYTHON} -m roostd certificates /etc/roost"
 STATE = "/var/lib/roost"
 USERS = {"ana": 2001, "bob": 2002, "admin2": 2003}
-_DAEMONS = {"manager": "COLLECTOR NEGOTIATOR", "submit": "SCHEDD", "execute": "STARTD"}
+_DAEMONS = {
+    "manager": "COLLECTOR NEGOTIATOR",
+    "submit": "SCHEDD",
+    "execute": "STARTD",
+    "checkpoint": "CKPT_SERVER",
+}
 _GLOBAL = """
 CONDOR_HOST = 10.77.0.1, node1
 FILESYSTEM_DOMAIN = lab

@@ -31,7 +31,7 @@ POOLS_OWN = frozenset(
     ReleaseReason RemoveReason VacateReason TerminatedAndRequeued
     CheckpointImages NumCkpts LastCkptTime LastCkptServer LastCheckpointPlatform LastCheckpointError
     NumCkptFailures NumRestarts NumFailedRestarts CommittedTime LostTime CumulativeSuspensionTime
-    LastSuspensionTime UnsavedSince WaitingForCheckpoint MigrateTo MigrateBy
+    LastSuspensionTime UnsavedSince CkptStreamSizes WaitingForCheckpoint MigrateTo MigrateBy
     """.lower().split()
 )
 _TEXTS = ("Cmd", "Arguments", "Environment", "Iwd", "In", "Out", "Err", "UserLog", "JobBatchName")

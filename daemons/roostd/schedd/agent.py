@@ -25,8 +25,8 @@ from roostd.wire.link import Link
 class Errands:
     """Each may block for as long as a file server likes."""
 
-    def __init__(self, saved_files: Path) -> None:
-        self._saved_files = saved_files
+    def __init__(self, spool: Path) -> None:
+        self._spool = spool
         self._open: dict[str, JobFiles] = {}  # by run
 
     async def do(self, errand: str, /, **arguments: Any) -> Message:
@@ -44,14 +44,14 @@ class Errands:
 
     def transfer(self, run: str, job: Ad, step: str, **arguments: Any) -> Message | None:
         if run not in self._open:
-            self._open[run] = JobFiles(job, run, self._saved_files)
+            self._open[run] = JobFiles(job, run, self._spool)
         files = self._open.pop(run) if step == "clean_up" else self._open[run]
         answer: Message | None = getattr(files, step)(**arguments)
         return answer
 
 
-def saved_files(spool: Path, owner: Account) -> Path:
-    """Where the owner's evicted jobs keep what they made."""
+def owners_spool(spool: Path, owner: Account) -> Path:
+    """Where outputs are staged when their job's own folder cannot be written."""
     return spool / "jobs" / str(owner.uid)
 
 
@@ -77,7 +77,7 @@ def main(name: str, spool: str, user: str, uid: str) -> None:
     except RoostError as error:
         errands = RoostError(f"The submit host cannot act for the job's owner: {error}.")
     else:
-        folder = saved_files(Path(spool), owner)
+        folder = owners_spool(Path(spool), owner)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         os.chown(folder, entry.pw_uid, entry.pw_gid)
         become(entry)

@@ -14,7 +14,7 @@ from typing import Any
 
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Account
-from roostd.schedd.agent import Errands, saved_files
+from roostd.schedd.agent import Errands, owners_spool
 from roostd.schedd.store import Posting, Store
 from roostd.shell import processes
 from roostd.wire.framing import Message
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 class Agents:
     def __init__(self, spool: Path, shared: bool) -> None:
         self._spool, self.shared = spool, shared
-        self._own = Errands(saved_files(spool, Account("", os.geteuid())))
+        self._own = Errands(owners_spool(spool, Account("", os.geteuid())))
         self._links: dict[Account, asyncio.Task[Link]] = {}
         self._pids: set[int] = set()
         self._working: Counter[Account] = Counter()

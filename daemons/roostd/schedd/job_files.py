@@ -35,11 +35,10 @@ class Move(NamedTuple):
 class JobFiles:
     """Where the files of one run of a job are on this host."""
 
-    def __init__(self, job: Ad, run: str, saved_files: Path) -> None:
+    def __init__(self, job: Ad, run: str, spool: Path) -> None:
         self._job = job
         self._folder = text_of(job, "Iwd", "/")
-        self.saved = str(saved_files / run.partition("#")[0])  # what an evicted run left for the next
-        self._spooled_staging = str(saved_files / f"{run}.part")
+        self._spooled_staging = str(spool / f"{run}.part")
         self._staging = os.path.join(self._folder, f".roost-{run}-{job['QDate']}.part")
         self._remaps = _remaps(job)
         self._inputs: list[Entry] | None = None
@@ -62,11 +61,9 @@ class JobFiles:
         if program:
             found = next(walk(os.path.join(self._folder, program), os.path.basename(program)))
             entries.append(found._replace(mode=found.mode | 0o700))
-        saved = list(walk(self.saved, "")) if os.path.isdir(self.saved) else []
-        self._inputs = list({entry.name: entry for entry in entries + saved}.values())
+        self._inputs = list({entry.name: entry for entry in entries}.values())
         return {
             "entries": [(entry.name, entry.mode, entry.size) for entry in self._inputs],
-            "saved": [entry.name for entry in saved],
             "program": os.path.basename(program),
             "stdin": os.path.basename(stdin),
         }
@@ -81,18 +78,18 @@ class JobFiles:
     def stream_output(self, attribute: str, offset: int, data: bytes) -> None:
         _write(self.stream_path("Err" if attribute == "Err" else "Out"), offset, data)
 
-    def stage_output(self, index: int, offset: int, final: bool, data: bytes) -> None:
-        os.makedirs(self._staging_folder(final), exist_ok=True)
-        _write(os.path.join(self._staging_folder(final), str(int(index))), offset, data)
+    def stage_output(self, index: int, offset: int, data: bytes) -> None:
+        os.makedirs(self._staging_folder(), exist_ok=True)
+        _write(os.path.join(self._staging_folder(), str(int(index))), offset, data)
 
-    def prepare(self, entries: list[tuple[str, int, int]], final: bool) -> Message:
+    def prepare(self, entries: list[tuple[str, int, int]]) -> Message:
         """Do all that is slow or may fail, so that only renames are left."""
         moves = []
         for index, (name, mode, size) in enumerate(entries):
             if not stays_inside(name):
                 raise RoostError(f"{name} is outside the sandbox.")
-            staged = os.path.join(self._staging_folder(final), str(index))
-            destination = self._destination(name, size) if final else os.path.join(self.saved, name)
+            staged = os.path.join(self._staging_folder(), str(index))
+            destination = self._destination(name, size)
             if size == FOLDER:
                 os.makedirs(destination, exist_ok=True)
             elif os.path.exists(staged):
@@ -107,14 +104,14 @@ class JobFiles:
     def place(self, moves: list[Move]) -> None:
         for staged, destination in moves:
             os.replace(staged, destination)
-        self.clean_up(saved_too=False)
+        self.clean_up()
 
-    def clean_up(self, saved_too: bool) -> None:
-        for folder in (self._staging, self._spooled_staging, *([self.saved] if saved_too else [])):
+    def clean_up(self) -> None:
+        for folder in (self._staging, self._spooled_staging):
             remove_tree(folder)
 
-    def _staging_folder(self, final: bool) -> str:
-        return self._staging if final and os.access(self._folder, os.W_OK) else self._spooled_staging
+    def _staging_folder(self) -> str:
+        return self._staging if os.access(self._folder, os.W_OK) else self._spooled_staging
 
     def _destination(self, name: str, size: int) -> str:
         for attribute, stream_name in STREAM_FILES.items():

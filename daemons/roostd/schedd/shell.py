@@ -193,11 +193,9 @@ class Schedd(Daemon):
     def _committed(self, journal: Journal) -> None:
         queue = self._desk.queue
         for job, run in journal.sandboxes_closed:
-            self.background(self._transfers.close(job, run, for_good=not queue.holds(job)))
+            self.background(self._transfers.close(job, run))
         for job in journal.finished:
             self._finished_unreported += job.status != REMOVED
-            if job.status == REMOVED and job.own.get("NumJobStarts"):  # an earlier run may have saved files
-                self.background(self._transfers.close(job, f"{job}#0", for_good=True))
         if journal.images_dropped:
             self._spool.drop(journal.images_dropped)
         for letter in journal.letters:

@@ -35,9 +35,9 @@ class Transfers:
         # Asked for again, since a run that was superseded meanwhile must not overwrite anything.
         return await self._do(job(), run, "place", **prepared)
 
-    async def close(self, job: Job, run: str, for_good: bool) -> None:
+    async def close(self, job: Job, run: str) -> None:
         with suppress(RoostError):
-            await self._do(job, run, "clean_up", saved_too=for_good)
+            await self._do(job, run, "clean_up")
 
     async def _do(self, of: Job, run: str, step: str, /, **arguments: Any) -> Message:
         ad = of.matched_ad()

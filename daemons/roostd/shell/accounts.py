@@ -35,3 +35,13 @@ def become(entry: pwd.struct_passwd) -> None:
     os.setgid(entry.pw_gid)
     os.setuid(entry.pw_uid)
     os.environ["HOME"] = entry.pw_dir
+
+
+def become_and_keep_powers(entry: pwd.struct_passwd) -> None:
+    """Those that a job's namespaces need stay with us, unused. No program that we start inherits them."""
+    from roostd.shell import powers
+
+    kept = powers.permitted()
+    powers.keep_through_setuid()
+    become(entry)
+    powers.hold(kept, in_use=False)

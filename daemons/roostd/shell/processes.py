@@ -6,13 +6,14 @@ import os
 import signal
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
 _PR_SET_CHILD_SUBREAPER = 36
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
+_IGNORED_HERE = [n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN]
 _KERNEL_LISTS_CHILDREN = os.path.exists(f"/proc/self/task/{os.getpid()}/children")
 
 
@@ -34,6 +35,24 @@ def spawn_roostd(arguments: Iterable[str], descriptors: Mapping[int, int]) -> in
     actions.append((os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0))
     argv = [sys.executable, "-m", "roostd", *arguments]
     return os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions)
+
+
+def spawn_leader(argv: list[str], variables: Mapping[str, str], streams: Sequence[int]) -> int:
+    """Start a program in a session of its own, with no signal ignored."""
+    actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
+    try:
+        return os.posix_spawn(
+            argv[0], argv, variables, file_actions=actions, setsigdef=_IGNORED_HERE, setsid=True
+        )
+    except NotImplementedError:  # a Python built for an old C library, as conda's is
+        import subprocess
+
+        stdin, stdout, stderr = streams
+        child = subprocess.Popen(
+            argv, env=variables, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+        )
+        child.returncode = 0  # so that it is left for the caller to wait for
+        return child.pid
 
 
 def close_inherited() -> None:

@@ -19,6 +19,7 @@ from roostd.settings import Settings
 from roostd.shell.files import open_regular
 from roostd.shell.network import Network
 from roostd.startd.queues import Queues
+from roostd.startd.trial import try_criu
 from roostd.wire.link import Link
 from roostd.wire.runs import ImageFault, Result, unresumed
 
@@ -51,14 +52,19 @@ class Courier:
         if criu == self._criu_setting and self._ability.get("HasCheckpointing") is not False:
             return
         self._criu_setting = criu
+        account = settings.text("SERVICE_ACCOUNT") if self._network.shared else ""
+        ability = await try_criu(criu, self._execute, account)
+        if criu == self._criu_setting:
+            self._ability = ability
+            self._on_probe(ability)
 
     def expect(self, claim: str, waybill: Waybill) -> dict[str, Any]:
         """Returns what the starter must know."""
         self._waybills[claim] = waybill
         image, is_transparent = waybill.images["resume"], checkpoint_kind(waybill.job) == "transparent"
         return {
-            "criu": text_of(self._ability, "CheckpointProgram") if is_transparent else "",
-            "resume": image["Kind"] if image and image["Server"] != IN_PLACE else None,
+            "resumes": image is not None and image["Server"] != IN_PLACE,
+            **({"criu": text_of(self._ability, "CheckpointProgram")} if is_transparent else {}),
         }
 
     def forget(self, claim: str) -> None:

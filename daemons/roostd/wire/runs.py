@@ -14,7 +14,7 @@ STREAM_FILES = {"Out": "_condor_stdout", "Err": "_condor_stderr"}
 MEASURED = frozenset(
     """
     RemoteUserCpu RemoteSysCpu NumPids ResidentSetSize MemoryUsage DiskUsage BytesSent BytesRecvd
-    ExitBySignal ExitCode ExitSignal MissingOutput LastCheckpointError NumCkptFailures
+    ExitBySignal ExitCode ExitSignal MissingOutput LastCheckpointError NumCkptFailures CkptStreamSizes
     """.split()  # noqa: SIM905
 )
 

@@ -45,7 +45,12 @@ from tests.support.submitting import ENVIRON
         ("executable =\nshell = echo 'a b' > c", {"Cmd": "/bin/sh", "Argv": ["-c", "echo 'a b' > c"]}),
         ('arguments = a \\"b\\" c\\d', {"Argv": ["a", '"b"', "c\\d"]}),
         ("environment = |A=1;2|B=3", {"Environ": {"A": "1;2", "B": "3"}}),
-        ("Universe = Standard", {"JobUniverse": 1}),
+        ("Universe = Standard", {"JobUniverse": 1, "ShouldTransferFiles": "YES"}),
+        ("universe = standard\ncheckpoint_interval = 90", {"CheckpointInterval": 90}),
+        (
+            "checkpoint_exit_code = 85\ncheckpoint_sig = usr1\ntransfer_checkpoint_files = a , b/",
+            {"SuccessCheckpointExitCode": 85, "CheckpointSig": "SIGUSR1", "TransferCheckpoint": "a,b/"},
+        ),
         ("+requestmemory = 5\nrequest_memory = 700", {"RequestMemory": 5}),
         ("+A = 1\nMY.a = 2", {"a": 2, "A": None}),
         ('+Owner = "root"', {"Owner": None}),

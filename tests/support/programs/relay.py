@@ -30,6 +30,8 @@ def stir(stage):
         belts[stage + 1].put(f"{item} {digest.hexdigest()[:6]}")
 
 
+with open(f"{gate}.starts", "a") as starts:
+    print("start", file=starts)
 for thread in [threading.Thread(target=feed), *(threading.Thread(target=stir, args=(n,)) for n in range(3))]:
     thread.start()
 with open("journal", "a") as journal:

@@ -26,6 +26,8 @@ _HONOURED = """
     notification|jobnotification notify_user|notifyuser description|jobdescription
     machine_count|machinecount|node_count|nodecount nice_user|niceuser
     max_job_retirement_time|maxjobretirementtime
+    checkpoint_exit_code|successcheckpointexitcode transfer_checkpoint_files|transfercheckpoint
+    checkpoint_sig|checkpointsig checkpoint_interval|checkpointinterval
 """
 
 # The rest of HTCondor's commands, under what becomes of a job that has them.
@@ -34,8 +36,7 @@ _NOT_HONOURED = {
         container_image docker_image docker_network_type docker_pull_policy docker_override_entrypoint
         docker_send_credentials container_service_names container_target_dir transfer_container
         container_is_common mount_under_scratch""",
-    "the job is not checkpointed, and starts afresh if it is evicted": """
-        checkpoint_exit_code transfer_checkpoint_files checkpoint_destination""",
+    "the job's checkpoints go to the pool's checkpoint servers, or its spool": "checkpoint_destination",
     "the job starts as soon as it is matched, and runs once": """
         deferral_time deferral_window deferral_prep_time cron_minute cron_hour cron_day_of_month cron_month
         cron_day_of_week cron_prep_time cron_window next_job_start_delay""",

@@ -6,6 +6,9 @@ import os
 import select
 import signal
 import socket
+from collections import deque
+from collections.abc import Iterator
+from itertools import count
 
 from roostd.wire.framing import Decoder, Message, encode
 
@@ -18,6 +21,8 @@ class Channel:
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=os.dup(0))
         self._decoder = Decoder()
+        self._inbox: deque[Message] = deque()
+        self._request_ids = count(1)
         self._signals, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
@@ -29,9 +34,23 @@ class Channel:
         except OSError:
             raise Hangup from None
 
-    def receive(self, timeout: float | None) -> list[Message]:
-        """Returns early, perhaps with nothing, when a child ends."""
-        ready, _, _ = select.select([self._socket.fileno(), self._signals], [], [], timeout)
+    def ask(self, op: str, **arguments: object) -> int:
+        """Returns the number that its answer will have."""
+        request = next(self._request_ids)
+        self.send({"_op": op, "_id": request, **arguments})
+        return request
+
+    def receive(self, timeout: float | None, *others: int) -> Iterator[Message]:
+        """Returns early, perhaps with nothing, when a child ends or one of the `others` can be read.
+
+        What the caller does not take stays for the next call.
+        """
+        self._inbox += self._read(0 if self._inbox else timeout, others)
+        while self._inbox:
+            yield self._inbox.popleft()
+
+    def _read(self, timeout: float | None, others: tuple[int, ...]) -> list[Message]:
+        ready, _, _ = select.select([self._socket.fileno(), self._signals, *others], [], [], timeout)
         if self._signals in ready and set(os.read(self._signals, 4096)) - {signal.SIGCHLD, signal.SIGHUP}:
             raise Hangup
         if self._socket.fileno() not in ready:

@@ -6,15 +6,15 @@ import errno
 import os
 import pwd
 import resource
-import signal
 from contextlib import ExitStack
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from typing import NamedTuple, TypedDict
 
 from roostd.ads import integer_of, text_of
 from roostd.jobs import HoldCode
 from roostd.lang.arguments import split_arguments, split_environment
 from roostd.lang.classad import Ad
+from roostd.shell.processes import spawn_leader
 
 # Libraries that would otherwise start a thread for every core of the machine.
 _THREAD_COUNTS = (
@@ -26,7 +26,6 @@ _THREAD_COUNTS = (
     "GOMAXPROCS",
     "PYTHON_CPU_COUNT",
 )
-_IGNORED_HERE = [n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN]
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 _job_environment = lru_cache(maxsize=1)(split_environment)  # a claim's jobs mostly share one
 
@@ -105,14 +104,7 @@ def launch(job: Ad, paths: Paths, variables: dict[str, str], scratch: str, appen
         _limit_core_files(job)
 
         def spawn(argv: list[str]) -> int:
-            actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
-            start = partial(
-                os.posix_spawn, argv[0], argv, variables, file_actions=actions, setsigdef=_IGNORED_HERE
-            )
-            try:
-                return start(setsid=True)
-            except NotImplementedError:  # a Python built for an old C library, as conda's is
-                return start(setpgroup=0)
+            return spawn_leader(argv, variables, streams)
 
         arguments = split_arguments(text_of(job, "Arguments"))
         try:

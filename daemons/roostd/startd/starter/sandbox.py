@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import time
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from roostd.ads import flag_of, items_of
@@ -39,11 +39,10 @@ class Sandbox:
 
     def receive(self) -> None:
         with _holding("Cannot transfer the job's input", HoldCode.INPUT_TRANSFER):
-            listing = self._call("list_inputs")
+            listing = self._call(step="list_inputs")
             for index, (name, mode, size) in enumerate(listing["entries"]):
                 self._receive(index, name, mode, size)
-            for name in set(os.listdir(self._folder)) - set(listing["saved"]):
-                self._as_received[name] = _stamp(os.stat(self._inside(name)))
+            self.take_as_received(os.listdir(self._folder))
         if listing["program"]:
             self.paths = self.paths._replace(program=self._inside(listing["program"]))
         if listing["stdin"]:
@@ -56,7 +55,7 @@ class Sandbox:
             return
         with open(path, "wb") as file:
             while file.tell() < size:
-                data = self._call("read_input", index=index, offset=file.tell())["data"]
+                data = self._call(step="read_input", index=index, offset=file.tell())["data"]
                 if not data:
                     raise RoostError(f"{name} shrank while it was being sent.")
                 self.traffic["BytesRecvd"] += file.write(data)
@@ -72,32 +71,41 @@ class Sandbox:
                 while sent < size:
                     offset = max(sent, 0)
                     data = read_chunk(self._streams[attribute], offset)["data"]
-                    self._call("stream_output", attribute=attribute, offset=offset, data=data)
+                    self._call(step="stream_output", attribute=attribute, offset=offset, data=data)
                     sent = self._streamed[attribute] = offset + len(data) if data else size
 
     def send_results(self, with_files: bool) -> list[str]:
         """Returns those that the job promised and did not make."""
         self.stream()
         with _holding("Cannot transfer the job's output", HoldCode.OUTPUT_TRANSFER):
-            entries = self._stream_entries(leave_out=self._streamed)
+            entries = self._stream_entries()
             missing = missing_outputs(self._job, self._folder) if with_files else []
             if with_files:
                 entries += self._listed_files(missing) if "TransferOutput" in self._job else self._new_files()
-            self._send(entries, final=True)
+            self._send(entries)
         return missing
 
-    def save_progress(self) -> None:
-        """For ON_EXIT_OR_EVICT: what the job has made so far is given to its next run."""
-        with _holding("Cannot save the job's files", HoldCode.OUTPUT_TRANSFER):
-            made = [name for name in os.listdir(self._folder) if self._is_new(name, folders=True)]
-            entries = [entry for name in made for entry in walk(self._inside(name), name)]
-            self._send(self._stream_entries(leave_out=()) + entries, final=False)
-
-    def _stream_entries(self, leave_out: Container[str]) -> list[Entry]:
-        paths = [
-            path for name, path in self._streams.items() if name not in leave_out and os.path.isfile(path)
+    def progress(self) -> list[str]:
+        """The names that a self-made checkpoint holds, the job's streams among them."""
+        names = items_of(self._job, "TransferCheckpoint") or [
+            name for name in os.listdir(self._folder) if self._is_new(name, folders=True)
         ]
-        return [entry for path in paths for entry in walk(path, os.path.basename(path))]
+        return [*names, *map(os.path.basename, self._streams.values())]
+
+    def untouched(self) -> list[str]:
+        """The inputs that are still as they came, and so are no results."""
+        return [name for name in self._as_received if not self._is_new(name, folders=True)]
+
+    def take_as_received(self, names: Iterable[str]) -> None:
+        for name in names:
+            with suppress(OSError):
+                self._as_received[name] = _stamp(os.stat(self._inside(name)))
+
+    def _stream_entries(self) -> list[Entry]:
+        paths = [path for name, path in self._streams.items() if name not in self._streamed]
+        return [
+            entry for path in filter(os.path.isfile, paths) for entry in walk(path, os.path.basename(path))
+        ]
 
     def _listed_files(self, missing: list[str]) -> list[Entry]:
         keep_folders = flag_of(self._job, "PreserveRelativePaths")
@@ -123,7 +131,7 @@ class Sandbox:
             )
         return False
 
-    def _send(self, entries: list[Entry], final: bool) -> None:
+    def _send(self, entries: list[Entry]) -> None:
         entries = list({entry.name: entry for entry in entries}.values())
         for index, entry in enumerate(entries):
             if entry.size == FOLDER:
@@ -131,10 +139,10 @@ class Sandbox:
             with open(open_regular(entry.path, os.O_RDONLY), "rb") as file:
                 for offset in range(0, max(entry.size, 1), CHUNK_BYTES):
                     data = file.read(min(CHUNK_BYTES, entry.size - offset))
-                    self._call("stage_output", index=index, offset=offset, final=final, data=data)
+                    self._call(step="stage_output", index=index, offset=offset, data=data)
                     self.traffic["BytesSent"] += len(data)
         if entries:
-            self._call("commit_outputs", entries=[(e.name, e.mode, e.size) for e in entries], final=final)
+            self._call(step="commit_outputs", entries=[(e.name, e.mode, e.size) for e in entries])
 
     def _inside(self, name: str) -> str:
         if not stays_inside(name):

@@ -11,7 +11,7 @@ from roostd.shell import processes
 
 
 class Tree:
-    """Every descendant of this process belongs to the job."""
+    """Every descendant of this process belongs to the job. It may be started several times in one run."""
 
     def __init__(self, leader: int) -> None:
         self.leader = leader
@@ -20,6 +20,12 @@ class Tree:
         self.peak_kb = 0
         self._reaped_user = self._reaped_system = self._live_user = self._live_system = 0.0
         self._reaped_peak_kb = 0
+
+    def begin_again(self, leader: int) -> None:
+        self.leader, self.wait_status = leader, None
+
+    def everyone(self) -> list[int]:
+        return processes.descendants(os.getpid())
 
     def reap(self) -> bool:
         """Collect the dead. False once there is nobody left."""
@@ -38,7 +44,7 @@ class Tree:
                 self.wait_status = wait_status
 
     def sample(self) -> None:
-        found = {pid: status for pid in _everyone() if (status := processes.status(pid))}
+        found = {pid: status for pid in self.everyone() if (status := processes.status(pid))}
         self.members = [(pid, status.born) for pid, status in found.items()]
         self._live_user = sum(status.user_cpu for status in found.values())
         self._live_system = sum(status.system_cpu for status in found.values())
@@ -62,23 +68,19 @@ class Tree:
         }
 
     def suspend(self) -> None:
-        processes.freeze(_everyone)
+        processes.freeze(self.everyone)
 
     def resume(self) -> None:
-        processes.send(_everyone(), signal.SIGCONT)
+        processes.send(self.everyone(), signal.SIGCONT)
 
     def ask_to_leave(self, number: int) -> None:
-        processes.send(_everyone(), number)
+        processes.send(self.everyone(), number)
         self.resume()
 
     def end(self) -> None:
         """Kill whoever is left, and wait until they are gone."""
         pause = 0.0005
         while self.reap():
-            processes.send(processes.freeze(_everyone), signal.SIGKILL)
+            processes.send(processes.freeze(self.everyone), signal.SIGKILL)
             time.sleep(pause)
             pause = min(pause * 2, 0.1)
-
-
-def _everyone() -> list[int]:
-    return processes.descendants(os.getpid())

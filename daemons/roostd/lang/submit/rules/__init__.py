@@ -9,6 +9,7 @@ from roostd.lang.submit.commands import CUSTOM_PREFIX, REQUEST_PREFIX, SPELLINGS
 from roostd.lang.submit.job import Rule
 from roostd.lang.submit.rules import (
     arguments,
+    checkpoints,
     environment,
     executable,
     extras,
@@ -31,6 +32,7 @@ _ALWAYS: tuple[Rule, ...] = (
     streams.standard_error,
     resources.cpus,
     transfer.mode,
+    checkpoints.transparent,
     policy.hold,
     policy.priority,
     policy.retries,
@@ -41,6 +43,7 @@ _WHEN_SET: dict[str, Rule] = {
     **resources.RULES,
     **transfer.RULES,
     **policy.RULES,
+    **checkpoints.RULES,
 }
 
 

@@ -35,9 +35,7 @@ def universe(job: Job) -> None:
     else:
         number = job.choice("universe", _UNIVERSES) if word else _VANILLA
     job.ad["JobUniverse"] = number
-    if number == _STANDARD:
-        job.warn("universe", "standard", "runs without checkpoints: an evicted job starts afresh.")
-    elif word in _CONTAINERS:
+    if word in _CONTAINERS:
         job.ad[_CONTAINERS[word]] = True
         job.warn("universe", "container", "is not honoured: the job runs directly on the machine.")
     hosts = job.integer("machine_count")
@@ -47,6 +45,10 @@ def universe(job: Job) -> None:
         job.ad.update(MinHosts=hosts, MaxHosts=hosts)
     elif hosts not in (None, 1):
         job.warn("machine_count", "unused", "has no effect in this universe. For cores, use request_cpus.")
+
+
+def is_standard(job: Job) -> bool:
+    return job.word("universe").lower() in ("standard", str(_STANDARD))
 
 
 def executable(job: Job) -> None:

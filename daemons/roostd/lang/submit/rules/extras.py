@@ -36,8 +36,6 @@ _RECORDED: dict[str, tuple[str, Callable[[str], Value]]] = {
     "project_name": ("ProjectName", str),
     "container_image": ("ContainerImage", str),
     "docker_image": ("DockerImage", str),
-    "checkpoint_exit_code": ("SuccessCheckpointExitCode", integer_of),
-    "transfer_checkpoint_files": ("TransferCheckpoint", str),
     "job_lease_duration": ("JobLeaseDuration", integer_of),
     "grid_resource": ("GridResource", str),
 }

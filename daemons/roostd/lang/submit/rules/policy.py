@@ -91,7 +91,7 @@ def _notification(job: Job, command: str) -> Value:
     return job.choice(command, _NOTIFICATIONS)
 
 
-def _signal(job: Job, command: str) -> Value:
+def signal_name(job: Job, command: str) -> str:
     word = job.word(command).upper().removeprefix("SIG")
     for number, name in enumerate(_SIGNALS.split(), 1):
         if word in (name, str(number)):
@@ -132,9 +132,9 @@ _ONE_ATTRIBUTE: tuple[tuple[str, str, Callable[[Job, str], Value]], ...] = (
     ("job_max_vacate_time", "JobMaxVacateTime", _seconds),
     ("max_job_retirement_time", "MaxJobRetirementTime", _seconds),
     ("nice_user", "NiceUser", Job.boolean),
-    ("kill_sig", "KillSig", _signal),
-    ("remove_kill_sig", "RemoveKillSig", _signal),
-    ("hold_kill_sig", "HoldKillSig", _signal),
+    ("kill_sig", "KillSig", signal_name),
+    ("remove_kill_sig", "RemoveKillSig", signal_name),
+    ("hold_kill_sig", "HoldKillSig", signal_name),
     ("coresize", "CoreSize", _bytes),
     ("concurrency_limits", "ConcurrencyLimits", _limits),
     ("concurrency_limits_expr", "ConcurrencyLimits", Job.expression),

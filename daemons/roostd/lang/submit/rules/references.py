@@ -24,7 +24,7 @@ _STAND_INS: Ad = {
     "ImageSize": Expr("max({ExecutableSize, ResidentSetSize ?: 0})"),
     "JobRunCount": Expr("NumShadowStarts"),
     "NumSystemHolds": Expr("NumHolds"),
-    "NumCkpts": 0,
+    "NumCkpts": 0,  # until it has had one
     "NumRestarts": 0,
 }
 _NOT_KEPT = """

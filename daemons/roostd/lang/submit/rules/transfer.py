@@ -8,7 +8,7 @@ import re
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules import paths
-from roostd.lang.submit.rules.executable import is_transferred
+from roostd.lang.submit.rules.executable import is_standard, is_transferred
 
 _SHOULD = {word: word for word in ("YES", "NO", "IF_NEEDED")}
 _SHOULD_ALIASES = {"true": "YES", "always": "YES", "false": "NO", "never": "NO"}
@@ -34,6 +34,11 @@ def mode(job: Job) -> None:
         when = job.choice("transfer_files", _CONDOR_6)
         should = "YES" if when else "NO"
 
+    if is_standard(job):
+        if should == "NO":
+            command = "should_transfer_files" if job.word("should_transfer_files") else "transfer_files"
+            raise job.error(command, "cannot be, since a standard job runs in a sandbox. Remove this line.")
+        should = "YES"
     if should == "NO":
         if when:
             raise job.error("when_to_transfer_output", _TURNED_OFF)
@@ -48,12 +53,17 @@ def mode(job: Job) -> None:
     job.ad.update(ShouldTransferFiles=should or "IF_NEEDED", WhenToTransferOutput=when or "ON_EXIT")
 
 
+def saves_on_eviction(job: Job) -> bool:
+    word = job.word("when_to_transfer_output") or job.word("transfer_files")
+    return word.upper() in ("ON_EXIT_OR_EVICT", "ALWAYS")
+
+
 def _should_transfer(job: Job) -> str | None:
     word = job.word("should_transfer_files").lower()
     return _SHOULD_ALIASES.get(word) or job.choice("should_transfer_files", _SHOULD) if word else None
 
 
-def _names(job: Job, command: str) -> list[str]:
+def listed(job: Job, command: str) -> list[str]:
     names = [name for name in map(str.strip, job.unquoted(command).replace("\n", ",").split(",")) if name]
     if names and _should_transfer(job) == "NO":
         raise job.error(command, _TURNED_OFF)
@@ -62,7 +72,7 @@ def _names(job: Job, command: str) -> list[str]:
 
 def _inputs(job: Job) -> None:
     command = "transfer_input_files"
-    names = _names(job, command)
+    names = listed(job, command)
     if names:
         job.ad["TransferInput"] = ",".join(names)
     for name in names:
@@ -83,7 +93,7 @@ def _outputs(job: Job) -> None:
     command = "transfer_output_files"
     if not job.word(command):
         return
-    names = _names(job, command)
+    names = listed(job, command)
     job.ad["TransferOutput"] = ",".join(names)
     remapped = _remaps(job)
     keeps_folders = job.boolean("preserve_relative_paths")
