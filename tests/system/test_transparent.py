@@ -199,7 +199,7 @@ async def test_a_file_outside_the_sandbox_may_have_grown_since_the_image(lab, po
     ("source", "cause"),
     [
         (
-            "import socket; s = socket.create_server(('127.0.0.1', 0)); c = socket.create_connection(s.getsockname())",
+            "from socket import *; c = create_connection((s := create_server(('127.0.0.1', 0))).getsockname())",
             "network socket",
         ),
         ("os.system('sleep 1000 &')", "in the background"),

@@ -22,6 +22,7 @@ from roostd.wire.framing import Decoder, Message, encode
 
 _SHARED_MEMORY, _SANDBOX = "shm", "sandbox"  # with `criu.STATE`, the sections of an image
 _STOPPING_SECONDS = 10.0
+_AT_REST = (b"T", b"Z", b"")  # stopped, dead or gone
 _FAILED = 70
 
 
@@ -105,16 +106,19 @@ class Cell:
 
     def stop(self) -> None:
         """Returns when the kernel has stopped them all, or it is clear that one is stuck."""
-        running = processes.freeze(self.members)
         deadline = time.monotonic() + _STOPPING_SECONDS
-        while running := {pid for pid in running if _state(pid) not in (b"T", b"Z", b"")}:
-            if time.monotonic() > deadline:
+        while time.monotonic() < deadline:
+            processes.freeze(lambda: [pid for pid in self.members() if _state(pid) not in _AT_REST])
+            time.sleep(0.002)
+            states = {pid: _state(pid) for pid in self.members()}
+            # CRIU fails on one that was told to stop twice. SIGCONT takes both orders back.
+            twice = [pid for pid, state in states.items() if state == b"T" and _is_told_to_stop(pid)]
+            if not twice and all(state in _AT_REST for state in states.values()):
                 return
             # One that is in `vfork` cannot stop until its child has got further.
-            waiting = [pid for pid in running if _state(pid) == b"D"]
-            processes.send(processes.descendants(*waiting), signal.SIGCONT)
+            waiting = [pid for pid, state in states.items() if state == b"D"]
+            processes.send(twice + processes.descendants(*waiting), signal.SIGCONT)
             time.sleep(0.002)
-            running |= processes.freeze(self.members)
 
     def go_on(self) -> None:
         processes.send(reversed(self.members()), signal.SIGCONT)
@@ -208,6 +212,10 @@ def _start_afresh(keep: Sequence[int]) -> None:
 
 def _state(pid: int) -> bytes:
     return processes.read_proc(pid, "stat").rpartition(b") ")[2][:1]
+
+
+def _is_told_to_stop(pid: int) -> bool:
+    return processes.has_signal(pid, signal.SIGSTOP, among=(b"SigPnd", b"ShdPnd"))
 
 
 def _remove_spare_links(top: str) -> None:

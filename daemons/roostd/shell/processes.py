@@ -110,6 +110,14 @@ def figure(pid: int, file: str, field: bytes) -> int:
     return int(rest.split(maxsplit=1)[0]) if rest else 0
 
 
+def has_signal(pid: int, number: int, among: tuple[bytes, ...]) -> bool:
+    """Whether it is in any of those sets, such as `SigCgt`, of the process's `status`."""
+    masks = [
+        int(line.split()[1], 16) for line in read_proc(pid, "status").splitlines() if line.startswith(among)
+    ]
+    return any(mask >> number - 1 & 1 for mask in masks)
+
+
 def child_finder() -> Callable[[int], list[int]]:
     if _KERNEL_LISTS_CHILDREN:
         return _listed_children

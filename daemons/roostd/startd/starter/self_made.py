@@ -114,9 +114,7 @@ class SelfMadeRun(SavingRun):
 
 def _is_ready_for(pid: int, number: int) -> bool:
     """It catches the signal, or blocks it in order to wait for it."""
-    lines = processes.read_proc(pid, "status").splitlines()
-    masks = [int(line.split()[1], 16) for line in lines if line.startswith((b"SigCgt", b"SigBlk"))]
-    return any(mask >> number - 1 & 1 for mask in masks)
+    return processes.has_signal(pid, number, among=(b"SigCgt", b"SigBlk"))
 
 
 def _size(path: str) -> int:
