@@ -180,7 +180,7 @@ def test_a_damaged_image_gives_way_to_the_one_before_and_then_to_the_start(story
         assert story.activate() == number
         story.end(unresumed("its checksum is wrong", damaged=True))
     assert story.start() is None
-    assert "Checkpoint 1 is damaged: its checksum is wrong, so it starts afresh" in str(story.job.events)
+    assert "It starts afresh, because checkpoint 1 is damaged: its checksum is wrong" in str(story.job.events)
 
 
 def test_a_job_whose_every_image_is_damaged_is_held_at_last(story):

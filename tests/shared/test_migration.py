@@ -1,10 +1,10 @@
 """Unmodified programs move between hosts with real CRIU, and print what they would have printed at rest."""
 
-import re
 from contextlib import contextmanager
 
 import pytest
 
+from roostd.startd.sweep import ROLL
 from tests.support.pools import wait_until
 from tests.support.shared import STATE
 from tests.support.travelling import IMAGES, open_campus
@@ -62,9 +62,8 @@ def test_a_program_crosses_three_hosts_as_their_owners_return(campus, program):
     assert trip.events() == [SUBMIT, *leaving, *leaving, EXECUTE, TERMINATE]
     wait_until(lambda: not campus.stored())
     for node in ("node2", "node3", "node4"):
-        wait_until(
-            lambda node=node: not campus.root(node, f"find {STATE}/execute -type f -size +0 -user ana")
-        )
+        left = f"find {STATE}/execute -type f -user ana ! -name {ROLL}"
+        wait_until(lambda node=node, left=left: not campus.root(node, left))
         assert not campus.root(node, f"pgrep -f 'ana/{trip.folder.name}/gat[e]' || :")
 
 
@@ -133,7 +132,7 @@ def test_a_damaged_image_gives_way_to_the_one_before(campus):
     campus.root("node1", f"{damage} of=$(find {IMAGES} -name '{newest}*')")
     trip.move_to("node3")
 
-    assert re.search(r"Checkpoint 2 is damaged.*goes on from checkpoint 1", trip.log())
+    assert "It goes on from checkpoint 1, because checkpoint 2 is damaged" in trip.log()
     assert trip.finish() == trip.undisturbed()
     assert trip.starts() == 1
 

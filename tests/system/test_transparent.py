@@ -199,7 +199,7 @@ async def test_a_file_outside_the_sandbox_may_have_grown_since_the_image(lab, po
     ("source", "cause"),
     [
         (
-            "from socket import *; c = create_connection((s := create_server(('127.0.0.1', 0))).getsockname())",
+            "from socket import *; s = create_server(('127.0.0.1', 0))\nc = create_connection(s.getsockname())",
             "network socket",
         ),
         ("os.system('sleep 1000 &')", "in the background"),
@@ -228,7 +228,8 @@ async def test_an_image_that_will_not_restore_never_loops(lab, pool):
     lab.tell()
     await act(pool, Action.RELEASE, "1")
     assert (await finish(lab, pool))["ExitCode"] == 0
-    assert re.search(r"Checkpoint 1 could not be restored: .*needed.*starts afresh", lab.read("events.log"))
+    assert "It starts afresh, because checkpoint 1 could not be restored: CRIU" in lab.read("events.log")
+    assert "/needed" in str(await pool.events(FIRST))
 
 
 async def test_a_job_has_no_network_and_ends_as_any_other_does(lab, pool):
@@ -276,3 +277,9 @@ async def test_a_pool_that_cannot_checkpoint_says_so_at_submit_and_in_why(lab, c
         assert [job["JobStatus"] for job in await rows(pool)] == [1]
         await pool.configure("CRIU", CRIU)
         assert (await settled(pool, "1")).succeeded == 1
+
+
+def test_a_submit_that_starts_the_pool_waits_for_its_trial_of_criu(lab):
+    lab.write("job.sub", f"{STANDARD}executable = /bin/true\nqueue\n")
+    assert "no machine" not in lab.roost("submit", "job.sub").stderr
+    assert lab.roost("wait", "1").returncode == 0

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 from roost.folders import state_folder
 from roostd.ads import integer_of
 from roostd.errors import RoostError, SourceError
-from roostd.jobs import VANILLA, JobId
+from roostd.jobs import STANDARD, VANILLA, JobId
 from roostd.lang import submit
+from roostd.query import Query, Table
 
 if TYPE_CHECKING:
     from roost.pools.base import Pool, Submitted
@@ -37,6 +38,7 @@ _MET_ANYWHERE = {
 }
 # Bounds on the search for jobs that fit no machine, so that it adds little to a big submit.
 _JOBS_EXAMINED, _DEMANDS_EXAMINED = 2000, 16
+_TRIAL_SECONDS = 10
 _NO_FILE = "<command>"  # the source of a description made here; its line numbers would mean nothing
 
 
@@ -134,10 +136,24 @@ def _demands_of(job: Ad) -> Ad:
     return {name: job[name] for name in _DEMANDS if job.get(name) not in (None, *_MET_ANYWHERE.get(name, ()))}
 
 
+async def _let_trials_end(pool: Pool) -> None:
+    """A machine that has just started does not know yet whether it can checkpoint."""
+    import asyncio
+
+    for _ in range(_TRIAL_SECONDS * 10):
+        machines = (await pool.query(Table.MACHINES, Query(attrs=("HasCheckpointing",)))).rows
+        answers = {machine.get("HasCheckpointing") for machine in machines}
+        if True in answers or None not in answers:
+            return
+        await asyncio.sleep(0.1)
+
+
 async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> submit.Notice | None:
     from roost.why import count_machines
 
     demands = _demands_of(planned)
+    if demands.get("JobUniverse") == STANDARD:
+        await _let_trials_end(pool)
     # Requirements and the machines' policies may read what only the pool adds, such as Owner.
     job = await pool.job(JobId(integer_of(planned, "ClusterId"), integer_of(planned, "ProcId")))
     machines = await count_machines(pool, job)

@@ -40,6 +40,8 @@ def about_waiting(job: Ad) -> list[str]:
 
 def cannot_checkpoint(offers: Sequence[Ad], which: str) -> str:
     """Why none of these machines takes a job of the standard universe."""
+    if not all("HasCheckpointing" in offer for offer in offers):
+        return "has universe = standard, and the machines are still trying whether they can checkpoint"
     problems = {text_of(offer, "CheckpointProblem").rstrip("."): offer for offer in reversed(offers)}
     problem, offer = next(reversed(problems.items()))
     said = f"; {clipped(text_of(offer, 'Machine'))} says: {clipped(problem, 300)}" if problem else ""

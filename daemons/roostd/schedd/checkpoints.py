@@ -152,7 +152,7 @@ class Checkpoints:
         """To the image of that number, or with 0 to the start."""
         self._queue.stop_run(job, "it was rolled back", "", now, checkpoint=False)
         kept = [image for image in images_of(job.own) if image["Number"] <= number]
-        self._fall_back(job, kept, "rolled back", now)
+        self._fall_back(job, kept, "it was rolled back", now)
         self.review(job, now)
 
     def prune(self, job: Job, keep: int) -> bool:
@@ -226,7 +226,7 @@ class Checkpoints:
         job.set({"LostTime": round(job.count("LostTime") + job.count("CommittedTime") - _work(kept), 3)})
         self._keep(job, kept)
         onward = f"goes on from checkpoint {kept[-1]['Number']}" if kept else "starts afresh"
-        self._queue.note(job, f"{because[0].upper()}{because[1:]}, so it {onward}", now)
+        self._queue.note(job, f"It {onward}, because {because}", now)  # the event log cuts a long one short
 
     def _keep(self, job: Job, kept: list[Image]) -> None:
         journal = self._queue.journal
