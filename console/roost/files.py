@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO, Any
+from typing import Any, BinaryIO
 
 import tomli
 
@@ -37,7 +37,7 @@ def check_version(found: object, newest: int, path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path, mode: int = 0o600) -> Iterator[IO[bytes]]:
+def replacing(path: Path, mode: int = 0o600) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete, or leaves no trace."""
     target = Path(os.path.realpath(path))  # a link to the file stays a link
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -199,7 +199,8 @@ async def test_a_file_outside_the_sandbox_may_have_grown_since_the_image(lab, po
     ("source", "cause"),
     [
         (
-            "from socket import *; s = create_server(('127.0.0.1', 0))\nc = create_connection(s.getsockname())",
+            "from socket import *; s = create_server(('127.0.0.1', 0))\n"
+            "c = create_connection(s.getsockname())",
             "network socket",
         ),
         ("os.system('sleep 1000 &')", "in the background"),

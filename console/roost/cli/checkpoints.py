@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from argparse import ArgumentTypeError, Namespace
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import aclosing
 from functools import partial
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from roost.cli.actions import chosen_jobs, declare_selection, report
 from roost.cli.output import Column, TablePrinter, print_json, tell
-from roost.cli.parser import Parser, connect, job_or_owner
+from roost.cli.parser import Parser, at_least, connect, job_or_owner
 from roost.display import duration, job_id, safe, text_of
 from roost.operations import work_at_risk
 from roost.operations.checkpoints import checkpointing, destinations
@@ -63,7 +63,7 @@ def declare_migrate(parser: Parser) -> None:
 
 def declare_rollback(parser: Parser) -> None:
     declare_selection(parser)
-    parser.add_argument("--to", metavar="N", type=_at_least(0), help="an image's number, or 0 for the start")
+    parser.add_argument("--to", metavar="N", type=at_least(0), help="an image's number, or 0 for the start")
     parser.runs(
         _rollback,
         {
@@ -77,22 +77,13 @@ def declare_rollback(parser: Parser) -> None:
 def declare_prune(parser: Parser) -> None:
     declare_selection(parser)
     parser.add_argument(
-        "--keep", metavar="N", type=_at_least(1), default=1, help="how many stay; 1 by default"
+        "--keep", metavar="N", type=at_least(1), default=1, help="how many stay; 1 by default"
     )
     parser.runs(
         _prune,
         {"roost checkpoint prune": "keep only the newest image of each job that you may act on"},
         "A job's images go by themselves when it ends.",
     )
-
-
-def _at_least(least: int) -> Callable[[str], int]:
-    def read(text: str) -> int:
-        if not (text.isascii() and text.isdecimal() and len(text) < 10 and int(text) >= least):
-            raise ArgumentTypeError(f"{text!r} is not a whole number, {least} or more.")
-        return int(text)
-
-    return read
 
 
 async def _now(args: Namespace) -> int:

@@ -51,6 +51,8 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         ),
         "checkpoint prune": Verb("checkpoints:declare_prune", "drop jobs' older images", changes=True),
         "checkpoint servers": Verb("checkpoints:declare_servers", "list where images are kept"),
+        "checkpoint run": Verb("standalone:declare_run", "run a command here; Ctrl-Z freezes it into a file"),
+        "checkpoint resume": Verb("standalone:declare_resume", "go on from such a file"),
     },
     "The pool": {
         "status": Verb("listings:declare_status", "list the machines' slots"),

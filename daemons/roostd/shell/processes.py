@@ -37,19 +37,27 @@ def spawn_roostd(arguments: Iterable[str], descriptors: Mapping[int, int]) -> in
     return os.posix_spawn(sys.executable, argv, os.environ, file_actions=actions)
 
 
-def spawn_leader(argv: list[str], variables: Mapping[str, str], streams: Sequence[int]) -> int:
-    """Start a program in a session of its own, with no signal ignored."""
+def spawn_leader(
+    argv: list[str], variables: Mapping[str, str], streams: Sequence[int], path: str = ""
+) -> int:
+    """Start a program in a session of its own, with no signal ignored. Its `path` is by default `argv[0]`."""
     actions = [(os.POSIX_SPAWN_DUP2, stream, number) for number, stream in enumerate(streams)]
     try:
         return os.posix_spawn(
-            argv[0], argv, variables, file_actions=actions, setsigdef=_IGNORED_HERE, setsid=True
+            path or argv[0], argv, variables, file_actions=actions, setsigdef=_IGNORED_HERE, setsid=True
         )
     except NotImplementedError:  # a Python built for an old C library, as conda's is
         import subprocess
 
         stdin, stdout, stderr = streams
         child = subprocess.Popen(
-            argv, env=variables, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+            argv,
+            executable=path or None,
+            env=variables,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            start_new_session=True,
         )
         child.returncode = 0  # so that it is left for the caller to wait for
         return child.pid

@@ -56,7 +56,7 @@ _FAIR_SHARE = """
 _CHECKPOINTS = """
     CheckpointImages CheckpointInterval CheckpointPlatform CheckpointProblem CheckpointProgram CheckpointSig
     HasCheckpointing LastCheckpointError LastCheckpointPlatform LastCkptServer LastCkptTime LostTime MigrateBy
-    MigrateTo NumCkptFailures NumFailedRestarts UnsavedSince WaitingForCheckpoint
+    CkptStreamSizes MigrateTo NumCkptFailures NumFailedRestarts UnsavedSince WaitingForCheckpoint
 """
 
 WELL_KNOWN = frozenset(
