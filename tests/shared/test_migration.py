@@ -69,7 +69,7 @@ def test_a_program_crosses_three_hosts_as_their_owners_return(campus, program):
 
 @pytest.mark.parametrize(("program", "doomed"), [("orbit", "node5"), ("relay", "node6")])
 def test_a_program_outlives_its_host(campus, program, doomed):
-    trip = campus.send_off(program, commands="universe = standard\njob_lease_duration = 10")
+    trip = campus.send_off(program)
     trip.move_to(doomed)
     trip.roost("checkpoint now {}")
     trip.gets_further()  # so that there is output to take back

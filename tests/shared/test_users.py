@@ -106,13 +106,17 @@ def test_output_and_the_event_log_are_opened_with_the_owners_rights(lab):
         assert "Permission denied" in lab.sh("bob@node1", f"cat {private}", status=1)
 
 
-def test_an_evicted_jobs_files_wait_in_the_spool_as_its_owners(lab):
+def test_an_evicted_jobs_files_wait_in_the_spool_closed_to_users(lab):
     script = "test -e state && exec cat state; echo saved >state; echo up; exec sleep 1000"
     cluster = lab.submit("ana@node2", script, f"{SANDBOX}when_to_transfer_output = ON_EXIT_OR_EVICT")
     wait_until(lambda: "up" in lab.sh("ana@node2", f"roost logs {cluster}"))
-    lab.sh("ana@node2", f"roost vacate {cluster}; roost wait {cluster} --timeout 100")
+    lab.sh("ana@node2", f"roost hold {cluster}")
+    (image,) = wait_until(
+        lambda: lab.root("node2", f"find {STATE}/spool/images -type f ! -name '*.part'").split()
+    )
+    assert "Permission denied" in lab.sh("bob@node2", f"cat {image}", status=1)
+    lab.sh("ana@node2", f"roost release {cluster}; roost wait {cluster} --timeout 100")
     assert lab.sh("ana@node2", f"cat {cluster}.out").split() == ["up", "saved"]
-    assert lab.root("node2", f"stat -c '%U %a' {STATE}/spool/jobs/2001") == "ana 700\n"
 
 
 def test_a_job_that_kills_its_starter_leaves_nothing_and_harms_nobody_else(lab):

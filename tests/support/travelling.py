@@ -25,6 +25,7 @@ PATIENCE = 120
 _SERVER = f"""
 CKPT_SERVER_DIR = {IMAGES}
 CKPT_RESERVED_DISK = 0
+JOB_DEFAULT_LEASE_DURATION = 15
 """
 # The desktop preset, with seconds for minutes. Test hosts share one load average, so that is left out.
 _DESKTOP = f"""

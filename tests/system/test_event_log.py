@@ -24,16 +24,25 @@ async def test_job_event_log_reads_every_kind_of_event(lab, pool):
     await settled(pool, "1")
     await lab.run(pool, "exit 7", "max_retries = 1\nrequest_memory = 77\nshould_transfer_files = YES")
     await lab.run(pool, "kill -KILL $$")
+    saves_once = f"[ -e state ] || {{ touch state; exit 85; }}; {lab.until()}"
+    await lab.submit(pool, saves_once, "checkpoint_exit_code = 85\nshould_transfer_files = YES")
+    await rows_when(pool, "NumCkpts == 1")
+    await pool.rollback(Query(names=("4",)), None)
+    await rows_when(pool, "NumJobStarts == 2")
+    lab.tell()
+    await settled(pool, "4")
 
     events = list(htcondor2.JobEventLog(str(lab.folder / "events.log")).events(stop_after=0))
-    by_job = {cluster: [event for event in events if event.cluster == cluster] for cluster in (1, 2, 3)}
+    by_job = {cluster: [event for event in events if event.cluster == cluster] for cluster in (1, 2, 3, 4)}
     assert {cluster: [int(event.type) for event in found] for cluster, found in by_job.items()} == {
         1: [0, 1, 10, 11, 4, 1, 4, 12, 13, 1, 4, 9],
         2: [0, 1, 4, 1, 5],
         3: [0, 1, 5],
+        4: [0, 1, 3, 8, 4, 1, 5],
     }
     assert {int(event.type) for event in events} == set(Event)
     held, requeued, ended, killed = by_job[1][7], by_job[2][2], by_job[2][4], by_job[3][2]
+    assert by_job[4][3]["Info"] == "It goes on from checkpoint 1, because it was rolled back"
     assert held["HoldReasonCode"] == 1
     assert held["HoldReason"].startswith("lunch ... 005")
     assert (requeued["TerminatedAndRequeued"], requeued["ReturnValue"]) == (True, 7)
