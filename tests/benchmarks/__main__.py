@@ -23,6 +23,7 @@ BENCHMARKS = [
     "matching",
     "console",
     "install",
+    "migration",
 ]
 ROW = "{:<46} {:>16}  {:<26} {:>7}  {}"
 

@@ -4,6 +4,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from roostd.ckpt.images import SPOOL
 from roostd.startd.sweep import ROLL
 from tests.support.pools import wait_until
 from tests.support.shared import STATE
@@ -92,7 +93,7 @@ def test_the_spool_takes_the_image_when_the_server_dies_in_mid_upload(campus, pr
         trip.waits_for(is_under_way)
         campus.root("node1", f"kill -KILL {server['Pid']}")
     trip.move_to("node3")
-    assert places(trip) == ["node1", "spool"]
+    assert places(trip) == ["node1", SPOOL]
     wait_until(lambda: campus.stored() == [whole])
 
     assert trip.finish() == trip.undisturbed()
@@ -113,7 +114,7 @@ def test_the_spool_takes_the_image_when_the_servers_disk_fills_in_mid_upload(cam
         trip.move_to("node4")
     finally:
         campus.root("node1", f"rm -f {IMAGES}/ballast")
-    assert places(trip) == ["node1", "spool"]
+    assert places(trip) == ["node1", SPOOL]
     assert campus.stored() == [whole]
 
     assert trip.finish() == trip.undisturbed()
@@ -132,7 +133,7 @@ def test_a_damaged_image_gives_way_to_the_one_before(campus):
     campus.root("node1", f"{damage} of=$(find {IMAGES} -name '{newest}*')")
     trip.move_to("node3")
 
-    assert "It goes on from checkpoint 1, because checkpoint 2 is damaged" in trip.log()
+    assert "It goes on from checkpoint 1, because checkpoint 2 is damaged" in trip.log(), trip.log()
     assert trip.finish() == trip.undisturbed()
     assert trip.starts() == 1
 

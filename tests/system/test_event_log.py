@@ -38,11 +38,11 @@ async def test_job_event_log_reads_every_kind_of_event(lab, pool):
         1: [0, 1, 10, 11, 4, 1, 4, 12, 13, 1, 4, 9],
         2: [0, 1, 4, 1, 5],
         3: [0, 1, 5],
-        4: [0, 1, 3, 8, 4, 1, 5],
+        4: [0, 1, 3, 4, 8, 1, 5],
     }
     assert {int(event.type) for event in events} == set(Event)
     held, requeued, ended, killed = by_job[1][7], by_job[2][2], by_job[2][4], by_job[3][2]
-    assert by_job[4][3]["Info"] == "It goes on from checkpoint 1, because it was rolled back"
+    assert by_job[4][4]["Info"] == "It goes on from checkpoint 1, because it was rolled back"
     assert held["HoldReasonCode"] == 1
     assert held["HoldReason"].startswith("lunch ... 005")
     assert (requeued["TerminatedAndRequeued"], requeued["ReturnValue"]) == (True, 7)

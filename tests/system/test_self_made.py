@@ -83,7 +83,8 @@ async def test_a_job_with_no_signal_cannot_be_asked(lab, pool):
     await lab.submit(pool, FOREVER, SAVES)
     await rows_when(pool, "NumJobStarts == 1")
     refused = lab.roost("checkpoint", "now", "1")
-    assert (refused.returncode, "checkpoint_sig" in refused.stderr) == (1, True)
+    assert refused.returncode == 1
+    assert "checkpoint_sig" in refused.stderr
 
 
 async def test_a_state_file_that_is_missing_fails_the_checkpoint_and_not_the_job(lab, pool):
@@ -91,4 +92,5 @@ async def test_a_state_file_that_is_missing_fails_the_checkpoint_and_not_the_job
     await lab.submit(pool, script, f"{SAVES}{SANDBOX}transfer_checkpoint_files = state")
     (job,) = await rows_when(pool, "LastCheckpointError isnt undefined")
     assert "state" in job["LastCheckpointError"]
-    assert (await finish(lab, pool))["NumCkpts"] == 0
+    await finish(lab, pool)
+    assert lab.event_codes() == [0, 1, 8, 5]
