@@ -27,18 +27,21 @@ class Steering:
         """Answers when each image is safely stored, or has failed."""
         desk = self._desk
         before: dict[Job, tuple[object, ...]] = {}
+        unfit: list[Job] = []  # the first, whose reason stands for all
 
         def order(job: Job, now: float) -> bool:
             run = job.run
-            if not (run and job.status in (RUNNING, SUSPENDED) and not run.stop and takes_orders(job.ad())):
-                return False
-            if run.machine not in desk.startds:
+            is_staying = job.status in (RUNNING, SUSPENDED) and not (run and run.stop)
+            if not (run and is_staying and run.machine in desk.startds and takes_orders(job.ad())):
+                unfit[:] = unfit or [job]
                 return False
             desk.queue.order(run.machine, "checkpoint_run", claim=run.claim)
             before[job] = _progress(job)
             return True
 
         outcome, jobs = await self._writers.apply(link, Query(**query), order, self._why_no_checkpoint)
+        if query.get("names") and not (jobs or outcome["problems"]):
+            outcome["problems"] += map(self._why_no_checkpoint, unfit)
         for job in jobs:
             while _progress(job) == before[job]:
                 await desk.changes.next(None)
