@@ -1,9 +1,11 @@
 """The startd's core: its slots, and the table of states and activities, in simulated time."""
 
+import pytest
+
 from roostd.jobs import HoldCode
 from roostd.startd import sensors
 from roostd.startd.effects import Benchmark, KillStarter, TellSchedd, TellStarter
-from roostd.wire.runs import evicted, exited
+from roostd.wire.runs import ImageFault, evicted, exited, unresumed
 from tests.support.cores import READINGS, machine, terms
 
 JOB = {
@@ -168,6 +170,15 @@ def test_benchmarks_run_only_on_an_empty_machine():
     core.benchmarked({"Mips": 7}, 203)
     core.tick(204)
     assert (phase(core), core.ad(204)["Mips"]) == ("Unclaimed/Idle", 7)
+
+
+@pytest.mark.parametrize("fault", [ImageFault.DAMAGED, ImageFault.UNREACHABLE])
+def test_why_an_image_could_not_be_fetched_outranks_what_the_starter_makes_of_it(fault):
+    core = busy()
+    core.cannot_resume("c", unresumed("the cause", damaged=False) | {"code": fault})
+    core.ended("c", unresumed("a guess", damaged=False), 1)
+    result = core.results["q", "run-c"]
+    assert (result["code"], result["reason"]) == (fault, "the cause")
 
 
 def test_a_result_is_said_again_until_the_schedd_has_stored_it():

@@ -133,7 +133,7 @@ def test_a_damaged_image_gives_way_to_the_one_before(campus):
     campus.root("node1", f"{damage} of=$(find {IMAGES} -name '{newest}*')")
     trip.move_to("node3")
 
-    assert "It goes on from checkpoint 1, because checkpoint 2 is damaged" in trip.log(), trip.log()
+    assert "It goes on from checkpoint 1, because checkpoint 2 is damaged" in trip.log()
     assert trip.finish() == trip.undisturbed()
     assert trip.starts() == 1
 

@@ -181,7 +181,7 @@ class Machine(Inventory):
             return
         if result["started"]:
             run.measured(result)
-        if run.verdict and (result["outcome"] == "evicted" or run.overran):
+        if run.verdict and (result["outcome"] in ("evicted", "unresumed") or run.overran):
             result = run.verdict
         result = {**result, "started": run.usage["started"], "attributes": run.usage["attributes"]}
         slot.run = None
