@@ -30,7 +30,7 @@ quick: install-dev
 	$(pytest) -m "not slow"
 
 test-vm: install-dev
-	$(bin)/python -m pytest --verbose --exitfirst --no-skips --durations=0 tests/vm/test_pool.py $(PYTEST_FLAGS)
+	$(bin)/python -m pytest --verbose --exitfirst --no-skips --durations=0 tests/vm/test_pool.py tests/vm/test_owner.py $(PYTEST_FLAGS)
 
 bench: install-dev
 	$(bin)/python -m tests.benchmarks $(BENCH)

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from roost.display import command_line, exit_text, job_id, safe, text_of
 from roost.folders import bundled, state_folder
+from roost.operations.submitting import any_machine_checkpoints
 from roost.operations.waiting import settle
 from roost.pools.base import Pool
 from roost.pools.builtin import BuiltinPool
@@ -26,7 +27,12 @@ from roostd.lang import submit
 from roostd.query import Query, Table
 
 _NUMBERS, _SWEEP = "number/number.sub", "switch/sweep.sub"
+_FROZEN, _SELF_SAVING = "primes/transparent.sub", "primes/self-made.sub"
 _REPORT_SECONDS = 50
+INVITATION = (
+    "Play the owner. In :machines, reclaim the one that counts primes, "
+    "and watch in :checkpoints how that job moves on with its work."
+)
 
 
 class SamplePool(NamedTuple):
@@ -114,11 +120,14 @@ def _copy_writable(source: Path, target: Path) -> None:
 
 
 async def keep_busy(sample: SamplePool) -> None:
-    """About four minutes of work, paced so that it hardly loads the computer, and leaving cores free."""
+    """About five minutes of work, paced so that it hardly loads the computer, and leaving cores free."""
     await sample.submit_numbers()
+    pace = ("cycles = 4000", "pace = $RANDOM_INTEGER(80, 250)")
+    # Each machine keeps a core for a job that has to move.
+    room = ("concurrency_limits = samples", "requirements = TARGET.Cpus > 1")
     for ports in (16, 8, 32):
-        pace = "pace = $RANDOM_INTEGER(80, 250)"
-        await sample.submit(_SWEEP, f"ports = {ports}", "cycles = 4000", pace, "concurrency_limits = samples")
+        await sample.submit(_SWEEP, f"ports = {ports}", *pace, *room)
+    await sample.submit(_FROZEN if await any_machine_checkpoints(sample.pool) else _SELF_SAVING)
 
 
 async def report(sample: SamplePool) -> int:

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -9,12 +10,14 @@ import psutil
 import pytest
 
 from roost import demo
+from roost.admin.nodes import Order, give_order
 from roost.operations.submitting import describe_command
 from roost.operations.waiting import settle
 from roost.pools.personal import personal_pool
 from roostd.jobs import JobId
 from roostd.query import Query, Table
-from tests.support.pools import eventually, wait_until
+from tests.support.pools import eventually, rows_when, wait_until
+from tests.support.travelling import CRIU, skip_without_criu
 
 pytestmark = pytest.mark.slow
 
@@ -90,6 +93,45 @@ async def test_the_sample_jobs_keep_every_machine_busy_and_leave_room():
         mine = await sample.pool.submit(describe_command(["true"], {}, cwd=sample.folder))
         assert (await settle(sample.pool, [JobId(mine.cluster)])).succeeded == 1
         assert (await sample.pool.summary()).jobs["Idle"] > 7
+        return 0
+
+    assert await demo.run(session) == 0
+
+
+@pytest.mark.parametrize("kind", ["transparent", "self-made"])
+async def test_the_job_that_counts_primes_moves_with_its_work_when_its_machine_is_reclaimed(
+    kind, monkeypatch
+):
+    if kind == "transparent":
+        skip_without_criu()
+        monkeypatch.setenv("PATH", f"{Path(CRIU).parent}:{os.environ['PATH']}")
+    elif shutil.which("criu", path=f"{os.environ['PATH']}:/usr/local/sbin:/usr/sbin"):
+        pytest.skip("this machine has a criu of its own")
+
+    async def session(sample):
+        pool, primes = sample.pool, JobId(5, 0)
+
+        async def lines():
+            return (await pool.output(primes, "stdout")).data.decode().splitlines()
+
+        async def prints_more():
+            before = len(await lines())
+
+            async def has_grown():
+                return len(await lines()) > before
+
+            await eventually(has_grown)
+
+        await demo.keep_busy(sample)
+        (job,) = await rows_when(pool, "ClusterId == 5 && NumJobStarts == 1")
+        await prints_more()
+        await give_order(pool, Order.RECLAIM, [job["RemoteHost"].partition("@")[2]])
+        (moved,) = await rows_when(pool, "ClusterId == 5 && NumJobStarts == 2")
+        await prints_more()
+        assert moved["CheckpointImages"][-1]["Kind"] == kind
+        limits = [int(line.split()[-1].replace(",", "")) for line in await lines()]
+        assert limits == [10_000 * (step + 1) for step in range(len(limits))]
+        assert (await lines())[0] == "1,229 primes below 10,000"
         return 0
 
     assert await demo.run(session) == 0

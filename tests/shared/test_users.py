@@ -112,7 +112,7 @@ def test_an_evicted_jobs_files_wait_in_the_spool_closed_to_users(lab):
     wait_until(lambda: "up" in lab.sh("ana@node2", f"roost logs {cluster}"))
     lab.sh("ana@node2", f"roost hold {cluster}")
     (image,) = wait_until(
-        lambda: lab.root("node2", f"find {STATE}/spool/images -type f ! -name '*.part'").split()
+        lambda: lab.root("node2", f"find {STATE}/spool/images -mindepth 3 -type f ! -name '*.part'").split()
     )
     assert "Permission denied" in lab.sh("bob@node2", f"cat {image}", status=1)
     lab.sh("ana@node2", f"roost release {cluster}; roost wait {cluster} --timeout 100")

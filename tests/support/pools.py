@@ -19,6 +19,13 @@ from roostd.query import Query, Table
 PATIENCE = 60
 FIRST = JobId(1, 0)
 FOREVER = "exec sleep 1000"
+# A child, a grandchild in a session of its own, and an orphan that has dropped the job's environment.
+SPRAWL = """
+    sleep 1000 & echo $! >> pids
+    setsid sh -c 'sleep 1000 & echo $! >> pids; wait' &
+    (env -i sleep 1000 & echo $! >> pids)
+    until [ $(wc -l < pids) = 3 ]; do sleep 0.02; done
+"""
 
 
 class Lab:

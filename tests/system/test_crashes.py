@@ -12,17 +12,9 @@ import pytest
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobStatus
 from roostd.query import Table
-from tests.support.pools import FIRST, FOREVER, act, eventually, is_gone, rows, rows_when, settled
+from tests.support.pools import FIRST, FOREVER, SPRAWL, act, eventually, is_gone, rows, rows_when, settled
 
 pytestmark = pytest.mark.slow
-
-# A child, a grandchild in a session of its own, and an orphan that has dropped the job's environment.
-SPRAWL = """
-    sleep 1000 & echo $! >> pids
-    setsid sh -c 'sleep 1000 & echo $! >> pids; wait' &
-    (env -i sleep 1000 & echo $! >> pids)
-    until [ $(wc -l < pids) = 3 ]; do sleep 0.02; done
-"""
 
 
 async def sprawl(lab, pool, then=FOREVER):

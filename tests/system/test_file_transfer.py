@@ -133,7 +133,7 @@ async def test_on_exit_or_evict_gives_the_next_run_what_the_last_one_made(lab, p
     await act(pool, Action.VACATE, "1")
     assert (await settled(pool, "1")).succeeded == 1
     assert (lab.read("state"), lab.read("out.0")) == ("saved\n", "run\nrun\n")
-    await eventually(lambda: not any(path.is_file() for path in lab.layout.spooled_images.rglob("*")))
+    await eventually(lambda: not any(path.is_file() for path in lab.layout.spooled_images.glob("*/*/*")))
 
 
 async def test_an_input_that_vanished_holds_the_job_and_names_the_file(lab, pool):

@@ -1,5 +1,6 @@
 """`universe = standard` in a personal pool, with real CRIU."""
 
+import asyncio
 import json
 import re
 import textwrap
@@ -128,10 +129,11 @@ async def test_a_suspended_job_is_checkpointed_and_stays_suspended(lab, pool):
     await gets_further(pool)
     await act(pool, Action.SUSPEND, "1")
     await rows_when(pool, "JobStatus == 7")
-    assert (await pool.checkpoint(ONE)).done == 1
-    printed = (await pool.output(FIRST, "stdout")).size
-    assert (await pool.checkpoint(ONE)).done == 1
-    assert (await pool.output(FIRST, "stdout")).size == printed
+    for _ in range(2):
+        assert (await pool.checkpoint(ONE)).done == 1
+        printed = (await pool.output(FIRST, "stdout")).size
+        await asyncio.sleep(0.3)  # in which it would print thirty lines
+        assert (await pool.output(FIRST, "stdout")).size == printed
     await move(pool)
     await finish(lab, pool)
     assert_counted_once(lab)

@@ -102,7 +102,9 @@ async def test_from_the_first_screen_to_a_verified_pool_in_the_console(tmp_path,
             await wizard.shows("+++ /etc/init.d/roost")
             admin.hosts.shell("node2", "test ! -e /opt/roost")
             await apply(wizard)
-            await wizard.next("Verify", "lab is ready", *(re.compile(rf"{n} +✓ Job") for n in admin.names))
+            await wizard.next(
+                "Verify", "lab is ready", *(re.compile(rf"{n} +▲ no +✓ Job") for n in admin.names)
+            )
             await wizard.press("ctrl+n")
             await wizard.shows("● lab")
             await wizard.press("3")
@@ -143,14 +145,14 @@ async def test_a_failed_step_is_rolled_back_skipped_and_after_resuming_retried(t
             await wizard.press("escape")
             await apply(wizard)
             await answer(wizard, "node2 failed", "x")
-            await wizard.next("Verify", "lab lacks node2", re.compile("node1 +✓ Job"))
+            await wizard.next("Verify", "lab lacks node2", re.compile("node1 +▲ no +✓ Job"))
 
         async with open_wizard(ssh_config=admin.config) as wizard:
             await apply(wizard)
             await wizard.shows("node2 failed")
             admin.hosts.shell("node2", "rm /usr/local/sbin/useradd")
             await wizard.press("r")
-            await wizard.next("Verify", "lab is ready", re.compile("node2 +✓ Job"))
+            await wizard.next("Verify", "lab is ready", re.compile("node2 +▲ no +✓ Job"))
 
 
 async def test_a_passphrase_and_a_sudo_password_are_hidden_and_asked_again_if_wrong(admin, tmp_path):
@@ -212,7 +214,7 @@ async def test_problems_are_named_and_no_home_is_covered_unasked(admin, roost_ho
     async with open_wizard(ssh_config=admin.config) as wizard:
         await connect(wizard, "node[1-3]")
         await wizard.at("Connect")
-        await wizard.next("Facts", re.compile("node2.*▲ uids"))
+        await wizard.next("Facts", re.compile("node2.*▲ checkpoints, uids"))
         await wizard.press("down")
         await wizard.says("ana has uid 1500 on node1 and 1501 on node2")
         await wizard.next("Roles")

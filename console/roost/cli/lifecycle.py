@@ -75,7 +75,11 @@ async def _demo(args: Namespace) -> int:
 
         await demo.keep_busy(sample)
         await run_console(
-            sample.pool, readonly=args.readonly, ssh_config=args.ssh_config, folder=sample.folder
+            sample.pool,
+            readonly=args.readonly,
+            ssh_config=args.ssh_config,
+            folder=sample.folder,
+            greeting="" if args.readonly else demo.INVITATION,
         )
         print(safe(f"The sample jobs and their results stay in {sample.folder} until the next demo."))
         return 0

@@ -81,6 +81,13 @@ def disable(facts: Facts, name: str) -> list[Run]:
     return [run("systemctl", "disable", name, may_fail=True) if facts.systemd else script(_DISABLE, name)]
 
 
+def starts_at_boot(facts: Facts, name: str) -> Run:
+    """Succeeds if it does."""
+    if facts.systemd:
+        return run("systemctl", "is-enabled", "--quiet", name)
+    return script('ls /etc/rc[S3].d/S??"$1" /etc/runlevels/*/"$1" 2>/dev/null | grep -q .', name)
+
+
 def reread_units(facts: Facts) -> list[Run]:
     return [run("systemctl", "daemon-reload")] if facts.systemd else []
 

@@ -13,7 +13,7 @@ from roost.install.facts import Facts, Problem
 from roost.install.on_host.blocks import with_block
 from roost.install.plan import Host, Plan
 from roost.install.policies import PRESETS
-from roost.install.services import Master
+from roost.install.services import Master, disable, starts_at_boot
 
 
 class File(NamedTuple):
@@ -94,6 +94,11 @@ class Site:
 
     def runs(self, master: Master) -> bool:
         return self.read.output(*master.runs().argv).ok
+
+    def as_it_boots_now(self, service: str) -> list[Run]:
+        """Undoes the enabling of a service, unless the host starts it at boot already."""
+        is_enabled = self.read.output(*starts_at_boot(self.facts, service).argv).ok
+        return [] if is_enabled else disable(self.facts, service)
 
     def problem(self, kind: str, message: str, *, blocks: bool = False) -> Problem:
         return Problem(self.name, kind, message, blocks)

@@ -136,16 +136,17 @@ def _demands_of(job: Ad) -> Ad:
     return {name: job[name] for name in _DEMANDS if job.get(name) not in (None, *_MET_ANYWHERE.get(name, ()))}
 
 
-async def _let_trials_end(pool: Pool) -> None:
-    """A machine that has just started does not know yet whether it can checkpoint."""
+async def any_machine_checkpoints(pool: Pool) -> bool:
+    """Waits for machines that have just started, and do not know yet."""
     import asyncio
 
     for _ in range(_TRIAL_SECONDS * 10):
         machines = (await pool.query(Table.MACHINES, Query(attrs=("HasCheckpointing",)))).rows
         answers = {machine.get("HasCheckpointing") for machine in machines}
         if True in answers or None not in answers:
-            return
+            return True in answers
         await asyncio.sleep(0.1)
+    return False
 
 
 async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> submit.Notice | None:
@@ -153,7 +154,7 @@ async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> s
 
     demands = _demands_of(planned)
     if demands.get("JobUniverse") == STANDARD:
-        await _let_trials_end(pool)
+        await any_machine_checkpoints(pool)
     # Requirements and the machines' policies may read what only the pool adds, such as Owner.
     job = await pool.job(JobId(integer_of(planned, "ClusterId"), integer_of(planned, "ProcId")))
     machines = await count_machines(pool, job)

@@ -18,6 +18,7 @@ async def run_console(
     ssh_config: Path | None = None,
     folder: Path | None = None,
     alone: str = "",
+    greeting: str = "",
 ) -> None:
     """Show `pool` until the user quits. `folder` is where the submit form starts.
 
@@ -28,6 +29,8 @@ async def run_console(
 
     gc.freeze()
     app = ConsoleApp(pool, readonly=readonly, ssh_config=ssh_config, folder=folder, alone=alone)
+    if greeting:
+        app.notify(greeting, timeout=15)
     await app.run_async()
     if app.return_code:
         raise SystemExit(app.return_code)

@@ -1,5 +1,7 @@
 """Each text comes after a first line, `executable = run.sh`."""
 
+import re
+
 import pytest
 
 from roostd.errors import SourceError
@@ -212,7 +214,8 @@ def test_a_good_file_gets_no_warning(folder, text):
 def test_a_fault_is_refused_with_its_line_and_the_fix(folder, text, words):
     with pytest.raises(SourceError) as refusal:
         folder.jobs(text)
-    assert (refusal.value.source, refusal.value.line) == ("job.sub", 3 if "128 KB" in words else 2)
+    second_line_is_at_fault = "128 KB" in words or re.match(r"(universe|\w+_exit_code) = .*\n", text)
+    assert (refusal.value.source, refusal.value.line) == ("job.sub", 3 if second_line_is_at_fault else 2)
     assert words in refusal.value.message
 
 

@@ -97,7 +97,7 @@ def _bind(site: Site, server: str) -> Iterator[Change]:
     facts, domain = site.facts, site.plan.nis_domain
     restart = services.restart(facts, "ypbind", "ypbind")
     is_first = not block_of(site.read.file(YP_CONF).text) and not site.read.output("pidof", "ypbind").ok
-    stop = [*services.stop(facts, "ypbind", "ypbind"), *services.disable(facts, "ypbind")]
+    stop = [*services.stop(facts, "ypbind", "ypbind"), *site.as_it_boots_now("ypbind")]
     # If it is still running after an undoing, it has its former settings to take up.
     reread = script("! pid=$(pidof ypbind) || kill -HUP $pid")
     yield from site.ensure(

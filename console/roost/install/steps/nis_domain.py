@@ -29,7 +29,7 @@ def join(site: Site) -> Iterator[Change]:
         undo=[run("domainname", former or "(none)")],
     )
     if not site.read.output("rpcinfo", "-T", "udp", "127.0.0.1", "100000", "2").ok:
-        stop = [*services.stop(facts, "rpcbind"), *services.disable(facts, "rpcbind")]
+        stop = [*services.stop(facts, "rpcbind"), *site.as_it_boots_now("rpcbind")]
         start = [*services.enable(facts, "rpcbind"), *services.start(facts, "rpcbind")]
         # systemd starts it for whoever calls, so there it is left as its package set it up.
         yield Change("Start rpcbind", start, undo=[] if facts.systemd else stop)

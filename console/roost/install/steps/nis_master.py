@@ -58,7 +58,7 @@ class NisMaster(Step):
         stop: list[Run] = []
         for service, program in _SERVICES.items():
             start += [*services.enable(facts, service), *services.restart(facts, service, program)]
-            stop += [*services.stop(facts, service, program), *services.disable(facts, service)]
+            stop += [*services.stop(facts, service, program), *site.as_it_boots_now(service)]
         restart = [
             each for name, program in _SERVICES.items() for each in services.restart(facts, name, program)
         ]

@@ -53,8 +53,8 @@ class VerifyPage(Report):
     def table(self, width: int) -> Sequence[Text]:
         if not any(check.can_checkpoint is not None for check in self.session.checks.value or ()):
             return table(("Host", "Result"), [(n, signed(*self._result(n))) for n in self.names], width)
-        rows = [(name, signed(*self._result(name)), self._abilities(name)) for name in self.names]
-        return table(("Host", "Result", "Checkpoints"), rows, width)
+        rows = [(name, self._abilities(name), signed(*self._result(name))) for name in self.names]
+        return table(("Host", "Checkpoints", "Result"), rows, width)
 
     def _abilities(self, name: str) -> Text:
         check = self._check(name)
