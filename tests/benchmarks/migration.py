@@ -55,7 +55,7 @@ def _moves(campus, bench):
         pressed = time.perf_counter()
         campus.owners[here].arrive()
         stopped = _when(lambda leaving=leaving: not _runs(leaving))
-        _when(lambda leaving=leaving: _running(trip) not in (None, leaving) and trip.hosts()[-1] != here)
+        _when(lambda old=leaving, here=here: _running(trip) not in (None, old) and trip.hosts()[-1] != here)
         stops.append(stopped - pressed)
         moves.append(time.perf_counter() - stopped)
         trip.gets_further()

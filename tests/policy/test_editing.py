@@ -60,7 +60,7 @@ async def test_a_raw_rule_shows_its_live_values_and_esc_drops_the_draft(pool, la
         await console.type("\t\n")
         await console.press("ctrl+u")
         await console.type("TotalCpus > 5 || KeybordIdle > 9")
-        await console.shows("TotalCpus is 2", "KeyboardIdle")
+        await console.shows(re.compile("○ TotalCpus > 5 +is 2"), "Did you mean KeyboardIdle?")
         await console.type("\n")
         await console.shows("Custom", "not applied yet")
         await console.press("escape")
@@ -75,7 +75,7 @@ async def test_setting_a_policy_says_what_it_does_to_running_jobs_and_then_does_
     await rows_when(pool, 'State == "Claimed"', table=Table.MACHINES)
     done = lab.roost("policy", "set", "PREEMPT=true", "START=false", "--yes")
     assert done.returncode == 0
-    assert re.search(r"1 job.* evicted", done.stdout), done.stdout
+    assert "it evicts 1 job and closes 1 machine" in done.stdout
     await rows_when(pool, "JobStatus == 1")
     assert lab.roost("policy", "reset", "--yes").returncode == 0
     await rows_when(pool, "NumJobStarts == 2")

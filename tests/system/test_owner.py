@@ -51,7 +51,7 @@ async def test_a_job_starts_only_when_the_owner_has_left(lab, owner, pool):
     await pool.configure("START_IDLE_TIME", "2")
     await machine_when(pool, 'State == "Owner" && KeyboardSource == "terminals"')
     await lab.submit(pool, "true")
-    assert "KeyboardIdle" in lab.roost("why", os.uname().nodename).stdout
+    assert "because the last key was" in lab.roost("why", os.uname().nodename).stdout
     assert lab.event_codes() == [SUBMIT]
     owner.leave()
     assert (await settled(pool, "1")).succeeded == 1

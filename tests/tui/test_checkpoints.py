@@ -31,7 +31,7 @@ async def test_a_job_is_checkpointed_moved_pruned_and_rolled_back(pool, lab, siz
         await start_on_east(pool, lab, *COMMANDS)
         await console.shows("no checkpoint yet", "spool")
         await console.type("C")
-        await console.shows(re.compile(r"#1 \S+ ago \S+ ?\S*B +in spool"))
+        await console.shows(re.compile(r"#1 \S+ ago \S+ ?\S*B +in the spool"))
 
         await console.type("m")
         await console.shows("Move to which machine?", "west")

@@ -75,6 +75,11 @@ def _obstacle(job: Ad, pool: Snapshot, groups: Groups, brief: bool) -> Finding:
         finding = outranked(job, busy, those) or contended(job, pool, busy, those)
         return finding if brief else finding._replace(details=[*finding.details, *prospects(job, pool, busy)])
     if kept := groups[Standing.OWNER]:
+        if all(machine.slots[0].get("Reclaimed") for machine in kept):
+            return Finding(
+                f"{_those(len(kept), fitting(groups))} reclaimed by the owner",
+                [f"{clipped(kept[0].name)} takes no job until its owner runs `roost lend`."],
+            )
         policy = clipped(str(kept[0].slots[0].get("Start")), 200)
         return Finding(
             f"owners are present: {_those(len(kept), fitting(groups))} kept for the owner",

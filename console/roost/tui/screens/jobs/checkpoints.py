@@ -60,7 +60,7 @@ def _newest(row: Row) -> Text:
 
 
 def _seconds(seconds: float, style: str) -> Text:
-    return Text(roughly(seconds) if seconds >= 1 else "", style)
+    return Text(display.duration(seconds) if seconds >= 1 else "", style)
 
 
 def _at_risk(job: Ad) -> float:
@@ -98,7 +98,9 @@ COLUMNS = (
 
 def _work(kept: float, unsaved: float, lost: float, width: int) -> list[Text]:
     parts = ((kept, "kept", "━", "good"), (unsaved, "unsaved", "▸", "warning"), (lost, "lost", "✗", "bad"))
-    words = [Text(f"{roughly(amount)} {word}", style) for amount, word, _, style in parts if amount >= 1]
+    words = [
+        Text(f"{display.duration(amount)} {word}", style) for amount, word, _, style in parts if amount >= 1
+    ]
     if not words:
         return [Text("No work done yet.", "muted")]
     bar = stacked_bar([(amount, sign, style) for amount, _, sign, style in parts if amount >= 1], 0, width)
@@ -106,6 +108,15 @@ def _work(kept: float, unsaved: float, lost: float, width: int) -> list[Text]:
 
 
 class CheckpointsView(ListView):
+    SCOPED_CSS = False
+    DEFAULT_CSS = """
+    CheckpointsView #images { height: 1fr; }
+    CheckpointsView #stores { height: 1fr; max-height: 10; }
+    CheckpointsView .beside { layout: horizontal; }
+    CheckpointsView .beside > * { width: 1fr; }
+    .-wide CheckpointsView .beside { layout: vertical; }
+    """
+
     label = "Checkpoints"
     noun = "job"
     tables = frozenset({Table.JOBS})
@@ -122,14 +133,6 @@ class CheckpointsView(ListView):
         self._stores: list[Ad] = []
         self._started: list[Ad] = []
         self._totalled_at = float("-inf")
-
-    DEFAULT_CSS = """
-    CheckpointsView #images { height: 1fr; }
-    CheckpointsView #stores { height: 1fr; max-height: 10; }
-    CheckpointsView .beside { layout: horizontal; }
-    CheckpointsView .beside > * { width: 1fr; }
-    .-wide CheckpointsView .beside { layout: vertical; }
-    """
 
     def compose(self) -> ComposeResult:
         yield from (self.list, Vertical(self._job, self._totals, classes="beside"))
