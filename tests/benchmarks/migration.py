@@ -119,7 +119,7 @@ def _running(trip):
     """The job's process, if it has one that runs. Test hosts are namespaces, so we see their processes."""
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            is_ours = process.name() == "orbit" and trip.folder.name in process.cmdline()[-1].split("/")
+            is_ours = process.name() == "orbit" and f"/{trip.folder.name}/" in "".join(process.cmdline())
             if is_ours and _runs(process):
                 return process
     return None
