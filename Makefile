@@ -1,7 +1,7 @@
 # make run      open the console on a sample pool
 # make test     lint, check types and imports, and run every test
 # make quick    the tests that are not marked slow
-# make test-vm  install a pool on two QEMU guests: NFS, NIS, systemd and a reboot
+# make test-vm  on QEMU guests: NFS, NIS, systemd, a reboot, input devices and cgroups
 # make bench    measure Roost beside HTCondor; BENCH="NAME…" chooses benchmarks
 
 PYTHON ?= python3
