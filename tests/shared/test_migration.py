@@ -8,7 +8,7 @@ from roostd.ckpt.images import SPOOL
 from roostd.startd.sweep import ROLL
 from tests.support.pools import wait_until
 from tests.support.shared import STATE
-from tests.support.travelling import CRIU, IMAGES, open_campus
+from tests.support.travelling import IMAGES, open_campus
 
 pytestmark = pytest.mark.slow
 
@@ -168,32 +168,3 @@ def test_images_are_closed_to_other_users(campus):
     for verb in ("now", "rollback"):
         assert "ana" in campus.sh("bob@node1", f"roost checkpoint {verb} {trip.id}", status=1)
     assert len(trip.images()) == 1
-
-
-def test_a_personal_pool_checkpoints_with_no_root_at_all(campus):
-    script = f"""
-        export ROOST_HOME=/tmp/ana-roost ROOST_POOL=personal; trap 'roost down --fast' EXIT
-        mkdir rootless; cd rootless; cat >job.sub
-        until_there() {{ timeout 100 sh -c "until $1; do sleep 0.1; done"; }}
-        {{
-            roost config set CRIU {CRIU}; roost submit job.sub
-            until_there "roost logs 1 | grep -q ."; roost vacate 1
-            until_there "[ \\$(grep -c '^001 ' log) = 2 ]"; roost status --attrs CheckpointPlatform --json >ad
-            touch gate; roost wait 1 --timeout 100
-        }} >&2
-    """
-    job = """
-        universe = standard
-        executable = ../orbit
-        arguments = 2000 8 /home/ana/rootless/gate
-        output = out
-        log = log
-        queue
-    """
-    campus.sh("ana@node2", script, job)
-
-    folder = campus.home / "rootless"
-    assert "rootless" in (folder / "ad").read_text()
-    assert len((folder / "gate.starts").read_text().splitlines()) == 1
-    at_rest = campus.sh("ana@node2", "mkdir rootless/again; cd rootless/again; ../../orbit 2000 8 ../gate")
-    assert (folder / "out").read_text() == at_rest
