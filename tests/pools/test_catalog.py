@@ -41,9 +41,9 @@ def test_saved_pools_follow_the_personal_one_and_can_be_changed_and_forgotten():
 
 
 @pytest.mark.parametrize("address", ["htcondor", "htcondor+ssh://node1"])
-def test_htcondor_addresses_are_not_in_this_release(address):
-    with pytest.raises(RoostError, match="not in this release"):
-        open_pool(address)
+def test_an_htcondor_pool_is_saved_and_opened_by_name(address):
+    save_pool("campus", address)
+    assert open_pool("campus").tools.host.address == address
 
 
 @pytest.mark.parametrize(

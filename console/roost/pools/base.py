@@ -32,6 +32,9 @@ class Capability(Enum):
     CONFIGURE = "configure"
     RESTART_DAEMONS = "restart daemons"
     SHELL = "shell"
+    DRAIN = "drain"  # and resume
+    PAUSE = "pause"
+    APPROVE = "approve hosts"
     PRIORITIES = "set priorities"
     RECLAIM = "reclaim"  # and lend
     CHECKPOINT = "checkpoint"  # list and steer images
@@ -101,6 +104,7 @@ class Sample(NamedTuple):
     seconds: float
     series: dict[str, float]
     down: float = 0  # seconds of the stretch in which the pool was down; the averages leave them out
+    unknown: tuple[str, ...] = ()  # kinds of series, such as "machines", that nobody recorded in it
 
     @property
     def up(self) -> float:
@@ -143,6 +147,7 @@ class Pool(ABC):
 
     name: str
     missing: Mapping[Capability, str] = {}  # what this pool cannot do, and why
+    caveats: Mapping[Capability, str] = {}  # what it does otherwise than the manual says
     # If set, what names no job by its ID concerns every queue, and not only the connected one.
     every_queue = False
 
@@ -244,6 +249,10 @@ class Pool(ABC):
     @abstractmethod
     async def switch_daemon(self, daemon: str, on: bool) -> None:
         """One that is switched off stays so until it is switched on, or its master starts anew."""
+
+    def record(self, interval: float) -> AsyncGenerator[Sample]:
+        """Take samples for `samples`, where the pool keeps none itself. Gives each as it is stored."""
+        raise RoostError(f"The pool {self.name} records its own use, so it needs no sampler.")
 
     async def presence(self, machine: str, start: float) -> list[Spell]:
         """What a machine's owner has done since `start`, oldest first."""

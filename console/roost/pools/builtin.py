@@ -26,7 +26,7 @@ from roost.pools.base import (
     Summary,
     Tally,
 )
-from roost.pools.queues import HERE, Queues, schedd_of
+from roost.pools.queues import HERE, Activity, Queues
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobId
 from roostd.presence import Spell
@@ -51,12 +51,18 @@ _HOLDERS = {
     Table.DAEMONS: "master",
 }
 _OF_QUEUES = {table for table, holder in _HOLDERS.items() if holder == "schedd"}
+_SCHEDDS = Query(constraint='substr(Name, 0, 7) == "schedd@" && Approved =!= false', attrs=("Host", "State"))
+_CAUSES = {"Silent": "its host is silent", "Off": "its schedd is switched off"}
 BATCH_JOBS = 2000
 BATCH_BYTES = 4 << 20
 BURST_SECONDS = 0.05  # a watch merges the changes of this long
 SURVEY_SECONDS = 2.0  # between looks for a queue that is down
 READ_ATTEMPTS = 3
 RESTART_PATIENCE = 60.0  # for which `progress` keeps trying
+
+
+def schedd_of(host: str | None) -> str:
+    return f"schedd@{host}" if host else "schedd"
 
 
 class BuiltinPool(Pool):
@@ -92,9 +98,24 @@ class BuiltinPool(Pool):
             async for rows in batches:
                 yield rows
 
-    async def scan_queue(self, schedd: str, table: Table, query: Query) -> AsyncGenerator[list[Ad]]:
+    async def survey_queues(self) -> tuple[str, dict[str, str]]:
+        listed, schedds = await asyncio.gather(self.queues(), self.query(Table.DAEMONS, _SCHEDDS))
+        return next(iter(listed), ""), dict.fromkeys(listed, "") | {
+            str(row["Host"]): _CAUSES.get(str(row["State"]), "its schedd is not answering")
+            for row in schedds.rows
+            if row["State"] != "Running" or row["Host"] not in listed
+        }
+
+    async def query_queue(self, host: str, table: Table, query: Query) -> Page:
+        return Page(**await self.read(schedd_of(host), "query", table=table, query=vars(query)))
+
+    async def summarize_queue(self, host: str) -> Activity:
+        answer = await self.read(schedd_of(host), "summary")
+        return answer["users"], answer["finished"]
+
+    async def scan_queue(self, host: str, table: Table, query: Query) -> AsyncGenerator[list[Ad]]:
         for attempts_left in reversed(range(READ_ATTEMPTS)):
-            link = await self._link(schedd)
+            link = await self._link(schedd_of(host))
             try:
                 async with aclosing(link.stream("scan", table=table, query=vars(query))) as answers:
                     async for answer in answers:
@@ -202,22 +223,28 @@ class BuiltinPool(Pool):
             ) from None
 
     async def act(self, action: Action, jobs: Query, reason: str = "") -> Outcome:
-        return await self._queues.change("act", jobs, action=action, reason=reason)
+        return await self._change("act", jobs, action=action, reason=reason)
 
     async def edit(self, jobs: Query, changes: Mapping[str, str]) -> Outcome:
-        return await self._queues.change("edit", jobs, changes=dict(changes))
+        return await self._change("edit", jobs, changes=dict(changes))
 
     async def checkpoint(self, jobs: Query) -> Outcome:
-        return await self._queues.change("checkpoint", jobs)
+        return await self._change("checkpoint", jobs)
 
     async def migrate(self, jobs: Query, machine: str) -> Outcome:
-        return await self._queues.change("migrate", jobs, machine=machine)
+        return await self._change("migrate", jobs, machine=machine)
 
     async def rollback(self, jobs: Query, number: int | None = None) -> Outcome:
-        return await self._queues.change("rollback", jobs, number=number)
+        return await self._change("rollback", jobs, number=number)
 
     async def prune(self, jobs: Query, keep: int = 1) -> Outcome:
-        return await self._queues.change("prune", jobs, keep=keep)
+        return await self._change("prune", jobs, keep=keep)
+
+    async def _change(self, op: str, jobs: Query, **arguments: object) -> Outcome:
+        async def ask(host: str, part: Query) -> Outcome:
+            return Outcome(**await self.write(schedd_of(host), op, query=vars(part), **arguments))
+
+        return await self._queues.change(jobs, ask)
 
     async def image_stores(self) -> list[Ad]:
         servers = (await self.read("collector", "image_servers"))["servers"]
@@ -227,15 +254,15 @@ class BuiltinPool(Pool):
     def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
         if any("@" in name for name in ids):
             return self._queues.progress(ids)
-        return self.follow_queue("schedd", ids)
+        return self.follow_queue(HERE, ids)
 
-    async def follow_queue(self, schedd: str, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
+    async def follow_queue(self, host: str, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
         clock = asyncio.get_running_loop().time
         tally: Tally | None = None
         give_up_at: float | None = None
         while tally is None or not tally.settled:
             try:
-                tally = Tally(*(await self.read(schedd, "progress", ids=ids, seen=tally))["tally"])
+                tally = Tally(*(await self.read(schedd_of(host), "progress", ids=ids, seen=tally))["tally"])
             except PoolUnavailable:
                 give_up_at = give_up_at or clock() + RESTART_PATIENCE
                 if tally is None or clock() > give_up_at:

@@ -37,10 +37,22 @@ def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
         return BuiltinPool(name, _transport(address))
 
     _check_address(address)
-    from roost.pools.ssh.pool import SshPool
+    if address == _HTCONDOR:
+        from roost.pools.htcondor.hosts import ThisComputer
+        from roost.pools.htcondor.pool import HtcondorPool
+
+        return HtcondorPool(name, ThisComputer())
 
     if ssh_config is None and (chosen := os.environ.get("ROOST_SSH_CONFIG")):
         ssh_config = Path(chosen)
+    if address.startswith(f"{_HTCONDOR}+"):
+        from roost.pools.htcondor.pool import HtcondorPool
+        from roost.pools.htcondor.remote import SshHost
+
+        return HtcondorPool(name, SshHost(address, ssh_config))
+
+    from roost.pools.ssh.pool import SshPool
+
     return SshPool(name, address, ssh_config)
 
 
@@ -108,15 +120,10 @@ def _check_name(name: str) -> None:
 
 
 def _check_address(address: str) -> None:
-    from roost.pools.ssh.address import Address
+    if address not in (PERSONAL, INSTALLED, _HTCONDOR):
+        from roost.pools.ssh.address import Address
 
-    if address == _HTCONDOR or address.startswith(f"{_HTCONDOR}+"):
-        raise RoostError(
-            f"{address}: driving a real HTCondor pool is not in this release. "
-            "Use `personal`, or ssh://[user@]host for a host that has Roost."
-        )
-    if address not in (PERSONAL, INSTALLED):
-        Address.parse(address)
+        Address.parse(address.removeprefix(f"{_HTCONDOR}+"))
 
 
 def _file() -> Path:

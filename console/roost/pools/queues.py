@@ -1,4 +1,4 @@
-"""A built-in pool has a queue on each submit host. This takes a request to those that it concerns."""
+"""A pool has a queue on each submit host. This takes a request to those that it concerns."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from roost.identity import ForeignAd
 from roost.pools.base import Outcome, Page, Tally
@@ -19,35 +19,33 @@ from roostd.tables import natural
 
 if TYPE_CHECKING:
     from roostd.lang.classad import Ad
-    from roostd.wire.framing import Message
 
 T = TypeVar("T")
 
 HERE = ""  # in place of the host of the connected queue
-_SCHEDDS = Query(constraint='substr(Name, 0, 7) == "schedd@" && Approved =!= false', attrs=("Host", "State"))
-_CAUSES = {"Silent": "its host is silent", "Off": "its schedd is switched off"}
+
+Activity = tuple[dict[str, dict[str, int]], list[int]]  # each owner's jobs, and those finished each minute
 
 
-class Daemons(Protocol):
+class Engine(Protocol):
     """What this needs of the pool."""
 
     every_queue: bool
 
-    async def read(self, daemon: str, op: str, /, **arguments: Any) -> Message: ...
-    async def write(self, daemon: str, op: str, /, **arguments: Any) -> Message: ...
-    def scan_queue(self, schedd: str, table: Table, query: Query) -> AsyncGenerator[list[Ad]]: ...
-    def follow_queue(self, schedd: str, ids: tuple[str, ...]) -> AsyncGenerator[Tally]: ...
+    async def survey_queues(self) -> tuple[str, dict[str, str]]:
+        """The connected queue's host; and for each host with a queue, why that is down, if it is."""
 
-
-def schedd_of(host: str | None) -> str:
-    return f"schedd@{host}" if host else "schedd"
+    async def query_queue(self, host: str, table: Table, query: Query) -> Page: ...
+    async def summarize_queue(self, host: str) -> Activity: ...
+    def scan_queue(self, host: str, table: Table, query: Query) -> AsyncGenerator[list[Ad]]: ...
+    def follow_queue(self, host: str, ids: tuple[str, ...]) -> AsyncGenerator[Tally]: ...
 
 
 class Queues:
     """Where a request concerns the connected queue alone, as most do, it costs nothing more."""
 
-    def __init__(self, daemons: Daemons) -> None:
-        self._daemons = daemons
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
         self._here = ""
         self._hosts: list[str] = []  # HERE first; empty until they are needed
         self._down: dict[str, str] = {}
@@ -62,33 +60,26 @@ class Queues:
         return len(self._hosts) > 1
 
     @property
+    def hosts(self) -> list[str]:
+        return self._hosts or [HERE]
+
+    @property
     def answering(self) -> list[str]:
-        return [host for host in self._hosts or [HERE] if host not in self._down]
+        return [host for host in self.hosts if host not in self._down]
 
     async def survey(self) -> bool:
         """Learns which queues there are. True if that, or which of them are down, has changed."""
-        listed, schedds = await asyncio.gather(
-            self._daemons.read("master", "queues"),
-            self._daemons.read("master", "query", table=Table.DAEMONS, query=vars(_SCHEDDS)),
-        )
+        self._here, causes = await self._engine.survey_queues()
         before = self._hosts, self._down
-        states = {row["Host"]: row["State"] for row in schedds["rows"]}
-        self._here = next(iter(listed["hosts"]), "")
-        others = sorted({*states, *listed["hosts"]} - {self._here}, key=natural)
-        self._hosts = [HERE, *others]
-        self._down = {
-            host: _CAUSES.get(state, "its schedd is not answering")
-            for host in self._hosts
-            if (state := states.get(host or self._here, "Running")) != "Running"
-            or (host and host not in listed["hosts"])
-        }
+        self._hosts = [HERE, *sorted(causes.keys() - {self._here}, key=natural)]
+        self._down = {host: cause for host in self._hosts if (cause := causes.get(host or self._here))}
         if not (self.several and self._here):  # then its failure is the pool's
             self._down.pop(HERE, None)
         return before != (self._hosts, self._down)
 
     def lose(self, host: str, error: RoostError) -> None:
         """Goes on without a queue until the next survey, or raises if that will not do."""
-        if not (self._daemons.every_queue and self.several):
+        if not (self._engine.every_queue and self.several):
             raise error
         self._down = {**self._down, host: str(error)}
 
@@ -97,8 +88,8 @@ class Queues:
 
         async def read(host: str, asked: Query) -> Page:
             asked = replace(asked, names=parts[host].names)
-            answer = await self._spare(host, "query", table=table, query=vars(asked))
-            return Page(_marked(answer["rows"], host), answer["total"]) if answer else Page([], 0)
+            page = await self._spare(host, lambda: self._engine.query_queue(host, table, asked))
+            return Page(_marked(page.rows, host), page.total) if page else Page([], 0)
 
         if len(parts) == 1:
             return await read(next(iter(parts)), query)
@@ -126,18 +117,20 @@ class Queues:
             async for rows in opened(batches):
                 yield rows
 
-    async def summary(self) -> tuple[dict[str, dict[str, int]], list[int]]:
-        """Each owner's jobs, and how many finished in each of the last minutes."""
+    async def summary(self) -> Activity:
         users: defaultdict[str, Counter[str]] = defaultdict(Counter)
         finished = [0] * 60
-        parts = await _each(await self._split(Query()), lambda host, _: self._spare(host, "summary"))
-        for part in filter(None, parts):
-            for user, counts in part["users"].items():
+        parts = await _each(
+            await self._split(Query()),
+            lambda host, _: self._spare(host, lambda: self._engine.summarize_queue(host)),
+        )
+        for owners, minutes in filter(None, parts):
+            for user, counts in owners.items():
                 users[user].update(counts)
-            finished = [ours + theirs for ours, theirs in zip(finished, part["finished"], strict=True)]
+            finished = [ours + theirs for ours, theirs in zip(finished, minutes, strict=True)]
         return {user: dict(counts) for user, counts in users.items()}, finished
 
-    async def change(self, op: str, jobs: Query, **arguments: object) -> Outcome:
+    async def change(self, jobs: Query, work: Callable[[str, Query], Awaitable[Outcome]]) -> Outcome:
         """Of several queues, one that refuses or is down is a problem, and the others go on."""
         parts = await self._split(jobs)
 
@@ -145,9 +138,7 @@ class Queues:
             try:
                 if self._is_left_out(host):
                     raise RoostError(f"Its queue is down: {self._down[host]}.")
-                outcome = Outcome(
-                    **await self._daemons.write(schedd_of(host), op, query=vars(part), **arguments)
-                )
+                outcome = await work(host, part)
             except RoostError as error:
                 if len(parts) == 1:
                     raise
@@ -167,7 +158,7 @@ class Queues:
 
     async def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
         parts = await self._split(Query(ids))
-        feeds = [self._daemons.follow_queue(schedd_of(host), part.names) for host, part in parts.items()]
+        feeds = [self._engine.follow_queue(host, part.names) for host, part in parts.items()]
         coming = {asyncio.ensure_future(anext(feed)): feed for feed in feeds}
         latest: dict[object, Tally] = {}
         try:
@@ -188,7 +179,7 @@ class Queues:
 
     async def _split(self, query: Query) -> dict[str, Query]:
         """Each queue's share of a query. An ID with no host is the connected queue's."""
-        everywhere = self._daemons.every_queue
+        everywhere = self._engine.every_queue
         if not everywhere and not any("@" in name for name in query.names):
             return {HERE: query}
         async with self._surveying:
@@ -204,25 +195,25 @@ class Queues:
                 names.setdefault(host, []).append(name)
         return {host: replace(query, names=tuple(own)) for host, own in names.items() if own}
 
+    async def host_of(self, job: JobId) -> str:
+        return next(iter(await self._split(Query((str(job),)))))
+
     def _meant(self, written: str | None) -> str:
         """One that is not known is asked for all the same, and the pool says which there are."""
         for host in self._hosts:
             name = (host or self._here).lower()
-            if written and written.lower() in (name, name.partition(".")[0]):
+            machine = name.rpartition("@")[2]
+            if written and written.lower() in (name, machine, machine.partition(".")[0]):
                 return host
         return written or HERE
 
     def _is_left_out(self, host: str) -> bool:
-        return self._daemons.every_queue and host in self._down
+        return self._engine.every_queue and host in self._down
 
-    async def _spare(self, host: str, op: str, /, **arguments: object) -> Message | None:
+    async def _spare(self, host: str, ask: Callable[[], Awaitable[T]]) -> T | None:
         """None from a queue that is down, where the others can stand without it."""
         try:
-            return (
-                None
-                if self._is_left_out(host)
-                else await self._daemons.read(schedd_of(host), op, **arguments)
-            )
+            return None if self._is_left_out(host) else await ask()
         except PoolUnavailable as error:
             self.lose(host, error)
             return None
@@ -231,7 +222,7 @@ class Queues:
         if self._is_left_out(host):
             return
         try:
-            async with aclosing(self._daemons.scan_queue(schedd_of(host), table, query)) as batches:
+            async with aclosing(self._engine.scan_queue(host, table, query)) as batches:
                 async for rows in batches:
                     yield _marked(rows, host)
         except PoolUnavailable as error:

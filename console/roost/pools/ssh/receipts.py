@@ -43,6 +43,12 @@ class Receipt:
         except (ValueError, LookupError, TypeError, AttributeError):
             raise SourceError("this record of an upload is damaged.", str(path)) from None
 
+    def rename(self, old: str, new: str) -> None:
+        """For a part of the results' names that was not known until the jobs were queued."""
+        self.places = [place.replace(old, new) for place in self.places]
+        self.logs = {name.replace(old, new): known for name, known in self.logs.items()}
+        self.save()
+
     def save(self) -> None:
         write_whole(_path(self.name), json.dumps({"version": _FORMAT, **asdict(self)}))
 

@@ -34,9 +34,15 @@ class SshTransport(Transport):
         self._served: set[Connection] = set()  # those that have granted a session
 
     async def connect(self, daemon: str, start: bool) -> tuple[StreamReader, StreamWriter]:
+        def start_bridge(connection: Connection, channel: Channel) -> None:
+            self.uploads = bridge.start(connection, channel, daemon, *["--start"] * start).uploads
+
+        return await self.join(start_bridge)
+
+    async def join(self, begin: Callable[[Connection, Channel], None]) -> tuple[StreamReader, StreamWriter]:
+        """The streams of the program that `begin` starts on a new channel."""
         async with self.channel(keep=True) as (connection, channel):
-            arguments = [daemon, "--start"] if start else [daemon]
-            self.uploads = (await in_thread(bridge.start, connection, channel, *arguments)).uploads
+            await in_thread(begin, connection, channel)
             ours, theirs = socket.socketpair()
             reader, writer = await asyncio.open_connection(sock=ours)
         loop = asyncio.get_running_loop()
