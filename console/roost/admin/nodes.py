@@ -34,7 +34,8 @@ class Order(Enum):
 
     @property
     def needs(self) -> Capability:
-        return Capability.RECLAIM if self in (Order.RECLAIM, Order.LEND) else Capability.CONFIGURE
+        undone = {Order.RESUME: Order.DRAIN, Order.LEND: Order.RECLAIM}
+        return Capability[undone.get(self, self).name]
 
 
 class Result(NamedTuple):

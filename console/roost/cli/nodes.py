@@ -128,6 +128,8 @@ async def _order(args: Namespace) -> int:
         if not (names := flattened(args.nodes) or await machines_here(pool)):
             raise RoostError(f"This host runs no jobs. Name the machine: roost {args.order.value} MACHINE")
         result = await give_order(pool, args.order, names)
+    if result.done and args.order is Order.DRAIN and (caveat := pool.caveats.get(args.order.needs)):
+        tell(caveat)
     return report(args, result, _ORDERS[args.order][0])
 
 

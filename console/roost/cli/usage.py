@@ -1,9 +1,10 @@
-"""`roost stats` and `roost report`: the pool's use over time."""
+"""`roost stats`, `report` and `sample`: the pool's use over time."""
 
 from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from contextlib import aclosing
 from pathlib import Path
 
 from roost.cli.output import print_json, tell
@@ -36,6 +37,25 @@ def declare_stats(parser: Parser) -> None:
 def declare_report(parser: Parser) -> None:
     parser.add_argument("folder", type=Path, metavar="DIR", help="where to write index.html")
     parser.runs(_report, {"roost report ~/public_html/pool": "publish the graphs; run it again to refresh"})
+
+
+def declare_sample(parser: Parser) -> None:
+    parser.add_argument("--every", type=at_least(1), default=60, metavar="SECONDS", help="default: 60")
+    parser.add_argument("--count", type=at_least(1), metavar="N", help="stop after this many samples")
+    parser.runs(
+        _sample,
+        {"roost --pool htcondor sample": "record the machines' states until it is stopped"},
+        "HTCondor keeps no past of its machines. Without this, their graphs cover only the time in which "
+        "a console was open on this computer.",
+    )
+
+
+async def _sample(args: Namespace) -> None:
+    async with connect(args) as pool, aclosing(pool.record(args.every)) as samples:
+        taken = 0
+        async for _ in samples:
+            if (taken := taken + 1) == args.count:
+                break
 
 
 async def _stats(args: Namespace) -> None:

@@ -60,6 +60,7 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "lend": Verb("nodes:declare_owners_order", "lend your machine to the pool again", changes=True),
         "stats": Verb("usage:declare_stats", "print the pool's use over time"),
         "report": Verb("usage:declare_report", "write a web page of the pool's usage graphs"),
+        "sample": Verb("usage:declare_sample", "record the machines of a pool that keeps no record"),
         "userprio": Verb("priorities:declare_list", "list users' priorities and fair shares"),
         "userprio setfactor": Verb("priorities:declare_set_factor", "weight a user's priority", changes=True),
         "userprio reset": Verb("priorities:declare_reset", "forget what users have used", changes=True),

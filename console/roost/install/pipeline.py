@@ -51,8 +51,6 @@ class Installation:
     async def review(self, only: Collection[str] | None = None) -> Review:
         """Surveys afresh, and lists what would change on every host, or `only` on some. Changes nothing."""
         plan, survey = self.plan, await self.survey()
-        if plan.pool.engine != "builtin":
-            raise RoostError('This release installs only engine = "builtin".')
 
         def examine(remote: Remote) -> tuple[list[Problem], list[Pending]]:
             remote.forget()

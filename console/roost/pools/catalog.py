@@ -30,6 +30,8 @@ def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
     """The pool named by `spec`, else by `ROOST_POOL`, else this host's own. It connects when first used."""
     name = (spec or os.environ.get("ROOST_POOL", "")).strip() or _own_pools()[0].name
     address = name if _is_address(name) else _saved_address(name)
+    if address == INSTALLED and _has_htcondor_installed():
+        address = _HTCONDOR
     # Each engine is imported only when chosen: paramiko alone takes longer than all of `roost q`.
     if address in (PERSONAL, INSTALLED):
         from roost.pools.builtin import BuiltinPool
@@ -87,6 +89,10 @@ def _own_pools() -> list[SavedPool]:
     return [*installed, SavedPool(PERSONAL, PERSONAL)]
 
 
+def _has_htcondor_installed() -> bool:
+    return (INSTALLED_STATE.parent / "engine").exists()  # the installer writes it for that engine alone
+
+
 def _transport(address: str) -> Transport:
     if address == PERSONAL:
         from roost.pools.personal import personal_pool
@@ -94,6 +100,8 @@ def _transport(address: str) -> Transport:
         return personal_pool()
     if not INSTALLED_STATE.is_symlink():
         raise RoostError("No pool is installed on this host. `roost install` sets one up.")
+    if _has_htcondor_installed():
+        raise RoostError("This host's pool runs on HTCondor. Open it as htcondor+ssh://HOST.")
     from roost.pools.installed import InstalledPool
 
     return InstalledPool(Layout(INSTALLED_STATE.parent, INSTALLED_STATE.resolve()))

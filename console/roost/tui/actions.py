@@ -60,10 +60,14 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("machine_policy", "P", "Policy", "Show the machine's policy, and why it is in its state"),
         Command("grid", "v", "Grid/table", "Switch between the table and the grid"),
         Command("machine_jobs", "J", "Jobs", "Show the machine's jobs in the queue"),
-        Command("approve", "A", "Approve", "Approve hosts that wait to take part", _CONFIGURE),
-        Command("resume", "r", "Resume", "Resume machines that are drained or paused", _CONFIGURE),
-        Command("drain", "D", "Drain", "Drain machines: let their jobs end, and start no more", _CONFIGURE),
-        Command("pause", "z", "Pause", "Pause machines: suspend their jobs, and start no more", _CONFIGURE),
+        Command("approve", "A", "Approve", "Approve hosts that wait to take part", Capability.APPROVE),
+        Command("resume", "r", "Resume", "Resume machines that are drained or paused", Capability.DRAIN),
+        Command(
+            "drain", "D", "Drain", "Drain machines: let their jobs end, and start no more", Capability.DRAIN
+        ),
+        Command(
+            "pause", "z", "Pause", "Pause machines: suspend their jobs, and start no more", Capability.PAUSE
+        ),
         Command("add_node", "a", "Add", "Install more hosts into the pool", writes=True),
         Command("remove_node", "x delete", "", "Take hosts out of the pool", writes=True),
         Command("exec_there", "!", "", "Go to Exec, aimed at these machines", writes=True),

@@ -32,6 +32,8 @@ _CHANGES_NAMED = 8
 async def order(app: ConsoleApp, what: Order, names: Sequence[str]) -> bool:
     """False if the user thought better of it."""
     (done, effect), verb = _WORDING[what], what.value.capitalize()
+    if what is Order.DRAIN:
+        effect = app.pool.caveats.get(what.needs, effect)
     asks = len(names) > 1 or what not in (Order.RESUME, Order.LEND)
     if names and what is Order.RECLAIM:
         cost = str(await work_at_risk.of_machines(app.pool, names)) or "No job is running there."
