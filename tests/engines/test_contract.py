@@ -1,5 +1,7 @@
 """What holds of every engine, with real daemons, on the host and over SSH."""
 
+import json
+
 import pytest
 
 from tests.support.pools import wait_until
@@ -105,7 +107,9 @@ def test_a_bad_file_queues_nothing_and_names_its_line(site):
 
 
 def test_users_text_reaches_the_job_and_the_queue_as_text(site):
-    cluster = site.json("run", "--name", HOSTILE, "--", "printf", "%s|", HOSTILE, "")["cluster"]
+    cluster = json.loads(site.roost("run", "--json", "--name", HOSTILE, "--", "printf", "%s|", HOSTILE, ""))[
+        "cluster"
+    ]
     site.roost("wait", cluster, "--timeout", 100)
     assert site.roost("logs", cluster) == f"{HOSTILE}||"
     assert site.json("history", cluster)[0]["JobBatchName"] == HOSTILE
@@ -153,5 +157,7 @@ def test_a_daemon_is_stopped_started_and_restarted_and_its_log_read(site):
     site.roost("daemon", "reconfigure")
     assert site.roost("daemon", "log", name)
     site.finish(site.submit("sleep 1"))
+    others = {each["Name"]: each["DaemonStartTime"] for each in site.json("daemon", "list")}
     site.roost("daemon", "restart", name)
-    wait_until(lambda: (negotiator().get("DaemonStartTime") or 0) > began)
+    others[name] = wait_until(lambda: (now := negotiator().get("DaemonStartTime") or 0) > began and now)
+    assert {each["Name"]: each["DaemonStartTime"] for each in site.json("daemon", "list")} == others

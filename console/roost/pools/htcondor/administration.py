@@ -84,7 +84,7 @@ class Administration:
 
     async def restart(self, daemon: str) -> None:
         kind, host = await self._daemon(daemon)
-        await self._order("condor_restart", host, "-daemon", kind)
+        await self._order("condor_restart", host, "-daemon", kind, to=kind)  # a master would restart them all
 
     async def switch(self, daemon: str, on: bool) -> None:
         kind, host = await self._daemon(daemon)
@@ -164,12 +164,12 @@ class Administration:
             raise RoostError(f"{user[:200]!r} is not a user's name.")
         return user if "@" in user else f"{user}@{await self._tools.setting('UID_DOMAIN')}"
 
-    async def _order(self, tool: str, host: str, *arguments: str) -> None:
-        """A master does not answer an order, so first it is asked whether it would take one from us."""
+    async def _order(self, tool: str, host: str, *arguments: str, to: str = "master") -> None:
+        """A daemon does not answer an order, so first it is asked whether it would take one from us."""
         host = await self._host(host)
-        daemon, place = f"the master on {host}", ["-addr", (await self._addresses(host)).get("master", "")]
+        daemon, place = f"the {to} on {host}", ["-addr", (await self._addresses(host)).get(to, "")]
         if not place[1]:
-            raise RoostError(f"No master on {host} has reported to the collector.")
+            raise RoostError(f"No {to} on {host} has reported to the collector, so it cannot be reached.")
         ping = Call.of(["condor_ping", *place, "-table", "ADMINISTRATOR"], daemon)
         if "ALLOW" not in await self._tools.text(ping, check=False):
             raise RoostError(

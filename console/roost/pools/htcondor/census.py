@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from roost.pools.htcondor.schedd import Schedd
+from roost.pools.htcondor.schedd import KEY, Schedd, key_of
 from roostd.ads import integer_of, text_of
-from roostd.lang.classad import Ad
+from roostd.lang.classad import Ad, parse, references
 
 DESCRIPTION = ("ClusterId", "Owner", "QDate", "TotalSubmitProcs", "JobBatchName", "Cmd", "RoostUpload")
 _COUNTED_BY = (*DESCRIPTION, "JobStatus", "EnteredCurrentStatus", "RequestCpus", "JobMaterializeNextProcId")
@@ -39,13 +39,24 @@ class Cluster:
 
 
 async def take(schedd: Schedd, constraint: str = "", also: Sequence[str] = ()) -> list[Cluster]:
-    """The clusters of the jobs that pass, in order. Groups tell jobs apart by `also` too."""
-    call = schedd.listing(constraint, (*_COUNTED_BY, *also), "-group-by")
+    """The clusters of the jobs that pass, in order. With no constraint, groups differ by `also` too."""
 
     async def count() -> list[Cluster]:
-        return clusters_of(await schedd.tools.ads(call))
+        return clusters_of(await groups(schedd, constraint, (*_COUNTED_BY, *also), ("JobStatus",)))
 
-    return await schedd.answers.to(call.script, count)
+    return await schedd.answers.to(("census", constraint, tuple(also)), count)
+
+
+async def groups(schedd: Schedd, constraint: str, alike: Sequence[str], needed: Sequence[str]) -> list[Ad]:
+    """Of the jobs that pass. Each has at least the `needed` attributes.
+
+    The schedd groups its whole queue first, and tries the constraint on the groups. So one that reads
+    anything else must be tried on the jobs, each of which is then a group.
+    """
+    if not constraint or references(parse(constraint)) <= set(map(str.lower, alike)):
+        return await schedd.tools.ads(schedd.listing(constraint, alike, "-group-by"))
+    jobs = await schedd.tools.ads(schedd.listing(constraint, (*KEY, *needed), "-stream-results"))
+    return [job | {"JobCount": 1, "JobIds": "{}.{}".format(*key_of(job))} for job in jobs]
 
 
 def clusters_of(groups: Sequence[Ad]) -> list[Cluster]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
 
 from roost.pools.base import Tally
-from roost.pools.htcondor import constraints
+from roost.pools.htcondor import census, constraints
 from roost.pools.htcondor.batches import fate_of
 from roost.pools.htcondor.history import FATE, History, Ledger
 from roost.pools.htcondor.schedd import Schedd, key_of
@@ -52,12 +52,10 @@ async def follow(schedd: Schedd, history: History, names: Sequence[str]) -> Asyn
 async def _tally(schedd: Schedd, ledger: Ledger, names: Sequence[str]) -> Tally:
     """The history is read first, so no job is counted twice. One that ends meanwhile counts as waiting."""
     ids = constraints.ids_in(names)
-    single = [job for job in ids if job.proc is not None]
     constraint = constraints.of_jobs(Query(tuple(names)))
-    listing = schedd.listing(constraint, (*_STANDING, *(["ProcId"] if single else [])), "-group-by")
     while True:
         ended = await ledger.update(fresh=True)
-        groups = await schedd.tools.ads(listing)
+        groups = await census.groups(schedd, constraint, _STANDING, _STANDING)
         counts, missing = _count(groups, ended, ids)
         if not missing or counts["waiting"] + counts["running"]:
             counts["waiting"] += missing.total()

@@ -24,7 +24,7 @@ _REFUSED = re.compile(r"AUTHENTICATE|DENIED|[Aa]uthoriz|[Ff]ailed to authenticat
 _UNREACHED = re.compile(
     r"find (the )?address|[Ff]ailed to (connect|fetch ads)|[Cc]an't (connect|locate)"
     r"|[Uu]nable to (locate|send)|ommunication error|CEDAR:|SECMAN:"
-    r"|[Cc]ouldn't contact|Collector has no record"
+    r"|[Cc]ouldn't contact|Collector has no record|condor_schedd is not\s+running"
 )
 
 
