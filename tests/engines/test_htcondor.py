@@ -158,7 +158,7 @@ def test_graphs_have_jobs_from_the_history_and_machines_from_the_sampler(site):
 async def test_the_console_shows_every_view_acts_and_outlives_a_dropped_connection(site, pool):
     cluster = site.submit(f"echo at work; {site.gate}", "batch_name = folding\nshould_transfer_files = YES")
     async with open_console(pool, (150, 40)) as console:
-        await console.press("2")
+        await console.type("2/folding\n")
         await console.shows("folding", "Running", "at work")
         views = {
             "machines": "Claimed",

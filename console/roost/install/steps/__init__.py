@@ -23,6 +23,7 @@ from roost.install.steps.software import Software
 _WORK: list[Step] = [
     Software(),
     ServiceAccount(),
+    HtcondorSoftware(),  # it adds an account, which would leave the NIS maps stale
     ExistingHome(),
     NfsServer(),
     NfsClient(),
@@ -32,7 +33,6 @@ _WORK: list[Step] = [
     Settings(),
     Certificates(),
     Daemons(),
-    HtcondorSoftware(),
     HtcondorSettings(),
     HtcondorTokens(),
     HtcondorMove(),

@@ -145,12 +145,11 @@ class CheckpointsView(ListView):
         return replace(self.filter, constraint=both(self.filter.constraint, CHECKPOINTING), sort=self.sort)
 
     def when_empty(self) -> Text:
-        return Text(
-            "No job in the queue makes checkpoints.\n"
+        advice = self.pool.missing.get(Capability.CHECKPOINT) or (
             "With universe = standard a job is frozen as it is, and moves without losing work.\n"
-            "With checkpoint_exit_code it saves its own state.",
-            "muted",
+            "With checkpoint_exit_code it saves its own state."
         )
+        return Text(f"No job in the queue makes checkpoints.\n{advice}", "muted")
 
     async def load(self) -> None:
         await super().load()
