@@ -22,6 +22,7 @@ BENCHMARKS = [
     "command_start",
     "matching",
     "console",
+    "on_htcondor",
     "install",
     "migration",
 ]

@@ -58,7 +58,7 @@ def full_pool(bench, machines, jobs):
     command = [sys.executable, "-m", "tests.support.fleet", str(machines)]
     with pool, subprocess.Popen(command, env=pool.env, cwd=ROOT) as simulation:
         try:
-            for number, count in enumerate(_batch_sizes(jobs), 1):
+            for number, count in enumerate(batch_sizes(jobs), 1):
                 _submit_sweep(pool, number, count)
             deadline = time.monotonic() + 300
             while _ask(pool, BuiltinPool.summary).jobs.get("Running", 0) < fleet.lent_cores(machines):
@@ -69,7 +69,7 @@ def full_pool(bench, machines, jobs):
             simulation.terminate()
 
 
-def _batch_sizes(jobs):
+def batch_sizes(jobs):
     return [jobs // 2, *[jobs // 2 // SMALL_BATCHES] * SMALL_BATCHES]
 
 
@@ -87,7 +87,7 @@ def _seed(cluster, proc):
 
 def _jobs(jobs):
     """The cluster, process and seed of each."""
-    for cluster, count in enumerate(_batch_sizes(jobs), 1):
+    for cluster, count in enumerate(batch_sizes(jobs), 1):
         for proc in range(count):
             yield cluster, proc, _seed(cluster, proc)
 
@@ -160,7 +160,7 @@ def _filter(terminal, text, passing):
 
 
 def _text_filter(terminal, jobs, case):
-    return _filter(terminal, f"case={case}/", len(_batch_sizes(jobs)))
+    return _filter(terminal, f"case={case}/", len(batch_sizes(jobs)))
 
 
 def _constraint(terminal, jobs, seed):

@@ -115,11 +115,15 @@ class CondorPool(Pool):
         self.home.parent.chmod(0o755)
         self._prefix = condor_prefix()
         self._user = {}
+        self.env = os.environ | {
+            "CONDOR_CONFIG": str(self.home / "condor_config"),
+            "HOME": str(self.home),
+            "PATH": f"{self._prefix}/bin:{self._prefix}/sbin:{os.environ['PATH']}",
+        }
 
     def run(self, tool, *args):
         """Straight, with no wrapper script, whose time would count against HTCondor."""
-        env = os.environ | {"CONDOR_CONFIG": str(self.home / "condor_config"), "HOME": str(self.home)}
-        return output_of([self._prefix / "bin" / tool, *args], env=env, cwd=self.work, **self._user)
+        return output_of([self._prefix / "bin" / tool, *args], env=self.env, cwd=self.work, **self._user)
 
     def start(self):
         self._script("start", "--tuned", "--slots", str(SLOTS))
