@@ -112,6 +112,20 @@ async def test_roles_are_set_for_one_host_or_all_and_there_is_one_manager(draft)
     ]
 
 
+async def test_choosing_htcondor_asks_where_it_is_in_place_of_criu(draft):
+    leave_at(draft, ROLES)
+    async with open_wizard((120, 50)) as wizard:
+        await wizard.at("Roles", "(•) Built-in", "CRIU")
+        assert "Found in" not in wizard.text()
+        await wizard.press("tab", "tab", "tab", "down")
+        await wizard.shows("(•) HTCondor", "the system's package")
+        assert "CRIU" not in wizard.text()
+        await wizard.press("tab", *"/opt/condor")
+        await wizard.next("Shared home")
+    pool = read_plan(draft).pool
+    assert (pool.engine, pool.prefix) == ("htcondor", "/opt/condor")
+
+
 async def test_the_name_of_another_saved_pool_is_not_taken_unasked(draft):
     catalog.save_pool("lab", "ssh://elsewhere")
     leave_at(draft, ROLES)

@@ -26,12 +26,17 @@ class Answers:
             known = self._latest.get(topic) if topic else None
             if known is not None and known not in refused:
                 return known
-            answer = asyncio.run_coroutine_threadsafe(self.operator.ask(question), self._loop).result()
+            answer = self._ask(question)
             if answer is None:
                 raise RoostError(f"{question.host} asked for a {question.kind.value}, and got no answer.")
             if topic:
                 self._latest[topic] = answer
             return answer
+
+    def _ask(self, question: Question) -> str | None:
+        if self._loop.is_closed():  # the operator left while this host waited for its turn
+            return None
+        return asyncio.run_coroutine_threadsafe(self.operator.ask(question), self._loop).result()
 
 
 class HostAsker(Asker):
