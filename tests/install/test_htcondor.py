@@ -48,7 +48,7 @@ def test_bare_hosts_become_an_htcondor_pool_and_then_what_they_were(tmp_path):
         assert "POOL" not in shell("node3", "ls /etc/roost/htcondor/passwords.d")
         assert "Failed to start" in admin.as_user("node2", "ana", "! condor_drain node3.lab 2>&1")
         doubts = [each for each in ask(admin, "doctor") if each["Level"] != "ok"]
-        assert [each for each in doubts if "condor_kbdd" not in each["Message"]] == []
+        assert [each for each in doubts if "condor_kbdd" not in each["Text"]] == []
 
         assert ask(admin, "node", "drain", "node3")["done"] == ["node3"]
         wait_until(lambda: states(admin)["node3.lab"] == "Drained")
