@@ -132,6 +132,7 @@ class CondorPool(Pool):
             owner = self.home.stat()
             os.chown(self.work, owner.st_uid, owner.st_gid)
             self._user = {"user": owner.st_uid, "group": owner.st_gid, "extra_groups": []}
+            self.env["CONDOR_IDS"] = f"{owner.st_uid}.{owner.st_gid}"  # root's tools insist on an account
 
     def stop(self):
         self._script("stop")

@@ -80,7 +80,8 @@ def test_a_built_in_pool_moves_once_its_queue_is_empty_and_keeps_its_history(tmp
 
         assert as_admin(f"condor_history {early['ClusterId']} -af JobBatchName ExitCode") == "early 0\n"
         assert as_admin(f"roost logs {early['ClusterId']}.0") == "before the move\n"
-        assert int(json.loads(as_admin("roost run --hold --json -- true"))["cluster"]) > early["ClusterId"] + 1
+        later = json.loads(as_admin("roost run --hold --json -- true"))
+        assert int(later["cluster"]) > early["ClusterId"] + 1
         assert [job["Owner"] for job in ask(admin, "q")] == ["admin"]
 
         admin.write_plan('[home]\nkind = "existing"')
