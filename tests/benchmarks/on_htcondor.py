@@ -17,7 +17,8 @@ VIEWS = {"the overview": "1", "the batches": "2", "single jobs": "b"}
 
 def run(bench):
     jobs, watching = (2_000, 2) if bench.short else (100_000, 120)
-    with CondorPool(bench) as pool:
+    # Tuned for short jobs, a schedd walks its queue every second, and is busy with no client at all.
+    with CondorPool(bench, tuned=False) as pool:
         for number, count in enumerate(batch_sizes(jobs), 1):
             pool.submit(
                 f"executable = /bin/true\nbatch_name = sweep-{number}\nhold = true\n"
@@ -35,11 +36,13 @@ def run(bench):
         yield Result("list them as JSON", "s", listing, "condor_q", theirs, at_most(1.5))
 
         schedd = psutil.Process(pool.schedd_pid())
+        alone = _busy_share(schedd, time.sleep, watching)
+        yield Result("the schedd, with no console", "% CPU", alone)
         with Terminal([ROOST], env, SIZE) as terminal:
             terminal.paints("in the queue")
             for view, key in VIEWS.items():
                 terminal.type(key)
-                busy = _busy_share(schedd, terminal, watching)
+                busy = _busy_share(schedd, terminal.rest, watching)
                 yield Result(f"the schedd, with a console on {view}", "% CPU", busy, target=at_most(5))
 
 
@@ -50,8 +53,8 @@ def _first_screen(env, jobs):
         return time.perf_counter() - start
 
 
-def _busy_share(schedd, terminal, watching):
+def _busy_share(schedd, wait, watching):
     """With its children, because it forks to answer a query."""
     before = sum(schedd.cpu_times()[:4])
-    terminal.rest(watching)
+    wait(watching)
     return 100 * (sum(schedd.cpu_times()[:4]) - before) / watching

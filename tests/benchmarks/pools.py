@@ -110,8 +110,9 @@ class RoostPool(Pool):
 class CondorPool(Pool):
     name = "HTCondor"
 
-    def __init__(self, bench):
+    def __init__(self, bench, tuned=True):
         super().__init__(bench.folder() / "pool")
+        self._tuning = ["--tuned"] * tuned
         self.home.parent.chmod(0o755)
         self._prefix = condor_prefix()
         self._user = {}
@@ -126,7 +127,7 @@ class CondorPool(Pool):
         return output_of([self._prefix / "bin" / tool, *args], env=self.env, cwd=self.work, **self._user)
 
     def start(self):
-        self._script("start", "--tuned", "--slots", str(SLOTS))
+        self._script("start", *self._tuning, "--slots", str(SLOTS))
         self.work.mkdir()
         if os.geteuid() == 0:
             owner = self.home.stat()
