@@ -6,6 +6,7 @@ HTCondor has no offset and no sort, and `-limit` takes jobs in no particular ord
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import aclosing
 from dataclasses import replace
 
 from roost.pools.base import Page
@@ -53,13 +54,26 @@ async def scan(schedd: Schedd, query: Query) -> AsyncGenerator[list[Ad]]:
     if query.limit is not None and query.limit <= STAGE_JOBS:
         yield (await page(schedd, query)).rows
         return
-    stages = [constraint]
-    if not (query.attrs or query.sort or query.offset or query.limit or _names_few_jobs(query)):
+    stages, is_whole = [constraint], not (query.sort or query.offset or query.limit)
+    if is_whole and not (query.attrs or _names_few_jobs(query)):
         stages = [all_of(between(*span), constraint) for span in _spans(await _clusters(schedd, query))]
     for stage in stages:
-        jobs = window(await _all(schedd, stage, query), query)
-        for start in range(0, len(jobs), _BATCH_ROWS):
-            yield rows_from(jobs[start : start + _BATCH_ROWS], query.attrs)
+        if is_whole:
+            rows = await _rows_by_id(schedd, stage, query.attrs)
+        else:
+            rows = rows_from(window(await _all(schedd, stage, query), query), query.attrs)
+        for start in range(0, len(rows), _BATCH_ROWS):
+            yield rows[start : start + _BATCH_ROWS]
+
+
+async def _rows_by_id(schedd: Schedd, constraint: str, attrs: Sequence[str]) -> list[Ad]:
+    """Rows are made while the tool still prints, so that only the sort is left when it ends."""
+    rows: dict[Key, Ad] = {}
+    call = schedd.listing(constraint, sources_of(attrs), "-stream-results")
+    async with aclosing(schedd.tools.stream_ads(call)) as batches:
+        async for jobs in batches:
+            rows.update(zip(map(key_of, jobs), rows_from(jobs, attrs), strict=True))
+    return [rows[key] for key in sorted(rows)]
 
 
 async def _all(schedd: Schedd, constraint: str, query: Query) -> list[Ad]:

@@ -59,7 +59,8 @@ def rows_from(jobs: Sequence[Ad], attrs: Sequence[str]) -> list[Ad]:
     wanted = set(map(spelling, attrs))
     if wanted.issuperset(KEY) and wanted.isdisjoint(_MADE_FROM):
         return list(jobs)
-    return list(map(projection(attrs), map(_completed, jobs)))
+    narrowed = projection(attrs)
+    return [job if job.keys() <= wanted else narrowed(job) for job in map(_completed, jobs)]
 
 
 def key_of(job: Ad) -> tuple[int, int]:

@@ -12,6 +12,8 @@ from collections.abc import AsyncGenerator, Callable
 from typing import NamedTuple
 
 _READ_BYTES = 1 << 20
+# A long answer comes in small pieces. Letting them gather for a moment saves more than it costs.
+_PIECE_BYTES, _GATHERING = 4000, 0.01
 
 
 class Line(NamedTuple):
@@ -59,6 +61,8 @@ class Shell:
             data, self._heard = self._heard[: -len(mark)], self._heard[-len(mark) :]
             if data:
                 yield data
+            if _PIECE_BYTES <= len(data) < _READ_BYTES // 4:
+                await asyncio.sleep(_GATHERING)
             if not (more := await asyncio.wait_for(self._line.reader.read(_READ_BYTES), patience)):
                 raise EOFError
             self._heard += more
