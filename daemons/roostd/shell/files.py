@@ -60,12 +60,13 @@ def remove_tree(top: str | os.PathLike[str]) -> None:
         pending.pop()
 
 
-def replace_file(path: Path, text: str, mode: int = 0o644) -> None:
-    """Whole or not at all, even across a power cut."""
+def replace_file(path: Path, text: str, mode: int = 0o644, *, durable: bool = True) -> None:
+    """Whole or not at all; if durable, even across a power cut."""
     draft = path.with_name(f".{path.name}.new")
     draft.unlink(missing_ok=True)
     with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(os.fsencode(text))
-        file.flush()
-        os.fsync(file.fileno())
+        if durable:
+            file.flush()
+            os.fsync(file.fileno())
     draft.replace(path)

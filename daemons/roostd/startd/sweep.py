@@ -9,15 +9,16 @@ from contextlib import suppress
 from pathlib import Path
 
 from roostd.shell import processes
-from roostd.shell.files import open_regular, remove_tree
+from roostd.shell.files import open_regular, remove_tree, replace_file
 
 ROLL = "processes"  # in a starter's folder: a line "PID BORN" for itself and each process last seen below it
 MAX_ROLL_BYTES = 1 << 22
 
 
 def write_roll(folder: str, members: Iterable[tuple[int, int]]) -> None:
-    with suppress(OSError), open(os.path.join(folder, ROLL), "w") as roll:  # a full disk must not end the job
-        roll.writelines(f"{pid} {born}\n" for pid, born in members)
+    """It must outlast a kill in mid-write, but not a power cut, which ends the processes too."""
+    with suppress(OSError):  # a full disk must not end the job
+        replace_file(Path(folder, ROLL), "".join(f"{pid} {born}\n" for pid, born in members), durable=False)
 
 
 def sweep(folders: Sequence[Path]) -> None:

@@ -13,7 +13,6 @@ from roostd.shell.accounts import become_and_keep_powers, entry_of
 from roostd.shell.files import remove_tree
 from roostd.startd.starter.channel import Channel, Hangup
 from roostd.startd.starter.run import Run, enrol
-from roostd.startd.sweep import ROLL
 from roostd.wire.framing import Message
 from roostd.wire.runs import refused
 
@@ -58,8 +57,7 @@ class Starter:
             entry = entry_of(owner)
             if self._owner:  # so we are root no longer
                 raise RoostError(f"{owner.name}'s uid has changed")
-            for path in (os.path.join(self.folder, ROLL), self.folder):  # the folder last, while it is ours
-                os.chown(path, entry.pw_uid, entry.pw_gid)
+            os.chown(self.folder, entry.pw_uid, entry.pw_gid)
             become_and_keep_powers(entry)
             self._owner = owner
 

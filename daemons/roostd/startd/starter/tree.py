@@ -45,7 +45,12 @@ class Tree:
 
     def sample(self) -> None:
         found = {pid: status for pid in self.everyone() if (status := processes.status(pid))}
-        self.members = [(pid, status.born) for pid, status in found.items()]
+        missed = [  # as a walk can miss a process whose parent or sibling is just dying
+            (pid, born)
+            for pid, born in self.members
+            if pid not in found and (status := processes.status(pid)) and status.born == born
+        ]
+        self.members = [(pid, status.born) for pid, status in found.items()] + missed
         self._live_user = sum(status.user_cpu for status in found.values())
         self._live_system = sum(status.system_cpu for status in found.values())
         resident = sum(status.resident_kb for status in found.values())
