@@ -1,5 +1,6 @@
 """What holds in every view: keys, help, read-only, themes and the connection."""
 
+import asyncio
 import re
 
 import pytest
@@ -41,6 +42,22 @@ async def test_keys_typed_in_one_burst_submit_a_job_and_show_its_output(pool, la
         await console.press(*":submit", "enter", *"expr 6 + 399", "backspace", "ctrl+s")
         await console.selects("Completed")
         await console.shows("│ 45 ")
+
+
+async def test_an_answer_typed_ahead_reaches_a_question_that_waits_for_the_pool(pool, lab, monkeypatch):
+    await submit(pool, lab.folder, "sleep 600", "hold = true")
+    query = pool.query
+
+    async def from_afar(*arguments):
+        await asyncio.sleep(0.1)
+        return await query(*arguments)
+
+    async with open_console(pool) as console:
+        await console.press("2")
+        await console.selects("Held")
+        monkeypatch.setattr(pool, "query", from_afar)
+        await console.type("xy")
+        await console.shows("Removed 1 job.")
 
 
 async def test_a_remapped_key_works_and_shows_in_the_footer_and_the_help(pool, lab):

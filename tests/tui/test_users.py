@@ -27,7 +27,7 @@ async def test_a_users_share_shows_and_their_factor_and_usage_are_changed(pool, 
         await console.press("enter")
         await console.shows(f'Owner == "{ME}"', "2 running")
         await console.type("x")
-        await console.shows("Remove")
+        await console.shows("Remove 3 jobs?")
         await console.type("y\x1b:users\n")
         await console.shows(re.compile(rf"▌ {ME} +2.00 +0.50 +4 +0 +0 +0"))
         await console.type("r")

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from roost.tui.app import ConsoleApp
 
 _PATIENCE = 1.0  # seconds that a busy or vanished widget may keep the next key waiting
+_QUESTION_PATIENCE = 2.0  # seconds that an action may take to read the pool before it asks something
 _VERTICAL = ("up", "down", "page_up", "page_down")
 
 
@@ -41,6 +42,7 @@ class Keyboard:
         self._deliver = deliver
         self._typed: asyncio.Queue[Key | Paste] = asyncio.Queue()
         self._openings: list[Awaitable[object]] = []
+        self._handed_over = asyncio.Event()  # the latest change has ended, or opened something
 
     def press(self, event: Key | Paste) -> None:
         self._typed.put_nowait(event)
@@ -48,6 +50,7 @@ class Keyboard:
     def wait_for(self, opening: Awaitable[object]) -> None:
         """Keep further keys back until something that is being opened is ready for them."""
         self._openings.append(opening)
+        self._handed_over.set()
 
     def wait_until(self, ready: asyncio.Event, patience: float) -> None:
         """The same, for something that a slow pool may hold up."""
@@ -88,9 +91,23 @@ class Keyboard:
             if offer.obstacle:
                 raise RoostError(offer.obstacle)
             if (work := offer.run()) is not None:
-                self._app.attempt(work)
+                self._app.attempt(self._ahead_of_keys(work) if offer.command.changes_things else work)
         except RoostError as error:
             self._app.notify(str(error), severity="warning")
+
+    def _ahead_of_keys(self, work: Awaitable[None]) -> Awaitable[None]:
+        """A change may read the pool before it asks, and the next key may be the answer."""
+        handed_over = asyncio.Event()
+        self.wait_until(handed_over, _QUESTION_PATIENCE)
+        self._handed_over = handed_over
+
+        async def watched() -> None:
+            try:
+                await work
+            finally:
+                handed_over.set()
+
+        return watched()
 
     def _listeners(self) -> list[DOMNode]:
         """From the focus outwards. A dialog shuts out what is behind it."""
