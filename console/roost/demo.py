@@ -127,7 +127,9 @@ async def keep_busy(sample: SamplePool) -> None:
     room = ("concurrency_limits = samples", "requirements = TARGET.Cpus > 1")
     for ports in (16, 8, 32):
         await sample.submit(_SWEEP, f"ports = {ports}", *pace, *room)
-    await sample.submit(_FROZEN if await any_machine_checkpoints(sample.pool) else _SELF_SAVING)
+    # The sweeps fit on the other two, and take them if their first jobs end sooner than this one's.
+    smallest = 'rank = Machine == "maquina3"'
+    await sample.submit(_FROZEN if await any_machine_checkpoints(sample.pool) else _SELF_SAVING, smallest)
 
 
 async def report(sample: SamplePool) -> int:
