@@ -6,7 +6,10 @@ import re
 from enum import Enum, IntEnum
 from typing import NamedTuple
 
-STANDARD, VANILLA = 1, 5  # values of `JobUniverse`
+# Values of `JobUniverse`
+STANDARD, VANILLA, SCHEDULER, MPI, JAVA, PARALLEL, LOCAL = 1, 5, 7, 8, 10, 11, 12
+ON_THE_SUBMIT_HOST = (SCHEDULER, LOCAL)
+WIDE = (MPI, PARALLEL)
 
 
 class JobStatus(IntEnum):

@@ -91,6 +91,8 @@ OPTIONS = _options(
     ("JOB_DEFAULT_LEASE_DURATION", Kind.POSITIVE, "300", "Seconds that a job runs on without its schedd."),
     ("PERIODIC_EXPR_INTERVAL", Kind.POSITIVE, "1", "Seconds between checks of jobs' periodic_* rules."),
     ("FILESYSTEM_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Hosts with the same value see the same files."),
+    ("SUBMIT_FILTER", Kind.TEXT, "", "A program that accepts, changes or rejects each submission."),
+    ("SUBMIT_FILTER_TIMEOUT", Kind.POSITIVE, "15", "Seconds after which a silent filter refuses it."),
     # The startd: what it offers
     ("NUM_CPUS", Kind.COUNT, "$(DETECTED_CPUS)", "Cores offered to jobs."),
     ("MEMORY", Kind.MEGABYTES, "$(DETECTED_MEMORY)", "Memory offered to jobs."),
@@ -98,6 +100,10 @@ OPTIONS = _options(
     ("RESERVED_DISK", Kind.MEGABYTES, "0", "Scratch space kept back from jobs."),
     ("LOW_MEMORY", Kind.MEGABYTES, "128", "With less memory free than this, the machine is running short."),
     ("MACHINE_RESOURCE_GPUS", Kind.TEXT, "", "A count of GPUs, or their IDs. Without it, they are detected."),
+    ("JAVA", Kind.TEXT, "java", "The JVM of the java universe. Empty for none."),
+    ("JAVA_EXTRA_ARGUMENTS", Kind.TEXT, "", "Options for the JVM of every java job."),
+    ("CONTAINER_RUNTIME", Kind.TEXT, "apptainer, singularity, podman, docker",
+     "What runs container images: the first of these that works. Empty for none."),
     ("STARTD_ATTRS", Kind.TEXT, "", "Settings to advertise as attributes of the machine."),
     ("POLLING_INTERVAL", Kind.POSITIVE, "5", "Seconds between readings of the machine, and its reports."),
     # The startd: its owner's policy

@@ -53,6 +53,7 @@ class Change(NamedTuple):
 class Submitted(NamedTuple):
     cluster: int
     jobs: int
+    notes: tuple[str, ...] = ()  # what the pool's submit filter said
 
 
 class Outcome(NamedTuple):

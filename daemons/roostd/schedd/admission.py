@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from roostd.ads import text_of
 from roostd.errors import RoostError
-from roostd.jobs import STANDARD, VANILLA, Account
+from roostd.jobs import JAVA, ON_THE_SUBMIT_HOST, STANDARD, VANILLA, WIDE, Account
 from roostd.lang.classad import Ad, Expr, Value, is_name, parse, spelling, unparse
 from roostd.lang.eventlog import submit_record
 from roostd.schedd.jobs import HELD, IDLE, MATCH_PREFIX, UNEXPANDED, Cluster, Job
 from roostd.shares import cap_for
 
-_UNIVERSES = {7: "scheduler", 9: "grid", 10: "java", 11: "parallel", 12: "local", 13: "vm"}
+_RUN_HERE = (VANILLA, STANDARD, JAVA, *WIDE, *ON_THE_SUBMIT_HOST)
+_OTHER_UNIVERSES = {9: "grid", 13: "vm"}
 
 # Only the pool sets these. In a submit they are dropped, and so a resubmitted job starts afresh.
 POOLS_OWN = frozenset(
@@ -32,6 +33,7 @@ POOLS_OWN = frozenset(
     CheckpointImages NumCkpts LastCkptTime LastCkptServer LastCheckpointPlatform LastCheckpointError
     NumCkptFailures NumRestarts NumFailedRestarts CommittedTime LostTime CumulativeSuspensionTime
     LastSuspensionTime UnsavedSince CkptStreamSizes WaitingForCheckpoint MigrateTo MigrateBy
+    WaitingForJobs AllRemoteHosts RemoteHosts CurrentHosts ExpectedStart RemotePool LastRemotePool
     """.lower().split()
 )
 _TEXTS = ("Cmd", "Arguments", "Environment", "Iwd", "In", "Out", "Err", "UserLog", "JobBatchName")
@@ -167,9 +169,9 @@ def _is_users(name: str) -> bool:
 
 def _users_part(ad: Ad) -> Ad:
     universe = ad.get("JobUniverse", VANILLA)
-    if universe not in (VANILLA, STANDARD):
-        name = _UNIVERSES.get(universe, universe) if isinstance(universe, int) else universe
-        raise RoostError(f"This pool cannot run universe = {name}. It runs the vanilla universe.")
+    if universe not in _RUN_HERE:
+        name = _OTHER_UNIVERSES.get(universe, universe) if isinstance(universe, int) else universe
+        raise RoostError(f"This pool cannot run universe = {name}. An HTCondor pool can.")
     return {name: value for name, value in ad.items() if _is_users(name)}
 
 

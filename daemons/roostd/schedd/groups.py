@@ -18,6 +18,7 @@ _ALWAYS_READ = frozenset(
     (
         *("owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"),
         *("jobuniverse", "lastcheckpointplatform", "migrateto", "niceuser"),
+        *("containerimage", "dockerimage", "wantcontainer", "wantdocker"),
         *("shouldtransferfiles", "filesystemdomain", *(resource.request.lower() for resource in RESOURCES)),
     )
 )

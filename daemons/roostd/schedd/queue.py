@@ -242,4 +242,4 @@ class Queue:
 
 
 def _may_be_matched(job: Job) -> bool:
-    return job.run is None and "WaitingForCheckpoint" not in job.own
+    return job.run is None and "WaitingForCheckpoint" not in job.own and "WaitingForJobs" not in job.own
