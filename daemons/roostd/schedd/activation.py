@@ -7,7 +7,7 @@ import re
 
 from roostd.ads import flag_of, items_of, text_of
 from roostd.errors import RoostError
-from roostd.jobs import STANDARD
+from roostd.jobs import ON_THE_SUBMIT_HOST, STANDARD
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, unparse
 from roostd.matching import shares_files
 from roostd.shell.manifest import arrival_name
@@ -39,6 +39,8 @@ def needs_sandbox(job: Ad, slot: Ad) -> bool:
     choice = text_of(job, "ShouldTransferFiles", "IF_NEEDED").upper()
     if job.get("JobUniverse") == STANDARD:
         return True
+    if job.get("JobUniverse") in ON_THE_SUBMIT_HOST:
+        return False
     if choice != "IF_NEEDED":
         return choice == "YES"
     if not shares_files(slot, job) or text_of(job, "TransferOutputRemaps"):

@@ -27,7 +27,8 @@ _JOB = """
     RequireGPUs Requirements ResidentSetSize ScheddName ShouldTransferFiles StreamErr StreamOut
     SuccessCheckpointExitCode TerminatedAndRequeued TotalSuspensions TransferCheckpoint TransferErr
     TransferExecutable TransferIn TransferInput TransferInputSizeMB TransferOut TransferOutput
-    TransferOutputRemaps User UserLog VacateReason WantCheckpoint WantGracefulRemoval WhenToTransferOutput
+    TransferOutputRemaps User UserLog VacateReason WaitingForJobs WantCheckpoint WantGracefulRemoval
+    WhenToTransferOutput
 """
 _BATCH = """
     JobsFailed JobsHeld JobsIdle JobsRemoved JobsRunning JobsSelected JobsSucceeded JobsSuspended
@@ -58,6 +59,10 @@ _CHECKPOINTS = """
     HasCheckpointing LastCheckpointError LastCheckpointPlatform LastCkptServer LastCkptTime LostTime MigrateBy
     CkptStreamSizes MigrateTo NumCkptFailures NumFailedRestarts UnsavedSince WaitingForCheckpoint
 """
+_PARALLEL = """
+    AllRemoteHosts ExpectedStart ParallelShutdownPolicy RemoteHosts RequiresWholeMachine
+"""
+_FLOCKING = "LastRemotePool RemotePool"
 
 WELL_KNOWN = frozenset(
     name
@@ -70,6 +75,8 @@ WELL_KNOWN = frozenset(
         _PREEMPTION,
         _FAIR_SHARE,
         _CHECKPOINTS,
+        _PARALLEL,
+        _FLOCKING,
     )
     for name in names.split()
 )

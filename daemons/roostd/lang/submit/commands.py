@@ -24,8 +24,8 @@ _HONOURED = """
     coresize|core_size concurrency_limits|concurrencylimits concurrency_limits_expr
     max_idle|materialize_max_idle|jobmaterializemaxidle max_materialize|jobmaterializelimit
     notification|jobnotification notify_user|notifyuser description|jobdescription
-    machine_count|machinecount|node_count|nodecount nice_user|niceuser
-    max_job_retirement_time|maxjobretirementtime
+    machine_count|machinecount|node_count|nodecount whole_machines parallel_shutdown_policy
+    nice_user|niceuser max_job_retirement_time|maxjobretirementtime
     checkpoint_exit_code|successcheckpointexitcode transfer_checkpoint_files|transfercheckpoint
     checkpoint_sig|checkpointsig checkpoint_interval|checkpointinterval
 """

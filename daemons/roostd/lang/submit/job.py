@@ -14,6 +14,7 @@ from roostd.lang.macros.evaluation import integer_of, truth_of
 from roostd.lang.macros.lines import trailing_comment
 from roostd.lang.macros.table import Line, Macro, Notice, shorten
 from roostd.lang.macros.varying import Text, Varying
+from roostd.lang.nodes import NODE_PLACEHOLDER
 from roostd.lang.submit.commands import CUSTOM_PREFIX
 from roostd.lang.submit.reader import SubmitReader
 from roostd.lang.submit.slips import closest
@@ -125,7 +126,7 @@ class Job:
 
     def error(self, command: str, problem: str) -> SourceError:
         """Reads `name = "value" problem`, unless a comment in the value is the likelier cause."""
-        if comment := trailing_comment(self.get(command)):
+        if comment := trailing_comment(self._shown(command)):
             problem = f"cannot be used: {comment}"
         return SourceError(*self._notice(command, problem))
 
@@ -134,10 +135,13 @@ class Job:
         if warnings.is_new(cause, command):
             warnings.add(cause, command, self._notice(command, problem() if callable(problem) else problem))
 
+    def _shown(self, command: str) -> str:
+        return self.get(command).replace(NODE_PLACEHOLDER, "$(Node)")
+
     def _notice(self, command: str, problem: str) -> Notice:
         macro = self.macros[command]
         name = "+" + macro.name[len(CUSTOM_PREFIX) :] if command.startswith(CUSTOM_PREFIX) else macro.name
-        value = shorten(self.get(command).strip())
+        value = shorten(self._shown(command).strip())
         if command.startswith(_QUOTES_MATTER) or set(value) & set("\"'\u201c"):
             shown = f"`{name} = {value}`"
         else:

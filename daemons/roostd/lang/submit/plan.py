@@ -6,14 +6,17 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, repeat
 
 from roostd.errors import RoostError, SourceError
+from roostd.jobs import WIDE
 from roostd.lang.classad import Ad
 from roostd.lang.macros.expander import Expander, Scope
 from roostd.lang.macros.table import Macro
 from roostd.lang.macros.varying import Row, Text, Varying, join, render
+from roostd.lang.nodes import NODE_PLACEHOLDER
 from roostd.lang.submit.commands import CUSTOM_PREFIX, SPELLINGS, command_for
 from roostd.lang.submit.job import PROCESS, Job, Rule, Submission
 from roostd.lang.submit.reader import Block, SubmitReader
 from roostd.lang.submit.rules import rules_for
+from roostd.lang.submit.rules.universe import number_of
 from roostd.lang.units import GB, format_size
 
 MAX_SWEEP_LENGTH = 4 * GB
@@ -41,9 +44,12 @@ class Plan:
         self._first_job: Ad = {}
         self._rules: list[Rule] = []
         self._forced: set[str] = set()
+        self._node = ""
 
-        row = next(self._rows())
         macros = self._commands()
+        if "universe" in macros and self._is_wide(macros["universe"]):
+            self._node = NODE_PLACEHOLDER
+        row = next(self._rows())
         self._job = Job(submission, block.queue.line, block.queue.jobs, macros, self._compile(macros, row))
         self._sort_rules(row)
 
@@ -81,6 +87,11 @@ class Plan:
                     macros[command] = macro
                     break
         return macros
+
+    def _is_wide(self, universe: Macro) -> bool:
+        """The first job speaks for all."""
+        row = next(self._rows())
+        return number_of(render(self._compile({"universe": universe}, row)["universe"], row)) in WIDE
 
     def _compile(self, macros: Mapping[str, Macro], first: Row) -> dict[str, Text]:
         queue = self._block.queue
@@ -168,7 +179,7 @@ class Plan:
             "itemindex": row[_INDEX],
             "row": row[_INDEX],
             "item": "",
-            "node": "",
+            "node": self._node,
         }
         return {key: text for key, text in counters.items() if self._block.find(key) is None}
 

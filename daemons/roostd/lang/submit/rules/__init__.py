@@ -18,11 +18,12 @@ from roostd.lang.submit.rules import (
     resources,
     streams,
     transfer,
+    universe,
 )
 
 # These give defaults too, so every job has them. Their order is the order in which faults are reported.
 _ALWAYS: tuple[Rule, ...] = (
-    executable.universe,
+    universe.universe,
     streams.initialdir,
     executable.executable,
     arguments.arguments,
@@ -44,6 +45,7 @@ _WHEN_SET: dict[str, Rule] = {
     **transfer.RULES,
     **policy.RULES,
     **checkpoints.RULES,
+    **universe.RULES,
 }
 
 

@@ -7,8 +7,8 @@ import os
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules import transfer
-from roostd.lang.submit.rules.executable import is_standard
 from roostd.lang.submit.rules.policy import signal_name
+from roostd.lang.submit.rules.universe import is_standard
 
 _EXIT_CODE = "checkpoint_exit_code"
 _NEEDLESS = "is for a job that makes its own checkpoints. Remove it, or remove universe = standard."

@@ -1,4 +1,4 @@
-"""`universe`, `executable` and `shell`."""
+"""`executable` and `shell`."""
 
 from __future__ import annotations
 
@@ -10,45 +10,6 @@ from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, absolute
 from roostd.lang.submit.rules import paths
 from roostd.lang.submit.slips import closest
-
-_STANDARD, _VANILLA, _MPI, _PARALLEL = 1, 5, 8, 11
-_UNIVERSES = {
-    "vanilla": _VANILLA,
-    "standard": _STANDARD,
-    "scheduler": 7,
-    "local": 12,
-    "parallel": _PARALLEL,
-    "mpi": _MPI,
-    "java": 10,
-    "grid": 9,
-    "vm": 13,
-    "docker": _VANILLA,
-    "container": _VANILLA,
-}
-_CONTAINERS = {"docker": "WantDocker", "container": "WantContainer"}
-
-
-def universe(job: Job) -> None:
-    word = job.word("universe").lower()
-    if word.isdecimal() and word in map(str, _UNIVERSES.values()):
-        number = int(word)
-    else:
-        number = job.choice("universe", _UNIVERSES) if word else _VANILLA
-    job.ad["JobUniverse"] = number
-    if word in _CONTAINERS:
-        job.ad[_CONTAINERS[word]] = True
-        job.warn("universe", "container", "is not honoured: the job runs directly on the machine.")
-    hosts = job.integer("machine_count")
-    if number in (_MPI, _PARALLEL):
-        if hosts is None:
-            raise job.error("universe", "needs a machine_count.")
-        job.ad.update(MinHosts=hosts, MaxHosts=hosts)
-    elif hosts not in (None, 1):
-        job.warn("machine_count", "unused", "has no effect in this universe. For cores, use request_cpus.")
-
-
-def is_standard(job: Job) -> bool:
-    return job.word("universe").lower() in ("standard", str(_STANDARD))
 
 
 def executable(job: Job) -> None:

@@ -6,6 +6,7 @@ import os
 import re
 
 from roostd.lang.macros.table import shorten
+from roostd.lang.nodes import NODE_PLACEHOLDER
 from roostd.lang.submit.job import Job
 from roostd.lang.submit.slips import closest
 
@@ -14,11 +15,15 @@ def is_url(name: str) -> bool:
     return "://" in name and re.match(r"[A-Za-z][A-Za-z0-9+.-]*://", name) is not None
 
 
+def is_unfinished(path: str) -> bool:
+    """`$$(…)` and `$(Node)` are filled in only when the job is matched."""
+    return "$$(" in path or NODE_PLACEHOLDER in path
+
+
 def can_check(job: Job, path: str) -> bool:
-    """`$$(…)` is filled in only when the job is matched."""
     if "skip_filechecks" in job.macros and job.boolean("skip_filechecks"):
         return False
-    return job.submission.check_files and "$$(" not in path
+    return job.submission.check_files and not is_unfinished(path)
 
 
 def within(folder: str, path: str) -> str:
@@ -62,11 +67,11 @@ def absence(name: str, path: str) -> str:
 def is_overwritten(job: Job, path: str) -> bool:
     """Notes that this job writes a file, and says whether another job does too."""
     if not job.varied and job.count > 1:
-        return "$$(" not in path
+        return not is_unfinished(path)
     written = job.submission.written
     before = len(written)
     written.add(hash(os.path.normpath(path) if "/." in path or "//" in path else path))
-    return len(written) == before and "$$(" not in path
+    return len(written) == before and not is_unfinished(path)
 
 
 def numbered(name: str) -> str:

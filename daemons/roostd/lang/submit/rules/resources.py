@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from functools import partial
 
-from roostd.lang.classad import Value
+from roostd.lang.classad import Expr, Value
 from roostd.lang.macros.evaluation import integer_of
+from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules.extras import check_bare_word
 from roostd.lang.units import KB, MB, format_size, size_hint, size_or_none
@@ -15,10 +16,22 @@ _OPERATOR = r"[-+*/(?]"
 
 
 def cpus(job: Job) -> None:
+    if job.boolean("whole_machines"):
+        _whole_machines(job)
+        return
     job.ad["RequestCpus"] = 1
     _count("request_cpus", "RequestCpus", job)
     if job.ad["RequestCpus"] == 0:
         job.warn("request_cpus", "zero", "asks for no core. Write 1 or more.")
+
+
+def _whole_machines(job: Job) -> None:
+    job.ad.update(RequiresWholeMachine=True, RequestCpus=Expr("TARGET.TotalCpus"))
+    if not job.word("request_memory"):
+        job.ad["RequestMemory"] = Expr("TARGET.TotalMemory")
+    if cores := job.word("request_cpus"):
+        fix = f"For machines with that many, write requirements = TotalCpus >= {shorten(cores)}."
+        job.warn("request_cpus", "whole", f"has no effect: whole_machines takes every core. {fix}")
 
 
 def _count(command: str, attribute: str, job: Job) -> None:

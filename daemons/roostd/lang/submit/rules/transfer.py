@@ -8,7 +8,8 @@ import re
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, Rule
 from roostd.lang.submit.rules import paths
-from roostd.lang.submit.rules.executable import is_standard, is_transferred
+from roostd.lang.submit.rules.executable import is_transferred
+from roostd.lang.submit.rules.universe import is_standard
 
 _SHOULD = {word: word for word in ("YES", "NO", "IF_NEEDED")}
 _SHOULD_ALIASES = {"true": "YES", "always": "YES", "false": "NO", "never": "NO"}
