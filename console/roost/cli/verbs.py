@@ -22,7 +22,7 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "down": Verb("lifecycle:declare_down", "stop your personal pool", changes=True),
     },
     "Submit and follow": {
-        "submit": Verb("submit:declare_submit", "queue the jobs of a submit file"),
+        "submit": Verb("submit:declare_submit", "queue the jobs of a submit file or a PBS script"),
         "run": Verb("submit:declare_run", "queue a command, with no submit file", changes=True),
         "q": Verb("listings:declare_q", "list the queue"),
         "history": Verb("listings:declare_history", "list finished jobs, newest first"),

@@ -274,6 +274,10 @@ class Pool(ABC):
         """Forget what a user has used, which gives them the best real priority."""
         raise self.unable(Capability.PRIORITIES)
 
+    async def workflow_file(self, job: JobId, path: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
+        """Part of a file on a workflow's submit host. A relative path starts from the workflow's folder."""
+        raise RoostError(f"The pool {self.name} cannot read a workflow's files.")
+
     async def checkpoint(self, jobs: Query) -> Outcome:
         """Returns when each job's image is stored, or has failed. The jobs run on."""
         raise self.unable(Capability.CHECKPOINT)
