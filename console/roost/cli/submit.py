@@ -151,7 +151,7 @@ async def _run(args: Namespace) -> int:
 
 async def _queue(description: submit.Description, args: Namespace, show_output: bool = False) -> int:
     async with connect(args) as pool:
-        cluster, count = await submit_jobs(pool, description, tell)
+        cluster, count, _ = await submit_jobs(pool, description, tell)
         if args.json:
             print_json({"cluster": cluster, "count": count})
         elif count:

@@ -100,7 +100,7 @@ def _output_prefix(cwd: Path) -> str:
 
 
 async def submit_jobs(pool: Pool, description: submit.Description, warn: Callable[[str], None]) -> Submitted:
-    """Queue the jobs, and pass on whatever looks like a slip."""
+    """Queue the jobs, and pass on whatever looks like a slip, and what the submit filter says."""
     try:
         submitted = await pool.submit(description)
     except SourceError as error:
@@ -108,6 +108,8 @@ async def submit_jobs(pool: Pool, description: submit.Description, warn: Callabl
     finally:
         for notice in description.warnings:
             warn(_worded(notice))
+    for note in submitted.notes:
+        warn(note)
     try:
         if misfit := await _first_misfit(pool, description, submitted.cluster):
             warn(_worded(misfit))

@@ -182,6 +182,7 @@ class BuiltinPool(Pool):
     async def submit(self, description: Description) -> Submitted:
         cluster = (await self.read("schedd", "begin_submit"))["cluster"]
         link, count = self._links["schedd"], 0
+        answer: Message = {}
         sending: asyncio.Future[Message] | None = None
         try:
             # One batch is held back, to go with the commit. So a small submit is a single request.
@@ -197,12 +198,12 @@ class BuiltinPool(Pool):
             if sending:
                 await sending
             if count:
-                await self._commit(link, cluster, held)
+                answer = await self._commit(link, cluster, held)
         finally:
             if sending:
                 sending.cancel()
             link.notify("abort_submit", cluster=cluster)  # nothing, once it is committed
-        return Submitted(cluster, count)
+        return Submitted(cluster, count, tuple(answer.get("notes", ())))
 
     async def _job_batches(
         self, description: Description, cluster: int
@@ -213,9 +214,9 @@ class BuiltinPool(Pool):
             yield expansion.shared, [first, *islice(expansion.jobs, more)]
             await asyncio.sleep(0)
 
-    async def _commit(self, link: Link, cluster: int, batch: dict[str, Any]) -> None:
+    async def _commit(self, link: Link, cluster: int, batch: dict[str, Any]) -> Message:
         try:
-            await link.call("submit", cluster=cluster, last=True, **batch)
+            return await link.call("submit", cluster=cluster, last=True, **batch)
         except PoolUnavailable as error:
             raise PoolUnavailable(
                 f"{error} The jobs were stored whole or not at all: "

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from roostd.ads import text_of
@@ -114,10 +114,10 @@ class Submission:
         cluster.shared["TotalSubmitProcs"] = len(cluster.jobs)
         return batch
 
-    def check_cap(self, queued: int) -> None:
-        """`queued` is how many other jobs its owner has in the queue."""
+    def check_cap(self, queued: int, arriving: int = 0) -> None:
+        """`queued` is how many other jobs its owner has in the queue. `arriving` are not taken yet."""
         owner, site = self.cluster.owner, self._site
-        if queued + len(self.cluster.jobs) <= (cap := cap_for(owner, site.most_jobs)):
+        if queued + arriving + len(self.cluster.jobs) <= (cap := cap_for(owner, site.most_jobs)):
             return
         advice = f"Submit at most {cap - queued:,}" if cap > queued else "Wait for some to end" * bool(cap)
         raise RoostError(
@@ -140,23 +140,47 @@ class Submission:
 
 
 def checked_edit(name: str, text: str) -> tuple[str, Value]:
+    name = checked_name(name)
+    value = parse(text)
+    if name in _TEXTS and not isinstance(value, str):
+        raise RoostError(f"{name} is a text, so it needs double quotes: {unparse(text)}.")
+    return name, checked_value(name, value)
+
+
+def checked_name(name: str) -> str:
     if not is_name(name):
         raise RoostError(f"{name!r} is not an attribute's name. Use letters, digits and _.")
     name = spelling(name)
     if not _is_users(name) or name == "JobUniverse":
         raise RoostError(f"{name} is set by the pool, and cannot be edited.")
-    value = parse(text)
+    return name
+
+
+def checked_value(name: str, value: Value) -> Value:
     if name in _TEXTS and not isinstance(value, str):
-        raise RoostError(f"{name} is a text, so it needs double quotes: {unparse(text)}.")
+        raise RoostError(f"{name} is a text, and {unparse(value)} is not.")
     if (
         name in _AMOUNTS
         and not isinstance(value, Expr)
         and not (type(value) in (int, float) and _at_least_0(value))
     ):
-        raise RoostError(f"{name} must be a number, 0 or more, and {text} is not.")
+        raise RoostError(f"{name} must be a number, 0 or more, and {unparse(value)} is not.")
     if name == "JobPrio" and type(value) is not int:
-        raise RoostError(f"A priority is a whole number, and {text} is not.")
-    return name, value
+        raise RoostError(f"A priority is a whole number, and {unparse(value)} is not.")
+    return value
+
+
+def as_queued(ads: Sequence[Ad]) -> Generator[None, None, list[Ad]]:
+    """For the submit filter: with nothing that the queue would drop, and one spelling for each name."""
+    plain: set[str] = set()
+    shown = []
+    for ad in ads:
+        if not plain.issuperset(ad):
+            ad = {spelling(name): ad[name] for name in ad if _is_users(name) or name == "JobStatus"}
+            plain.update(ad)
+        shown.append(ad)
+        yield
+    return shown
 
 
 def _at_least_0(value: Value) -> bool:

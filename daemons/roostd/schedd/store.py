@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from roostd.jobs import Account
+from roostd.jobs import Account, JobId
+from roostd.lang.dependencies import Progress
 from roostd.schedd.admission import Batch
 from roostd.schedd.jobs import Cluster, Fate, Job, Run
 from roostd.schedd.queue import LINGERING_KEPT, Journal, Queue
@@ -101,6 +102,18 @@ class Store:
             cluster.fates[fate] = count
             cluster.seconds += 0 if fate == Fate.REMOVED else seconds
         return cluster
+
+    def endings(self, name: JobId) -> Progress:
+        """Of those jobs that are in the history."""
+        which, parameters = ("", name[:1]) if name.proc is None else ("AND proc = ?", name[:2])
+        rows = self.database.execute(
+            f"""SELECT fate, count(*), max(instr(own, '"NumJobStarts":')) FROM history
+                WHERE cluster = ? {which} GROUP BY fate""",
+            parameters,
+        ).fetchall()
+        counts = {fate: count for fate, count, _ in rows}
+        succeeded, failed, removed = (counts.get(fate, 0) for fate in Fate)
+        return Progress(0, succeeded, failed, removed, any(row[2] or row[0] != Fate.REMOVED for row in rows))
 
     def jobs_from(self, rows: list[Any], clusters: dict[int, Cluster]) -> Iterator[Job]:
         """From rows that begin with cluster, proc, status, own and events. `clusters` is filled as needed."""

@@ -5,22 +5,29 @@ from __future__ import annotations
 import asyncio
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Generator
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from typing import Any
 
 from roostd.errors import RoostError
-from roostd.jobs import Account, Action
+from roostd.jobs import Account, Action, JobId
 from roostd.lang.classad import Ad
+from roostd.lang.dependencies import ASKED, Progress
 from roostd.query import Query
 from roostd.schedd import actions
 from roostd.schedd.admission import Submission, checked_edit
+from roostd.schedd.dependencies import Dependencies
 from roostd.schedd.desk import Desk, no_such_job, not_yours
 from roostd.schedd.jobs import IDLE, RUNNING, SUSPENDED, Job
 from roostd.schedd.listing import selected_jobs
+from roostd.schedd.queue import Journal
 from roostd.schedd.selection import Selection, local_id
+from roostd.schedd.submit_filter import SubmitFilter
+from roostd.schedd.vetting import vet_edit, vet_submit
 from roostd.shell.pacing import in_slices
 from roostd.wire.framing import Message
 from roostd.wire.link import Link
@@ -29,11 +36,28 @@ JOBS_A_COMMIT = 2000
 ECHO_SECONDS = 2.0  # to wait for machines to carry out a suspend or a continue
 
 
+@dataclass
+class _Unvetted:
+    """A submit that is kept in memory until the filter has seen all of it."""
+
+    shared: Ad
+    plan: Submission
+    jobs: list[Ad] = field(default_factory=list)
+    is_whole: bool = False
+
+
 class Writers:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
         self._last_cluster = desk.store.last_cluster()
         self._arriving: dict[tuple[Link, int], Submission | None] = {}
+        self._unvetted: dict[tuple[Link, int], _Unvetted] = {}
+        self._filter = SubmitFilter(desk.network)
+        self._editing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._dependencies = Dependencies(desk.queue, self._endings)
+        self._dependencies_due = asyncio.Event()
+
+    # Submits
 
     def begin_submit(self, link: Link) -> Message:
         """The cluster's number comes first, because the jobs' file names may hold it."""
@@ -55,16 +79,49 @@ class Writers:
 
     def submit(
         self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad | None = None
-    ) -> Awaitable[None] | None:
+    ) -> Awaitable[Message | None] | None:
         """Not a coroutine, so that the batches of a submit are taken in order."""
+        if self._filter.command or (link, cluster) in self._unvetted:
+            self._keep_for_filter(link, cluster, jobs, last, shared or {})
+            return self._take_if_accepted(link, cluster, "submit") if last else None
         self._take(link, cluster, jobs, last, shared or {})
         return self._desk.scribe.caught_up(_account(link)) if last else None
 
+    def _keep_for_filter(self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad) -> None:
+        desk, key = self._desk, (link, cluster)
+        with self._all_or_nothing(link, cluster):
+            if key not in self._unvetted:
+                if self._arriving[key]:
+                    raise RoostError("The pool was given a submit filter meanwhile. Submit again.")
+                plan = Submission(cluster, shared, _account(link), desk.site, time.time())
+                self._unvetted[key] = _Unvetted(shared, plan)
+            kept = self._unvetted[key]
+            if kept.is_whole:
+                raise RoostError(f"The submit of cluster {cluster} went on after its last jobs.")
+            kept.jobs += jobs
+            kept.is_whole = last
+            if not kept.jobs:
+                raise RoostError("A submit needs at least one job.")
+            kept.plan.check_cap(self._queued_by(link), arriving=len(kept.jobs))
+
+    async def _take_if_accepted(self, link: Link, cluster: int, action: str) -> Message:
+        with self._all_or_nothing(link, cluster):
+            kept = self._unvetted[link, cluster]
+            shared, jobs, notes = await vet_submit(self._filter, action, kept.plan, kept.shared, kept.jobs)
+
+            def store() -> Generator[None]:
+                for start in range(0, len(jobs), JOBS_A_COMMIT):
+                    end = start + JOBS_A_COMMIT
+                    self._take(link, cluster, jobs[start:end], end >= len(jobs), shared)
+                    yield
+
+            await in_slices(store())
+        await self._desk.scribe.caught_up(_account(link))
+        return {"notes": notes}
+
     def _take(self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad) -> None:
         desk, now = self._desk, time.time()
-        if (link, cluster) not in self._arriving:
-            raise RoostError(f"The submit of cluster {cluster} was given up.")
-        try:
+        with self._all_or_nothing(link, cluster):
             submission = self._arriving[link, cluster] or Submission(
                 cluster, shared, _account(link), desk.site, now
             )
@@ -72,22 +129,36 @@ class Writers:
             batch = submission.take(jobs)
             if not submission.cluster.jobs:
                 raise RoostError("A submit needs at least one job.")
-            submission.check_cap(sum(desk.queue.counts.get(link.caller.user, ())))
+            submission.check_cap(self._queued_by(link))
+            self._dependencies.admit(submission.cluster, batch.jobs)
             desk.store.stage(submission.cluster, batch, commit=last)
-        except Exception as error:
+        if last:
+            del self._arriving[link, cluster]
+            self._unvetted.pop((link, cluster), None)
+            desk.scribe.write()
+            desk.queue.add(submission.cluster, now)
+            self._dependencies.follow(submission.cluster)
+            desk.commit_soon()
+
+    @contextmanager
+    def _all_or_nothing(self, link: Link, cluster: int) -> Iterator[None]:
+        if (link, cluster) not in self._arriving:
+            raise RoostError(f"The submit of cluster {cluster} was given up.")
+        try:
+            yield
+        except BaseException as error:  # a client that gives up cancels us
             self.abort_submit(link, cluster)
             if isinstance(error, sqlite3.Error):
                 raise RoostError(f"The jobs could not be stored: {error}. Nothing was submitted.") from None
             raise
-        if last:
-            del self._arriving[link, cluster]
-            desk.scribe.write()
-            desk.queue.add(submission.cluster, now)
-            desk.commit_soon()
+
+    def _queued_by(self, link: Link) -> int:
+        return sum(self._desk.queue.counts.get(link.caller.user, ()))
 
     def abort_submit(self, link: Link, cluster: int) -> None:
         if (link, cluster) not in self._arriving:
             return
+        self._unvetted.pop((link, cluster), None)
         # If this fails the rows stay, unseen, until the next start, and so does the number.
         with suppress(sqlite3.Error):
             if self._arriving.pop((link, cluster)):
@@ -98,6 +169,35 @@ class Writers:
     def link_closed(self, link: Link) -> None:
         for _, cluster in [key for key in self._arriving if key[0] is link]:
             self.abort_submit(link, cluster)
+
+    # Dependencies
+
+    def committed(self, journal: Journal) -> None:
+        self._dependencies.finished(journal.finished)
+        if self._dependencies.are_due:
+            self._dependencies_due.set()
+
+    async def follow_dependencies(self) -> None:
+        desk = self._desk
+
+        def work() -> Generator[None]:
+            for _ in self._dependencies.review(time.time()):
+                if len(desk.queue.journal.changed) + len(desk.queue.journal.finished) >= JOBS_A_COMMIT:
+                    desk.commit()
+                yield
+
+        while True:
+            self._dependencies_due.clear()
+            await in_slices(work())
+            desk.commit_soon()
+            await self._dependencies_due.wait()
+
+    def _endings(self, name: JobId) -> Progress:
+        if self._desk.queue.journal.finished:
+            self._desk.commit()
+        return self._desk.store.endings(name)
+
+    # Actions
 
     async def act(self, link: Link, action: str, query: dict[str, Any], reason: str) -> Message:
         wanted, queue = Action(action), self._desk.queue
@@ -114,15 +214,35 @@ class Writers:
         return outcome
 
     async def edit(self, link: Link, query: dict[str, Any], changes: dict[str, str]) -> Message:
-        checked = dict(checked_edit(name, text) for name, text in changes.items())
-        queue = self._desk.queue
-        outcome, _jobs = await self.apply(
-            link,
-            Query(**query),
-            lambda job, now: actions.edit(queue, job, checked, now),
-            lambda job: actions.why_not(job, None),
-        )
-        return outcome
+        asked, wanted = dict(checked_edit(name, text) for name, text in changes.items()), Query(**query)
+        if not self._filter.command and ASKED not in asked:
+            return await self._edit(link, wanted, lambda _: asked)
+        # One at a time, or two edits that each pass the filter could add up to what it would reject.
+        async with self._editing[link.caller.user]:
+            jobs, _ = await self._governed(link, wanted, Selection(wanted, self._desk.site.name), [])
+            vetted = await vet_edit(self._filter, link.caller.user, jobs, asked)
+            await in_slices(self._dependencies.check_edits(vetted.changes))
+            outcome = await self._edit(link, wanted, vetted.changes.get)
+        return outcome | {"problems": outcome["problems"] + vetted.overruled}
+
+    async def _edit(self, link: Link, query: Query, changes_of: Callable[[Job], Ad | None]) -> Message:
+        def step(job: Job, now: float) -> bool:
+            changes = changes_of(job)
+            if changes is None or not actions.edit(self._desk.queue, job, changes, now):
+                return False
+            if ASKED in changes:
+                self._dependencies.edited(job, now)
+            return True
+
+        return (await self.apply(link, query, step, lambda job: actions.why_not(job, None)))[0]
+
+    async def _governed(
+        self, link: Link, query: Query, selection: Selection, problems: list[str]
+    ) -> tuple[list[Job], int]:
+        """The selected jobs that the caller may act on, and how many were selected."""
+        jobs = await in_slices(selected_jobs(self._desk.queue, selection, unexpanded=True))
+        governs = partial(self._desk.network.access.governs, link.caller)
+        return _only(jobs, governs, link, query, problems), len(jobs)
 
     async def apply(
         self, link: Link, query: Query, step: Callable[[Job, float], bool], why_not: Callable[[Job], str]
@@ -131,9 +251,7 @@ class Writers:
         desk = self._desk
         selection = Selection(query, desk.site.name)
         problems = [problem for name in query.names if (problem := self._problem_with(name))]
-        jobs = await in_slices(selected_jobs(desk.queue, selection, unexpanded=True))
-        selected = len(jobs)
-        jobs = _only(jobs, partial(desk.network.access.governs, link.caller), link, query, problems)
+        jobs, selected = await self._governed(link, query, selection, problems)
         # Unexpanded, then waiting, then running, so that no job moves up into the place that another leaves.
         jobs.sort(key=lambda job: (job.run is not None, job.status == IDLE))
         done: list[Job] = []
@@ -189,15 +307,29 @@ class Writers:
         jobs += desk.history.jobs(await in_slices(desk.history.select(query, selection)))
         jobs = _only(jobs, _account(link).__eq__, link, query, problems)  # a copy would run as the caller
         unique = {(job.cluster.id, job.proc): job for job in jobs}
-        clusters = []
+        clusters: list[int] = []
+        done = 0
         for _, keys in groupby(sorted(unique), key=lambda key: key[0]):
-            clusters.append(self._copy(link, [unique[key] for key in keys]))
-        return {"done": len(unique), "skipped": 0, "problems": problems, "clusters": clusters}
+            originals, number = [unique[key] for key in keys], self.begin_submit(link)["cluster"]
+            try:
+                problems += await self._copy(link, originals, number)
+            except RoostError as error:
+                if not clusters:
+                    raise
+                problems.append(str(error))  # the copies that were made must still be told of
+            else:
+                clusters.append(number)
+                done += len(originals)
+        return {"done": done, "skipped": len(unique) - done, "problems": problems, "clusters": clusters}
 
-    def _copy(self, link: Link, jobs: list[Job]) -> int:
-        number: int = self.begin_submit(link)["cluster"]
-        self._take(link, number, [dict(job.own) for job in jobs], last=True, shared=jobs[0].cluster.shared)
-        return number
+    async def _copy(self, link: Link, jobs: list[Job], number: int) -> list[str]:
+        """Returns what the submit filter said."""
+        copies, shared = [dict(job.own) for job in jobs], jobs[0].cluster.shared
+        if not self._filter.command:
+            self._take(link, number, copies, last=True, shared=shared)
+            return []
+        self._keep_for_filter(link, number, copies, last=True, shared=shared)
+        return list((await self._take_if_accepted(link, number, "resubmit"))["notes"])
 
 
 def _account(link: Link) -> Account:
