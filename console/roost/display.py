@@ -86,7 +86,9 @@ def job_id(ad: Ad) -> str:
 
 
 def command_line(ad: Ad) -> str:
-    """The program's name and its arguments, quoted as for a shell."""
+    """The program's name and its arguments, quoted as for a shell. A description stands in for both."""
+    if described := text_of(ad, "JobDescription"):
+        return described
     program, raw = os.path.basename(text_of(ad, "Cmd")), ad.get("Arguments")
     if not raw:
         return program

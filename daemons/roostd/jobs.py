@@ -83,3 +83,8 @@ class JobId(NamedTuple):
     def __str__(self) -> str:
         proc = "" if self.proc is None else f".{self.proc}"
         return f"{self.cluster}{proc}" + (f"@{self.host}" if self.host else "")
+
+
+def annex_of(host: str) -> str:
+    """The machine that a submit host's local and scheduler jobs run on."""
+    return f"local@{host}"

@@ -83,6 +83,8 @@ OPTIONS = _options(
     # The schedd
     ("MAX_JOBS_PER_OWNER", Kind.CAP, "undefined", "The most jobs that one user has in this queue."),
     ("MAX_JOBS_RUNNING", Kind.AMOUNT, "10000", "The most jobs that this queue runs at once."),
+    ("MAX_LOCAL_JOBS_RUNNING", Kind.AMOUNT, "200", "The most local jobs that run on this host at once."),
+    ("MAX_SCHEDULER_JOBS_RUNNING", Kind.AMOUNT, "500", "The same for scheduler jobs, such as workflows."),
     ("MAX_HISTORY_JOBS", Kind.COUNT, "1000000", "Finished jobs kept; the oldest go first."),
     ("BATCH_LINGER", Kind.AMOUNT, "3600", "Seconds that a finished batch stays in the console's queue."),
     ("CLAIM_WORKLIFE", Kind.AMOUNT, "1200", "Seconds in which a claim may take its owner's next job."),

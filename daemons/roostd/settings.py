@@ -18,7 +18,9 @@ from roostd.layout import Layout
 from roostd.options import OPTIONS, Kind, option_for
 
 FORMAT = 1  # of the files that Roost writes; a newer release marks its own with ROOST_SETTINGS_FORMAT
-_DAEMON = re.compile(r"collector|negotiator|schedd|ckpt_server|startd(\.[\w.-]+)?", re.IGNORECASE | re.ASCII)
+_DAEMON = re.compile(
+    r"collector|negotiator|schedd|ckpt_server|startd(\.(?!local$)[\w.-]+)?", re.IGNORECASE | re.ASCII
+)
 _FLAGS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 

@@ -11,7 +11,8 @@ from roostd.negotiator.ledger import Ledger
 from roostd.negotiator.picture import Match
 from roostd.negotiator.rules import read_rules
 from roostd.schedd.admission import Site, Submission
-from roostd.schedd.core import Rules, Scheduler
+from roostd.schedd.claims import Rules
+from roostd.schedd.core import Scheduler
 from roostd.schedd.queue import Journal, Queue
 from roostd.schedd.store import Store
 from roostd.settings import Settings, defaults

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from roost.display import counted, job_id
 from roost.identity import id_of
 from roost.why.checkpoints import about_images, about_waiting
+from roost.why.dependencies import why_dependent
 from roost.why.ended import ending, has_failed, why_completed, why_failed
 from roost.why.findings import Explanation, Finding
 from roost.why.held import held_after_failing, why_held
 from roost.why.preemption import on_notice
 from roost.why.snapshot import Snapshot
-from roost.why.waiting import why_idle
+from roost.why.waiting import is_local, why_idle
 from roost.why.words import by_whom, clipped, megabytes
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.jobs import JobStatus
@@ -56,7 +57,8 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
             f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is "
             "set aside for it. It may use more, and is stopped only if its machine runs short."
         )
-    clauses = clause_table(job, pool.machines) if status == JobStatus.IDLE and pool.machines else []
+    wants_a_machine = status == JobStatus.IDLE and not (why_dependent(job) or is_local(job))
+    clauses = clause_table(job, pool.machines) if wants_a_machine and pool.machines else []
     which = id_of(job)
     return Explanation(which, _headline(job, finding.reason.rstrip(".")), details, clauses, finding.remedy)
 
@@ -74,6 +76,8 @@ def _headline(job: Ad, reason: str) -> str:
 
 def after_earlier_runs(job: Ad, waiting: Finding, stderr: Sequence[str] = ()) -> Finding:
     """Add, to why an idle job waits, how it came to be idle again."""
+    if dependent := why_dependent(job):
+        return dependent
     if "WaitingForCheckpoint" in job:
         return Finding("its checkpoint cannot be had just now", about_waiting(job))
     runs = integer_of(job, "NumJobCompletions")

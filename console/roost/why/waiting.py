@@ -13,6 +13,7 @@ from roost.why.sharing import capped, contended
 from roost.why.snapshot import Snapshot
 from roost.why.words import clipped, listed
 from roostd.ads import text_of
+from roostd.jobs import LOCAL, ON_THE_SUBMIT_HOST
 from roostd.lang.classad import Ad
 from roostd.matching import shares
 
@@ -29,6 +30,8 @@ _STANDINGS = {
 
 def why_idle(job: Ad, pool: Snapshot, brief: bool = False) -> Finding:
     """With `brief`, details that are costly to work out are left out."""
+    if is_local(job):
+        return _on_the_submit_host(job)
     if not pool.machines:
         return Finding("no machine is in the pool", ["`roost status` lists machines as they report."])
     groups = by_standing(pool.machines, job)
@@ -44,6 +47,16 @@ def why_idle(job: Ad, pool: Snapshot, brief: bool = False) -> Finding:
         if groups[standing]
     ]
     return finding._replace(details=[*finding.details, *where])
+
+
+def is_local(job: Ad) -> bool:
+    return job.get("JobUniverse") in ON_THE_SUBMIT_HOST
+
+
+def _on_the_submit_host(job: Ad) -> Finding:
+    kind = "local" if job.get("JobUniverse") == LOCAL else "scheduler"
+    advice = f"It needs no slot, and starts unless MAX_{kind.upper()}_JOBS_RUNNING others are running."
+    return Finding(f"in line for the submit host's {kind} jobs", [advice])
 
 
 def _limited(job: Ad, pool: Snapshot) -> Finding | None:

@@ -24,9 +24,9 @@ def act(queue: Queue, job: Job, action: Action, user: str, reason: str, now: flo
         case Action.VACATE if run:
             vacate(queue, job, reason)
         case Action.SUSPEND if run and job.status == RUNNING:
-            queue.order(run.machine, "suspend_run", claim=run.claim, suspend=True)
+            queue.order_run(run, "suspend_run", suspend=True)
         case Action.CONTINUE if run and job.status == SUSPENDED:
-            queue.order(run.machine, "suspend_run", claim=run.claim, suspend=False)
+            queue.order_run(run, "suspend_run", suspend=False)
         case _:
             return False
     return True

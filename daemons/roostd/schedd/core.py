@@ -1,91 +1,85 @@
-"""Claims on machines, and the runs of jobs on them."""
+"""The runs of jobs on the machines that this queue has claimed."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Generator, Sequence
+from typing import Any
 
 from roostd.ads import integer_of, text_of
 from roostd.ckpt.images import images_of
 from roostd.errors import RoostError
-from roostd.jobs import HoldCode
+from roostd.jobs import LOCAL, ON_THE_SUBMIT_HOST, HoldCode
 from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event
-from roostd.matching import RESOURCES, Request, matches, requested, whole_machine
-from roostd.schedd import policy
-from roostd.schedd.activation import filled_in, needs_sandbox
-from roostd.schedd.checkpoints import Checkpoints, ImageRules
-from roostd.schedd.debts import Debts
-from roostd.schedd.groups import Group
+from roostd.matching import accounting_name, whole_machine
+from roostd.parallel import is_wide, width
+from roostd.schedd import gangs, policy
+from roostd.schedd.checkpoints import Checkpoints
+from roostd.schedd.claims import Claim, Claimant, Rules, may_go_to
+from roostd.schedd.gangs import GATHERING_SECONDS, Gathering
 from roostd.schedd.jobs import (
     HELD,
     IDLE,
-    MATCH_PREFIX,
     REMOVED,
     RUNNING,
     SUSPENDED,
     TRANSFERRING,
     Job,
+    Part,
     Run,
+    run_and_node,
 )
 from roostd.schedd.policy import Verdict
 from roostd.schedd.queue import Queue
+from roostd.schedd.starting import begin_run
 from roostd.wire.runs import MEASURED, Result, Usage, evicted
 
 LEASE_MARGIN = 2.0  # for the starter to kill the job once its lease has ended
-_OF_THE_LAST_RUN = (
-    "ExitCode",
-    "ExitSignal",
-    "ExitBySignal",
-    "MissingOutput",
-    "NumCkptFailures",
-    "MigrateTo",
-    "MigrateBy",
-)
 _SUMMED = ("RemoteUserCpu", "RemoteSysCpu", "BytesSent", "BytesRecvd")
 
 
-class Rules(NamedTuple):
-    lease: float
-    claim_worklife: float
-    max_running: int
-    images: ImageRules = ImageRules()
-
-
-@dataclass
-class Claim:
-    id: str
-    machine: str
-    whole: Ad  # the machine with no jobs on it
-    slot: Ad
-    made_at: float
-    suits: dict[str, bool | None] = field(default_factory=dict)  # by group; see `_suits`
-
-
-class Scheduler:
+class Scheduler(Claimant):
     def __init__(self, queue: Queue, rules: Rules, now: float) -> None:
-        self.queue, self.rules = queue, rules
-        self.claims: dict[str, Claim] = {}
-        self.debts = Debts({})
+        super().__init__(queue, rules)
         jobs = (job for cluster in queue.clusters.values() for job in cluster.jobs.values())
         self.runs: dict[str, Job] = {job.run.id: job for job in jobs if job.run}
         # When each machine's leases are sure to have ended. Ours may have been renewed just before a crash.
-        self._leases_end = {run.machine: now + rules.lease for _, run in self._running()}
+        self._leases_end = {part["machine"]: now + rules.lease for part in self._parts()}
+        self._gatherings: dict[str, Gathering] = {}
         self.checkpoints = Checkpoints(queue, rules.images, now)
 
     def configure(self, rules: Rules) -> None:
         self.rules, self.checkpoints.rules = rules, rules.images
-
-    @property
-    def room(self) -> int:
-        return max(self.rules.max_running - len(self.claims), 0)
 
     def cores_by_owner(self) -> dict[str, int]:
         cores: dict[str, int] = {}
         for job, run in self._running():
             cores[job.cluster.owner] = cores.get(job.cluster.owner, 0) + run.cpus
         return cores
+
+    def job_on(self, machine: str, part: str) -> Job | None:
+        """A machine may speak only of its own part in a run."""
+        job = self.runs.get(run_and_node(part)[0])
+        parts = job.run.parts() if job and job.run else ()
+        return job if any(each["id"] == part and each["machine"] == machine for each in parts) else None
+
+    def runs_on(self, machine: str) -> list[Job]:
+        return [job for job, run in self._running() if run.machine == machine]
+
+    def start_local(self, annex: str, now: float) -> bool:
+        """Starts the jobs that need no match, oldest first. True if there was room for any."""
+        running = Counter(job.ad()["JobUniverse"] == LOCAL for job in self.runs_on(annex))
+        before = running.total()
+        slot: Ad = {"Name": annex, "Machine": annex}
+        for group in sorted(self.queue.groups.local.values(), key=lambda group: group.order()):
+            is_local = group.ad["JobUniverse"] == LOCAL
+            most = self.rules.max_local if is_local else self.rules.max_scheduler
+            while group.members and running[is_local] < most:
+                job = group.first()
+                self._start([Claim(str(job), annex, {}, slot, now, group.account)], job, now)
+                running[is_local] += 1
+        return running.total() > before
 
     # News from startds
 
@@ -96,17 +90,20 @@ class Scheduler:
         self.renew(machine, now)
         for finished, result in results.items():
             self.ended(machine, "", finished, result, False, now)
+        unheard = {(part["id"], part["claim"]) for part in self._parts() if part["machine"] == machine}
         for news in running:
-            job = self.runs.get(news["run"])
-            if job and job.run and job.run.claim == news["claim"]:
-                self._keep(Claim(news["claim"], machine, whole_machine(ad), news["slot"], now))
+            job = self.job_on(machine, news["run"])
+            if job and job.run and (news["run"], news["claim"]) in unheard:
+                unheard.remove((news["run"], news["claim"]))
+                if (job_ad := job.ad()).get("JobUniverse") not in ON_THE_SUBMIT_HOST:
+                    whole, account = whole_machine(ad), accounting_name(job_ad)
+                    self._keep(Claim(news["claim"], machine, whole, news["slot"], now, account))
                 self.suspended(news["run"], news["suspended"], now)
-                self.queue.send_stop(job.run)
+                self._wind_down(job, job.run)
             else:
                 self.queue.order(machine, "release", claim=news["claim"])
-        for job, run in self._running():
-            if run.machine == machine and run.claim not in self.claims:
-                self._end_run(job, run, evicted("its machine's daemons were restarted"), now)
+        for part, _ in sorted(unheard):
+            self._end_part(machine, part, evicted("its machine's daemons were restarted"), now)
 
     def detach(self, machine: str) -> None:
         """Its runs may well go on, so they stand until it attaches again or their lease ends."""
@@ -117,24 +114,46 @@ class Scheduler:
         self._leases_end[machine] = max(self._leases_end.get(machine, 0), now + self.rules.lease)
 
     def offer(self, claim: str, group: str, slot: Ad, ad: Ad, now: float) -> None:
-        made = Claim(claim, text_of(ad, "Machine"), whole_machine(ad), slot, now)
-        wanted = self.queue.groups.by_id.get(group)
-        if wanted and self.room:
-            self._keep(made)
-            self._start(made, wanted.first(), now)
-        else:
+        wanted, gang = self.queue.groups.by_id.get(group), text_of(slot, "Gang")
+        made = Claim(
+            claim, text_of(ad, "Machine"), whole_machine(ad), slot, now, wanted.account if wanted else ""
+        )
+        has_room = self.room or gang in self._gatherings
+        if not (wanted and has_room and may_go_to(wanted, made.machine) and is_wide(wanted.ad) == bool(gang)):
             self.queue.groups.urgent = True
             self._release(made)
+            return
+        self._keep(made)
+        if not gang:
+            self._start([made], wanted.first(), now)
+            return
+        gathering = self._gatherings.setdefault(gang, Gathering(group, now + GATHERING_SECONDS))
+        gathering.claims[integer_of(slot, "GangNode")] = made
+        if len(gathering.claims) == integer_of(slot, "GangSize"):
+            self._start_gang(gang, now)
 
     def used(self, run: str, usage: Usage, transferring: bool, now: float) -> None:
-        if (job := self.runs.get(run)) and job.run:
+        name, node = run_and_node(run)
+        if not ((job := self.runs.get(name)) and job.run):
+            return
+        if nodes := job.run.nodes:
+            self._take_usage(job, job.run, gangs.take_usage(job.run, nodes[node], usage), now)
+            if not job.run.stop:
+                self._wind_down(job, job.run)
+        else:
             self._take_usage(job, job.run, usage, now)
             if transferring and job.status == RUNNING:
                 self.queue.move(job, TRANSFERRING, now)
 
     def suspended(self, run: str, suspended: bool, now: float) -> None:
-        job = self.runs.get(run)
-        if job and job.run and job.status == (RUNNING if suspended else SUSPENDED):
+        """A wide job counts as suspended while any of its nodes is."""
+        name, node = run_and_node(run)
+        if not ((job := self.runs.get(name)) and job.run):
+            return
+        if nodes := job.run.nodes:
+            nodes[node]["suspended"] = suspended
+            suspended = any(each["suspended"] for each in nodes)
+        if job.status == (RUNNING if suspended else SUSPENDED):
             if suspended:
                 job.set({"LastSuspensionTime": round(now, 3)})
             else:
@@ -155,24 +174,27 @@ class Scheduler:
     def ended(
         self, machine: str, claim: str, run: str, result: Result, claim_lives: bool, now: float
     ) -> None:
-        if (job := self.runs.get(run)) and job.run and job.run.machine == machine:
-            self._end_run(job, job.run, result, now)
+        self._end_part(machine, run, result, now)
         self.queue.order(machine, "settled", run=run)
         if not claim_lives:
             self._forget(claim)
-        elif held := self.claims.get(claim):
-            self._reuse(held, now)
+        elif (held := self.claims.get(claim)) and held.machine == machine:
+            if job := self._next_job(held, now):
+                self._start([held], job, now)
+            else:
+                self._release(held)
 
     # The clock
 
     def expire_leases(self, now: float) -> None:
-        for job, run in self._running():
-            if now > self._leases_end[run.machine] + LEASE_MARGIN:
-                self._end_run(
-                    job, run, evicted(f"{run.machine} stopped answering, and its lease ran out"), now
-                )
-                if claim := self.claims.get(run.claim):
+        for part in self._parts():
+            if now > self._leases_end[machine := part["machine"]] + LEASE_MARGIN:
+                lost = evicted(f"{machine} stopped answering, and its lease ran out")
+                self._end_part(machine, part["id"], lost, now)
+                if claim := self.claims.get(part["claim"]):
                     self._release(claim)
+        for gang in [gang for gang, gathering in self._gatherings.items() if now > gathering.deadline]:
+            self._start_gang(gang, now)
 
     def police_running(self, now: float) -> Generator[None]:
         return self._police([job for job in self.runs.values() if job.cluster.id in self.queue.policed], now)
@@ -191,43 +213,56 @@ class Scheduler:
 
     # Runs
 
-    def _start(self, claim: Claim, job: Job, now: float) -> None:
-        ad, slot = job.ad(), claim.whole | claim.slot
+    def _start(self, claims: Sequence[Claim], job: Job, now: float) -> None:
         try:
-            filled = filled_in(ad, slot)
+            run = begin_run(self.queue, job, claims, self.checkpoints, self.rules.lease, now)
         except RoostError as error:
             self.queue.hold(job, str(error), HoldCode.CANNOT_START, 0, now)
-            self._release(claim)
+            for claim in claims:
+                self._release(claim)
+        else:
+            self.runs[run.id] = job
+            for claim in claims:
+                self.renew(claim.machine, now)
+
+    def _start_gang(self, gang: str, now: float) -> None:
+        """On the slots that have come, if those are enough. Else they are all given back."""
+        gathering = self._gatherings.pop(gang)
+        claims = [claim for _, claim in sorted(gathering.claims.items()) if claim.id in self.claims]
+        group = self.queue.groups.by_id.get(gathering.group)
+        if group and len(claims) >= width(group.ad)[0]:
+            self._start(claims, group.first(), now)
             return
-        ad |= filled
-        number, sandbox = job.count("NumShadowStarts") + 1, needs_sandbox(ad, slot)
-        run = job.run = Run(f"{job}#{number}", claim.machine, claim.id, integer_of(slot, "Cpus"), sandbox)
-        self.runs[run.id] = job
-        job.unset(*_OF_THE_LAST_RUN)
-        job.set({MATCH_PREFIX + name: value for name, value in filled.items()})
-        job.set({"NumShadowStarts": number, "RemoteHost": slot["Name"], "JobCurrentStartDate": int(now)})
-        job.set({"JobStartDate": job.own.get("JobStartDate", int(now))})
-        job.set(
-            {
-                "CpusProvisioned": run.cpus,
-                "MemoryProvisioned": slot["Memory"],
-                "DiskProvisioned": slot["Disk"],
-            }
-        )
-        if "AssignedGPUs" in claim.slot:
-            job.set({"AssignedGPUs": slot["AssignedGPUs"]})
-        self.queue.move(job, RUNNING, now)
-        self.renew(claim.machine, now)
-        self.queue.order(
-            claim.machine,
-            "activate",
-            claim=claim.id,
-            run=run.id,
-            job=ad,
-            sandbox=sandbox,
-            lease=self.rules.lease,
-            **({"images": images} if (images := self.checkpoints.begin(job, ad, now)) else {}),
-        )
+        self.queue.groups.urgent = True
+        for claim in claims:
+            self._release(claim)
+
+    def _end_part(self, machine: str, part: str, result: Result, now: float) -> None:
+        """A wide job keeps its run until the last node has gone, so it cannot meet itself."""
+        if not ((job := self.job_on(machine, part)) and (run := job.run)):
+            return
+        node = run.nodes[run_and_node(part)[1]] if run.nodes else None
+        if node["sandbox"] if node else run.sandbox:
+            self.queue.journal.sandboxes_closed.append((job, part))
+        if node is None:
+            self._end_run(job, run, result, now)
+            return
+        usage = gangs.take_usage(run, node, result)
+        self._take_usage(job, run, usage, now)
+        gangs.take_result(job, run, node, result)
+        self.queue.journal.changed[job] = None
+        if run.parts():
+            self._wind_down(job, run)
+        else:
+            assert run.result is not None
+            self._end_run(job, run, {**run.result, "attributes": usage["attributes"]}, now)
+
+    def _wind_down(self, job: Job, run: Run) -> None:
+        """Tells a run that is to end so, for the first time or again."""
+        if run.stop:
+            self.queue.send_stop(run)
+        elif run.nodes and gangs.may_finish(job, run):
+            self.queue.order_run(run, "finish_run")
 
     def _take_usage(self, job: Job, run: Run, usage: Usage, now: float) -> None:
         failures = job.count("NumCkptFailures")
@@ -259,13 +294,14 @@ class Scheduler:
             _end_suspension(job, None, now)
         del self.runs[run.id]
         job.run = None
-        if run.sandbox:
-            queue.journal.sandboxes_closed.append((job, run.id))
         if run.started:
             spent = {f"Cumulative{name}": job.count(name) for name in _SUMMED if name in job.own}
             spent["RemoteWallClockTime"] = now - run.started
             job.set({name: round(job.count(name) + more, 3) for name, more in spent.items()})
         job.set({"LastRemoteHost": job.own.pop("RemoteHost")})
+        job.unset("CurrentHosts")
+        if "RemotePool" in job.own:
+            job.set({"LastRemotePool": job.own.pop("RemotePool")})
         if job.status == REMOVED:
             queue.move(job, REMOVED, now)
             queue.finish(job, now)
@@ -307,36 +343,8 @@ class Scheduler:
     def _running(self) -> list[tuple[Job, Run]]:
         return [(job, job.run) for job in self.runs.values() if job.run]
 
-    # Claims
-
-    def _reuse(self, claim: Claim, now: float) -> None:
-        """Start the owner's next job that this machine can run, if the slot is its size."""
-        is_over = self.debts.take(claim.id, claim.slot) or now - claim.made_at >= self.rules.claim_worklife
-        if not is_over and len(self.claims) <= self.rules.max_running:
-            account = text_of(claim.slot, "AccountingName", text_of(claim.slot, "RemoteOwner"))
-            for group in self.queue.groups.of_account(account):
-                if group.id not in claim.suits:
-                    claim.suits[group.id] = _suits(group, claim)
-                if claim.suits[group.id]:
-                    self._start(claim, group.first(), now)
-                    return
-                if claim.suits[group.id] is False:
-                    break
-        self._release(claim)
-
-    def _keep(self, claim: Claim) -> None:
-        self.claims[claim.id] = claim
-        if not self.room:
-            self.queue.groups.say_again()
-
-    def _forget(self, claim: str) -> None:
-        was_full = not self.room
-        if self.claims.pop(claim, None) and was_full:
-            self.queue.groups.say_again()
-
-    def _release(self, claim: Claim) -> None:
-        self._forget(claim.id)
-        self.queue.order(claim.machine, "release", claim=claim.id)
+    def _parts(self) -> list[Part]:
+        return [part for _, run in self._running() for part in run.parts()]
 
 
 def vacate(queue: Queue, job: Job, reason: str) -> None:
@@ -353,12 +361,3 @@ def _end_suspension(job: Job, going_on: Run | None, now: float) -> None:
     job.set({"CumulativeSuspensionTime": round(job.count("CumulativeSuspensionTime") + pause, 3)})
     if going_on and going_on.started:
         job.set({"UnsavedSince": round((job.count("UnsavedSince") or going_on.started) + pause, 3)})
-
-
-def _suits(group: Group, claim: Claim) -> bool | None:
-    """True if its jobs can take this slot, False if they need another size, None if another machine."""
-    if not matches(group.ad, claim.whole):
-        return None
-    size = Request(*(integer_of(claim.slot, resource.free) for resource in RESOURCES))
-    same_limits = text_of(group.ad, "ConcurrencyLimits") == text_of(claim.slot, "ConcurrencyLimits")
-    return requested(group.ad, claim.whole) == size and same_limits

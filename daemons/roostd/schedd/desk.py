@@ -14,7 +14,8 @@ from roostd.query import Table
 from roostd.schedd.admission import Site
 from roostd.schedd.agents import Agents, Scribe
 from roostd.schedd.checkpoints import ImageRules
-from roostd.schedd.core import Rules, Scheduler
+from roostd.schedd.claims import Rules
+from roostd.schedd.core import Scheduler
 from roostd.schedd.history import History
 from roostd.schedd.jobs import Job
 from roostd.schedd.queue import Journal, Queue
@@ -168,6 +169,8 @@ def _rules(settings: Settings, secret: bytes) -> Rules:
         lease=settings.number("JOB_DEFAULT_LEASE_DURATION"),
         claim_worklife=settings.number("CLAIM_WORKLIFE"),
         max_running=settings.integer("MAX_JOBS_RUNNING"),
+        max_local=settings.integer("MAX_LOCAL_JOBS_RUNNING"),
+        max_scheduler=settings.integer("MAX_SCHEDULER_JOBS_RUNNING"),
         images=ImageRules(
             kept=settings.integer("CKPT_IMAGES_KEPT"),
             patience=settings.number("CKPT_SERVER_PATIENCE"),

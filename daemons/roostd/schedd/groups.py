@@ -9,6 +9,7 @@ from itertools import count
 from typing import Any
 
 from roostd.ads import integer_of
+from roostd.jobs import ON_THE_SUBMIT_HOST
 from roostd.lang.classad import Ad, references
 from roostd.matching import RESOURCES, accounting_name
 from roostd.schedd.jobs import Cluster, Job
@@ -19,6 +20,8 @@ _ALWAYS_READ = frozenset(
         *("owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"),
         *("jobuniverse", "lastcheckpointplatform", "migrateto", "niceuser"),
         *("containerimage", "dockerimage", "wantcontainer", "wantdocker"),
+        *("minhosts", "maxhosts", "allowedexecuteduration", "allowedjobduration"),
+        *("wantflocking", "successcheckpointexitcode", "whentotransferoutput"),
         *("shouldtransferfiles", "filesystemdomain", *(resource.request.lower() for resource in RESOURCES)),
     )
 )
@@ -31,6 +34,7 @@ class Group:
         self.id, self.key, self.ad = name, key, ad
         self.account = accounting_name(ad)
         self.priority = integer_of(ad, "JobPrio")
+        self.is_local = ad.get("JobUniverse") in ON_THE_SUBMIT_HOST
         self.members: dict[int, Job] = {}
         self._places: list[int] = []  # a heap, in which those that have left stay until they reach the top
 
@@ -60,6 +64,7 @@ class _Sorter:
 class Groups:
     def __init__(self, life: str) -> None:
         self.by_id: dict[str, Group] = {}
+        self.local: dict[str, Group] = {}  # those that need no match, and so are not in `by_id`
         self.urgent = False  # the negotiator's picture is wrong in a way that matters
         self._by_key: dict[str, Group] = {}
         self._by_account: defaultdict[str, dict[str, Group]] = defaultdict(dict)
@@ -88,7 +93,9 @@ class Groups:
         del group.members[_place(job)]
         self._changed.add(group.id)
         if not group.members:
-            del self.by_id[group.id], self._by_key[group.key], self._by_account[group.account][group.id]
+            del self._by_key[group.key]
+            for index in self._indexes_of(group):
+                del index[group.id]
             self.urgent = True
 
     def forget(self, cluster: Cluster) -> None:
@@ -146,8 +153,12 @@ class Groups:
             sorter.keys[_difference(job, read)] = key
         if key not in self._by_key:
             group = self._by_key[key] = Group(next(self._ids), key, visible)
-            self.by_id[group.id] = self._by_account[group.account][group.id] = group
+            for index in self._indexes_of(group):
+                index[group.id] = group
         return self._by_key[key]
+
+    def _indexes_of(self, group: Group) -> list[dict[str, Group]]:
+        return [self.local] if group.is_local else [self.by_id, self._by_account[group.account]]
 
 
 def _difference(job: Job, read: frozenset[str]) -> str:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, TypedDict
 
 from roostd.ads import integer_of
 from roostd.jobs import Account, HoldCode, JobStatus
 from roostd.lang.classad import Ad
+from roostd.parallel import as_node, is_wide
+from roostd.wire.runs import Result
 
 if TYPE_CHECKING:
     from roostd.schedd.groups import Group
@@ -33,6 +35,30 @@ class Fate(IntEnum):
     REMOVED = 2
 
 
+class Part(TypedDict):
+    """What one slot does of a run: all of it, unless the job is wide."""
+
+    id: str
+    machine: str
+    claim: str
+    sandbox: bool
+
+
+class Node(Part):
+    state: Literal["working", "waiting", "gone"]  # it waits for the others once its program has ended
+    suspended: bool
+    usage: Ad
+
+
+def node_id(run: str, number: int) -> str:
+    return f"{run}+{number}" if number else run
+
+
+def run_and_node(part: str) -> tuple[str, int]:
+    run, _, number = part.partition("+")
+    return run, int(number) if number.isdecimal() else 0
+
+
 @dataclass
 class Run:
     """One attempt at a job. News of any other attempt is refused, so a job completes once."""
@@ -47,6 +73,14 @@ class Run:
     eviction_logged: bool = False
     heard_at: float = 0  # when it was last known to be running
     may_checkpoint: bool = True  # not once it is removed or rolled back
+    nodes: list[Node] = field(default_factory=list)  # of a wide job, whose first has the fields above
+    result: Result | None = None  # of a wide job, until its last node has gone
+
+    def parts(self) -> list[Part]:
+        """Those that may still be running."""
+        if self.nodes:
+            return [node for node in self.nodes if node["state"] != "gone"]
+        return [Part(id=self.id, machine=self.machine, claim=self.claim, sandbox=self.sandbox)]
 
 
 class Cluster:
@@ -105,13 +139,13 @@ class Job:
             ad |= _SUBMITTED_ON_HOLD
         return ad
 
-    def matched_ad(self) -> Ad:
+    def matched_ad(self, node: int = 0) -> Ad:
         """The ad as its latest run saw it."""
         ad = self.ad()
         ad.update(
             (n.removeprefix(MATCH_PREFIX), v) for n, v in self.own.items() if n.startswith(MATCH_PREFIX)
         )
-        return ad
+        return as_node(ad, node) if is_wide(ad) else ad
 
     def set(self, attributes: Ad) -> None:
         self.own |= attributes

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from roostd.ads import integer_of, number_of, text_of
+from roostd.ads import flag_of, integer_of, number_of, text_of
 from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event, ending, summary
 from roostd.shell.mail import Letter
@@ -33,11 +33,12 @@ def letter_for(job: Ad, event: Event, notable: bool) -> Letter | None:
         Notification.ERROR: notable,
         Notification.START: event is Event.EXECUTE,
     }
-    if not any(wanted[wish] for wish in wanted if wish == integer_of(job, "JobNotification")):
+    is_wanted = any(wanted[wish] for wish in wanted if wish == integer_of(job, "JobNotification"))
+    if not (is_wanted or (event is Event.EXECUTE and flag_of(job, "NotifyOnStart"))):
         return None
     name = f"{job['ClusterId']}.{job['ProcId']}"
     facts = {
-        "Command": f"{text_of(job, 'Cmd')} {text_of(job, 'Arguments')}",
+        "Command": text_of(job, "JobDescription") or f"{text_of(job, 'Cmd')} {text_of(job, 'Arguments')}",
         "Batch": text_of(job, "JobBatchName"),
         "Folder": text_of(job, "Iwd"),
         "Output": text_of(job, "Out"),

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from roostd.ads import integer_of, text_of
 from roostd.ckpt.images import Image, images_of
-from roostd.jobs import Account, HoldCode, JobStatus
+from roostd.jobs import SCHEDULER, Account, HoldCode, JobStatus
 from roostd.lang import eventlog
 from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event
@@ -144,6 +144,16 @@ class Queue:
         self._expand(cluster, now)
         if not cluster.jobs:
             self.linger(self.clusters.pop(cluster.id), now)
+        if fate is Fate.REMOVED and cluster.shared.get("JobUniverse") == SCHEDULER:
+            self._remove_nodes_of(cluster, now)
+
+    def _remove_nodes_of(self, workflow: Cluster, now: float) -> None:
+        """Its runner does this itself, unless it was not running."""
+        for cluster in list(self.clusters.values()):
+            if cluster.shared.get("DAGManJobId") == workflow.id and cluster.account == workflow.account:
+                for job in list(cluster.jobs.values()):
+                    if self.holds(job) and job.status != REMOVED:
+                        self.remove(job, f"its workflow, {workflow.id}, was removed", now)
 
     def linger(self, cluster: Cluster, finished_at: float) -> None:
         cluster.finished_at, cluster.jobs, cluster.pending = finished_at, {}, None
@@ -173,14 +183,11 @@ class Queue:
     def send_stop(self, run: Run) -> None:
         if run.stop:
             reason, signal = run.stop
-            self.order(
-                run.machine,
-                "stop_run",
-                claim=run.claim,
-                reason=reason,
-                signal=signal,
-                checkpoint=run.may_checkpoint,
-            )
+            self.order_run(run, "stop_run", reason=reason, signal=signal, checkpoint=run.may_checkpoint)
+
+    def order_run(self, run: Run, op: str, /, **arguments: Any) -> None:
+        for part in run.parts():
+            self.order(part["machine"], op, claim=part["claim"], **arguments)
 
     def log_eviction(self, job: Job, run: Run, reason: str, now: float) -> None:
         if run.started and not run.eviction_logged:

@@ -10,9 +10,11 @@ from typing import Any
 
 from roostd.ads import text_of
 from roostd.errors import RoostError
+from roostd.jobs import annex_of
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.query import Table
+from roostd.schedd.annex import AnnexKeeper
 from roostd.schedd.debts import Debts
 from roostd.schedd.desk import Desk
 from roostd.schedd.jobs import REMOVED, Job
@@ -21,6 +23,7 @@ from roostd.schedd.readers import Readers, users
 from roostd.schedd.spool import Spool
 from roostd.schedd.steering import Steering
 from roostd.schedd.transfers import Transfers
+from roostd.schedd.workflows import Workflows
 from roostd.schedd.writers import Writers
 from roostd.shares import Debt
 from roostd.shell.access import Level, speaks_for
@@ -56,6 +59,7 @@ class Schedd(Daemon):
             by_name(self.job_attributes, self.image_servers, self.call_in), self._introduce
         )
         self._spool = Spool(desk, self._collector)
+        self._annex = AnnexKeeper(layout, self._has_local_jobs)
 
     async def start(self) -> None:
         read, write, steer = self._readers, self._writers, Steering(self._desk, self._writers)
@@ -80,7 +84,11 @@ class Schedd(Daemon):
         )
         changing = (write.begin_submit, write.submit, write.abort_submit, write.act, write.edit)
         requests: Requests = {
-            Level.READ: {**by_name(*looking), "changes": self._desk.changes.since},
+            Level.READ: {
+                **by_name(*looking),
+                **Workflows(self._desk).requests(),
+                "changes": self._desk.changes.since,
+            },
             Level.WRITE: by_name(*changing, steer.checkpoint, steer.migrate, steer.rollback, steer.prune),
             Level.EXECUTE: by_name(*news, self._transfers.transfer) | self._spool.service.requests(),
         }
@@ -88,6 +96,8 @@ class Schedd(Daemon):
         self.background(self._collector.maintain())
         self.background(self._postbox.deliver())
         self.background(self._police())
+        self.background(self._writers.follow_dependencies())
+        self.background(self._annex.maintain())
         self.every(HOUSEKEEPING_SECONDS, self._keep_house)
         self.every(RECONCILING_SECONDS, self._spool.reconcile)
         self._desk.commit_soon()
@@ -95,10 +105,12 @@ class Schedd(Daemon):
     def apply_settings(self) -> None:
         self._desk.configure(self.settings)
         self._spool.service.configure(self.settings)
+        self._annex.reconfigure()
         self._keep_house()
 
     def stop(self, fast: bool) -> None:
         async def wind_up() -> None:
+            await self._annex.close(fast)
             with suppress(asyncio.TimeoutError):
                 errands = asyncio.gather(self._postbox.emptied(), self._desk.scribe.caught_up())
                 await asyncio.wait_for(errands, 0 if fast else MAIL_PATIENCE)
@@ -149,9 +161,7 @@ class Schedd(Daemon):
         self._desk.commit_soon()
 
     def _job_running(self, link: Link, run: str) -> Job | None:
-        """A machine may speak only of its own runs."""
-        job = self._core.runs.get(run)
-        return job if job and job.run and job.run.machine == self._machines.get(link) else None
+        return self._core.job_on(self._machines.get(link, ""), run)
 
     def _link_closed(self, link: Link) -> None:
         self._writers.link_closed(link)
@@ -192,6 +202,7 @@ class Schedd(Daemon):
 
     def _committed(self, journal: Journal) -> None:
         queue = self._desk.queue
+        self._writers.committed(journal)
         for job, run in journal.sandboxes_closed:
             self.background(self._transfers.close(job, run))
         for job in journal.finished:
@@ -200,8 +211,21 @@ class Schedd(Daemon):
             self._spool.drop(journal.images_dropped)
         for letter in journal.letters:
             self._postbox.post(letter, self.settings)
+        if queue.groups.local:
+            self._start_local()
         if queue.groups.urgent or journal.changed or journal.finished or journal.visible:
             self._reporter.spaced(0 if queue.groups.urgent else REPORT_SPACING)
+
+    def _start_local(self) -> None:
+        annex = annex_of(self.settings.host)
+        if annex not in self._desk.startds:
+            self._annex.wake()
+        elif not self._annex.is_closed and self._core.start_local(annex, time.time()):
+            self._desk.commit_soon()
+
+    def _has_local_jobs(self) -> bool:
+        """Runs that an earlier annex left count too: only a new one can say that they are gone."""
+        return bool(self._desk.queue.groups.local or self._core.runs_on(annex_of(self.settings.host)))
 
     async def _police(self) -> None:
         next_full_round = 0.0

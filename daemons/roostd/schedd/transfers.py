@@ -10,7 +10,7 @@ from roostd.ads import value_of
 from roostd.errors import RoostError
 from roostd.schedd.agents import Agents
 from roostd.schedd.job_files import ATTRIBUTES
-from roostd.schedd.jobs import Job
+from roostd.schedd.jobs import Job, run_and_node
 from roostd.wire.framing import Message
 from roostd.wire.link import Link
 
@@ -40,6 +40,6 @@ class Transfers:
             await self._do(job, run, "clean_up")
 
     async def _do(self, of: Job, run: str, step: str, /, **arguments: Any) -> Message:
-        ad = of.matched_ad()
+        ad = of.matched_ad(run_and_node(run)[1])
         job = {name: value_of(ad, name) for name in ATTRIBUTES if name in ad}
         return await self._agents.do(of.cluster.account, "transfer", run=run, job=job, step=step, **arguments)

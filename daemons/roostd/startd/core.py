@@ -9,6 +9,7 @@ from typing import Any
 from roostd.ads import integer_of, text_of
 from roostd.lang.classad import Ad, Expr, evaluate, is_true
 from roostd.matching import accepts, accounting_name, matches, rank, requested
+from roostd.parallel import Seat, run_time_limit
 from roostd.startd import memory
 from roostd.startd.effects import Advertise, Benchmark, DismissStarter
 from roostd.startd.inventory import Inventory
@@ -54,6 +55,7 @@ class Machine(Inventory):
         displaces: Sequence[str] = (),
         evict: bool = False,
         reason: str = "",
+        seat: Sequence[Any] | None = None,
     ) -> None:
         """One that `displaces` claims waits for their jobs to end, or with `evict` for their retirement."""
         self._answered.append(claim)
@@ -82,6 +84,8 @@ class Machine(Inventory):
             account=accounting_name(job),
             rank=liking,
             displaces=[each.claim for each in leaving],
+            seat=Seat(*seat) if seat else None,
+            time_limit=run_time_limit(job),
         )
         if not leaving:
             self._seat(slot, Phase.MATCHED, now)
@@ -124,13 +128,11 @@ class Machine(Inventory):
             if slot and not slot.run:
                 self._drop(slot, now, urgent=False)
             return
-        slot.run, slot.is_fresh = Run(run, job, now), False
+        slot.run, slot.is_fresh, slot.time_limit = Run(run, job, now), False, run_time_limit(job)
         if isinstance(self.terms.attributes["Rank"], Expr):
             slot.rank = rank(self.my(now, without=[claim]), job)
         self.enter(slot, Phase.BUSY, now)
-        share = {"name": slot.name, "cpus": slot.request.cpus, "memory": slot.request.memory}
-        gpus = slot.gpus if self.terms.gpus else None
-        self.tell_starter(slot, "run", job=job, slot={**share, "gpus": gpus}, **orders)
+        self.tell_starter(slot, "run", job=job, slot=self._share_of(slot, job), **orders)
 
     def release(self, claim: str, now: float) -> None:
         """A schedd gives up a busy claim only if its run is void, and may be repeated elsewhere."""
@@ -146,6 +148,11 @@ class Machine(Inventory):
     def stop_run(self, claim: str, reason: str, signal: str, now: float, checkpoint: bool = True) -> None:
         if (slot := self.slots.get(claim)) and slot.run:
             self._warden.dismiss(slot, slot.run, reason, now, signal, checkpoint)
+
+    def finish_run(self, claim: str) -> None:
+        """The parallel job that it is a node of is over."""
+        if (slot := self.slots.get(claim)) and slot.run:
+            self.tell_starter(slot, "finish")
 
     def checkpoint_run(self, claim: str, now: float) -> None:
         if (slot := self.slots.get(claim)) and slot.run and not slot.run.verdict:
@@ -168,7 +175,7 @@ class Machine(Inventory):
         if (slot := self.slots.get(claim)) and (run := slot.run) and not (run.overran or run.verdict):
             run.overran = megabytes
             run.measured(run.usage)
-            self._warden.kill(slot, run, memory.hold(self.terms, slot, run), now)
+            self._warden.kill(slot, run, memory.hold(self, slot, run), now)
 
     def cannot_resume(self, claim: str, verdict: Result) -> None:
         """Its image could not be fetched, so its starter is about to give up."""
@@ -286,9 +293,18 @@ class Machine(Inventory):
         takes_all = self.terms.attributes["Start"] is True and not self.troubles
         return takes_all or accepts(self.my(now, without=[slot.claim]), job)
 
+    def _share_of(self, slot: Slot, job: Ad) -> dict[str, Any]:
+        gpus = slot.gpus if self.terms.gpus else None
+        return {
+            "name": slot.name,
+            "cpus": slot.request.cpus,
+            "memory": memory.allowed(self, slot),
+            "gpus": gpus,
+        }
+
     def _relieve_memory(self, now: float) -> None:
         if (slot := memory.greediest(self)) and slot.run:
-            self._warden.kill(slot, slot.run, memory.hold(self.terms, slot, slot.run), now)
+            self._warden.kill(slot, slot.run, memory.hold(self, slot, slot.run), now)
 
     def _drop(self, slot: Slot, now: float, urgent: bool = True) -> None:
         """What it held goes to the match that waits for it, or else back to the partitionable slot."""

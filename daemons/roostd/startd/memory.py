@@ -6,16 +6,26 @@ from roostd.ads import flag_of, integer_of
 from roostd.jobs import HoldCode
 from roostd.startd.inventory import Inventory
 from roostd.startd.slot import Run, Slot
-from roostd.startd.terms import Terms
 from roostd.wire.runs import Result, held
 
 STARTERS_MEGABYTES = 64  # it shares the job's cgroup, with whatever it runs to take a checkpoint
 
 
-def ceiling(terms: Terms, slot: Slot, run: Run) -> int:
+def allowed(machine: Inventory, slot: Slot) -> int:
+    """MPI starts all of a machine's ranks under one node, so a job's nodes here share their memory."""
+    if slot.seat is None:
+        return slot.request.memory
+    return sum(
+        each.request.memory
+        for each in machine.slots.values()
+        if each.seat and each.seat.gang == slot.seat.gang
+    )
+
+
+def ceiling(machine: Inventory, slot: Slot, run: Run) -> int:
     """The MB at which the kernel steps in, for a job that grows faster than its starter can look."""
-    allowed = slot.request.memory if _has_asked(slot, run) else terms.memory
-    return allowed + allowed // 10 + STARTERS_MEGABYTES
+    most = allowed(machine, slot) if _has_asked(slot, run) else machine.terms.memory
+    return most + most // 10 + STARTERS_MEGABYTES
 
 
 def greediest(machine: Inventory) -> Slot | None:
@@ -27,7 +37,7 @@ def greediest(machine: Inventory) -> Slot | None:
     if any(run.verdict for _, run in runs):  # one is leaving already, which may be enough
         return None
     excess = {
-        slot.claim: _used(run) - slot.request.memory
+        slot.claim: _used(run) - allowed(machine, slot)
         for slot, run in runs
         if flag_of(run.job, "RequestMemoryIsDefault")
     }
@@ -35,12 +45,12 @@ def greediest(machine: Inventory) -> Slot | None:
     return machine.slots[worst] if worst is not None and excess[worst] > 0 else None
 
 
-def hold(terms: Terms, slot: Slot, run: Run) -> Result:
-    given, used = slot.request.memory, _used(run)
+def hold(machine: Inventory, slot: Slot, run: Run) -> Result:
+    given, used = allowed(machine, slot), _used(run)
     if _has_asked(slot, run):
         return held(f"The job asked for {given} MB of memory, and used {used} MB.", HoldCode.OUT_OF_MEMORY)
     reason = (
-        f"{terms.name} ran short of memory. The job asked for none, so it was given the default of "
+        f"{machine.terms.name} ran short of memory. The job asked for none, so it was given the default of "
         f"{given} MB, and it used {used} MB."
     )
     return held(reason, HoldCode.OUT_OF_MEMORY)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum
@@ -12,6 +13,7 @@ from roostd.ckpt.images import checkpoint_kind
 from roostd.jobs import STANDARD
 from roostd.lang.classad import Ad
 from roostd.matching import Request
+from roostd.parallel import Seat
 from roostd.wire.runs import Result, Usage, unused
 
 
@@ -120,6 +122,8 @@ class Slot:
     is_fresh: bool = True  # no job has come to it yet
     displaces: list[str] = field(default_factory=list)  # claims that must go before this one is offered
     successor: Successor | None = None
+    seat: Seat | None = None  # if it is for a node of a wide job
+    time_limit: float = math.inf  # of its latest job
 
     @property
     def phase(self) -> Phase:
@@ -149,6 +153,10 @@ class Slot:
             ad["PreemptingOwner"] = self.successor.owner
         if self.is_fresh:
             ad["MatchedGroup"] = self.group
+        if self.seat:
+            ad.update(Gang=self.seat.gang, GangNode=self.seat.node, GangSize=self.seat.nodes)
+        if self.time_limit < math.inf:
+            ad["RunTimeLimit"] = self.time_limit
         if self.limits:
             ad["ConcurrencyLimits"] = self.limits
         if self.gpus:

@@ -62,6 +62,7 @@ class Terms(NamedTuple):
 def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence[str]) -> Terms:
     attributes: Ad = {**facts, "FileSystemDomain": settings.text("FILESYSTEM_DOMAIN")}
     attributes["UidDomain"] = settings.text("POOL_NAME") or settings.host
+    attributes["MachineHost"] = settings.host
     for attribute, value in settings.machine_attributes().items():
         put(attributes, attribute, value)
     for attribute, setting in _ADVERTISED.items():

@@ -40,8 +40,11 @@ class Reader:
         self._includes = 0
         self._copied = 0
 
+    def statements(self, text: str, source: str) -> Statements:
+        return Statements(text, source)
+
     def read(self, text: str, source: str) -> None:
-        lines = Statements(text, source)
+        lines = self.statements(text, source)
         conditionals = Conditionals(self.expand_now, self.expander, self.notices)
         for line in lines:
             if conditionals.follow(line):

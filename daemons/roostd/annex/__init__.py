@@ -1,0 +1,1 @@
+"""The annex: where a submit host runs its local and scheduler jobs."""
