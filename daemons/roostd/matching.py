@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from roostd.ads import text_of
-from roostd.jobs import STANDARD
+from roostd.containers import image_of
+from roostd.jobs import JAVA, STANDARD
 from roostd.lang.classad import Ad, Value, evaluate, is_true
 from roostd.shares import NICE_PREFIX
 
@@ -64,7 +65,17 @@ def matches(job: Ad, slot: Ad) -> bool:
         and accepts(slot, job)
         and reaches_files(slot, job)
         and can_resume(slot, job)
+        and has_tools(slot, job)
     )
+
+
+def has_tools(slot: Ad, job: Ad) -> bool:
+    """A java job needs a JVM, and an image a runtime for its kind."""
+    if job.get("JobUniverse") == JAVA:
+        return slot.get("HasJava") is True
+    if "ContainerImage" not in job and "DockerImage" not in job:
+        return True
+    return (image := image_of(job)) is None or image.runs_on(slot)
 
 
 def can_resume(slot: Ad, job: Ad) -> bool:

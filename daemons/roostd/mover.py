@@ -2,6 +2,7 @@
 
     python3 mover.py SOURCE DESTINATION [--checksum sha256:HEX] [--retries N] [--timeout SECONDS]
 
+A place written `env:NAME` is read from that variable, which keeps a password off the command line.
 It needs only the standard library, and OpenSSH for sftp:, so this one file also runs where Roost is not.
 """
 
@@ -255,6 +256,13 @@ def _at(url: SplitResult) -> Local | Web | Sftp:
     return Sftp(url) if url.scheme == "sftp" else Web(url)
 
 
+def file_name(place: str) -> str:
+    name = locate(place).name
+    if name in ("", ".", "..") or "/" in name or "\0" in name:
+        raise MoveError(f"{shown(place)} does not end in a file's name.")
+    return name
+
+
 def move(
     source: str,
     destination: str,
@@ -268,13 +276,12 @@ def move(
     expected = Checksum.parse(checksum) if checksum else None
     origin, target = locate(source), locate(destination)
     if not target.name or (isinstance(target, Local) and os.path.isdir(target.path)):
-        if origin.name in ("", ".", "..") or "/" in origin.name:
-            raise MoveError(f"{shown(source)} has no file's name. Give one at the end of the destination.")
+        name = file_name(source)
         if isinstance(target, Local):
-            target = Local(os.path.join(target.path, origin.name))
+            target = Local(os.path.join(target.path, name))
         else:
             folder, mark, query = destination.partition("?")
-            target = locate(f"{folder.rstrip('/')}/{quote(origin.name)}{mark}{query}")
+            target = locate(f"{folder.rstrip('/')}/{quote(name)}{mark}{query}")
 
     def get(path: str) -> None:
         with suppress(FileNotFoundError):
@@ -380,12 +387,16 @@ def _as_fault(error: BaseException) -> MoveError:
     return MoveError("a path or an address is malformed")  # its own text might show a password
 
 
+def _place(word: str) -> str:
+    return os.environ.get(word[4:], word) if word.startswith("env:") else word
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         description="Copies a file between paths and file:, sftp: or http(s): URLs."
     )
-    parser.add_argument("source")
-    parser.add_argument("destination")
+    parser.add_argument("source", type=_place)
+    parser.add_argument("destination", type=_place)
     parser.add_argument("--checksum", metavar="sha256:HEX", help="what the file's checksum must be")
     parser.add_argument("--retries", metavar="N", type=int, default=RETRIES, help="for faults that may pass")
     parser.add_argument("--timeout", metavar="SECONDS", type=float, default=TIMEOUT, help="without progress")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from roost.display import exit_text, value_text
 from roost.why.findings import Finding
+from roost.why.tools import about_exception
 from roost.why.words import clipped, listed
 from roostd.ads import flag_of, integer_of, items_of, text_of
 from roostd.lang.classad import Ad
@@ -38,7 +39,9 @@ def has_failed(job: Ad) -> bool:
 
 
 def ending(job: Ad) -> str:
-    """`exit code 3` or `signal 11 (SIGSEGV)`."""
+    """`exit code 3`, `signal 11 (SIGSEGV)` or `java.io.IOException`."""
+    if exception := text_of(job, "ExceptionName"):
+        return clipped(exception, 100)
     if flag_of(job, "ExitBySignal"):
         return exit_text({"ExitBySignal": True, "ExitSignal": job.get("ExitSignal")})
     return f"exit code {integer_of(job, 'ExitCode')}"
@@ -67,6 +70,7 @@ def why_failed(job: Ad, stderr: Sequence[str]) -> Finding:
         details = ["Its standard error was not kept. Add `error = FILE` to the submit file to see it."]
     else:
         details = [f"There is nothing to show from its standard error, {clipped(text_of(job, 'Err'), 200)}."]
+    details += about_exception(job)
     by_signal = flag_of(job, "ExitBySignal")
     hints, code = (_SIGNALS, "ExitSignal") if by_signal else (_EXIT_CODES, "ExitCode")
     if hint := hints.get(integer_of(job, code)):

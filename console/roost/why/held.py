@@ -10,7 +10,8 @@ from roost.why.ended import has_failed, missing_output, why_failed
 from roost.why.findings import Finding, Remedy
 from roost.why.words import by_whom, clipped, megabytes, sentence
 from roostd.ads import flag_of, integer_of, text_of
-from roostd.jobs import HoldCode, JobStatus
+from roostd.containers import NO_IMAGE, image_of
+from roostd.jobs import JAVA, HoldCode, JobStatus
 from roostd.lang.classad import Ad
 
 _REASON_WIDTH = 500
@@ -50,6 +51,10 @@ _CAUSES: dict[int, tuple[str, str]] = {
         "its checkpoint did not work",
         "`roost checkpoint rollback` takes it to an earlier image, or with `--to 0` to its start.",
     ),
+    NO_IMAGE: (
+        "its container image is missing",
+        "Check its name. Then build or load it on the machines, or put it in a registry that they reach.",
+    ),
     16: ("its input files are still being uploaded", "It goes on by itself once they are there."),
     21: ("the machine's policy put it on hold", "Ask the admin what the machine allows."),
     26: ("a rule of the pool put it on hold", "Ask the admin what the pool allows."),
@@ -88,6 +93,12 @@ def why_held(job: Ad, stderr: Sequence[str], largest_memory: int | None) -> Find
     cause, advice = _CAUSES.get(code, ("", ""))
     if code == HoldCode.CANNOT_START and "$$(" in said:
         advice = "Correct the name with `roost edit`, or give a default, as in $$(Name:default)."
+    elif code == HoldCode.CANNOT_START and job.get("JobUniverse") == JAVA:
+        advice = "Check its executable, java_vm_args and request_memory."
+    elif code == HoldCode.CANNOT_START and image_of(job):
+        advice = "Check that the image has the program, or the interpreter on its #! line."
+    elif code == HoldCode.INPUT_TRANSFER and "://" in said:
+        advice = "The machine that runs the job fetches a URL, with your rights. Check that it can."
     next_step = f"{advice} {_how_to_release(job)}".lstrip()
     if held_after_failing(job):
         failure = why_failed(job, stderr)

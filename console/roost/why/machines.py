@@ -9,7 +9,7 @@ from functools import cached_property
 
 from roostd.ads import integer_of, text_of
 from roostd.lang.classad import Ad, evaluate, is_true, references
-from roostd.matching import accepts, can_resume, has_room, matches, reaches_files, whole_machine
+from roostd.matching import accepts, can_resume, has_room, has_tools, matches, reaches_files, whole_machine
 
 _A_YEAR = 365 * 86400
 _OWNER_AWAY: Ad = {
@@ -82,7 +82,11 @@ class Machine:
             if matches(job, slot):
                 return Standing.FREE
         if not any(
-            has_room(o, job) and accepts(job, o) and reaches_files(o, job) and can_resume(o, job)
+            has_room(o, job)
+            and accepts(job, o)
+            and reaches_files(o, job)
+            and can_resume(o, job)
+            and has_tools(o, job)
             for o in self.offers
         ):
             return Standing.MISFIT

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from roost.why.checkpoints import cannot_checkpoint, cannot_restore
 from roost.why.findings import Clause
 from roost.why.machines import Machine
+from roost.why.tools import no_jvm, no_runtime, runtimes_for
 from roost.why.words import clipped, listed, quantity
 from roostd.ads import text_of
-from roostd.jobs import STANDARD
+from roostd.containers import image_of
+from roostd.jobs import JAVA, STANDARD
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, is_true, lookup, unparse
 from roostd.lang.classad.clauses import comparison, conjuncts, foreign_names
-from roostd.matching import RESOURCES, Resource, amount, reaches_files
+from roostd.matching import RESOURCES, Resource, amount, has_tools, reaches_files
 
 _MOST_CLAUSES = 30
 _MOST_NAMES = 3
@@ -84,6 +86,14 @@ def _needs(job: Ad, machines: Sequence[Machine]) -> Iterator[Need]:
             lambda each: reaches_files(each.offers[0], job),
             lambda among: f"has should_transfer_files = NO; no machine{among.which} shares its file system",
         )
+    if job.get("JobUniverse") == JAVA:
+        yield Need("has a JVM", partial(_has_tools, job), lambda among: no_jvm(among.offers, among.which))
+    elif image := image_of(job):
+        yield Need(
+            f"has {runtimes_for(image)}",
+            partial(_has_tools, job),
+            lambda among: no_runtime(image, among.offers, among.which),
+        )
     if job.get("JobUniverse") == STANDARD:
         yield Need(
             "can checkpoint",
@@ -105,6 +115,10 @@ def _needs(job: Ad, machines: Sequence[Machine]) -> Iterator[Need]:
             ),
         )
     yield Need("has a policy that allows the job", lambda each: each.is_willing(job), partial(_refusal, job))
+
+
+def _has_tools(job: Ad, machine: Machine) -> bool:
+    return has_tools(machine.offers[0], job)
 
 
 def _resource_need(job: Ad, resource: Resource, sample: Ad) -> Need:

@@ -10,7 +10,7 @@ from roostd.errors import RoostError
 from roostd.jobs import ON_THE_SUBMIT_HOST, STANDARD
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, unparse
 from roostd.matching import shares_files
-from roostd.shell.manifest import arrival_name
+from roostd.shell.manifest import arrival_name, urls_of
 
 _MATCH_TIME = re.compile(r"\$\$\((?:\[([^$]*?)\]|([\w.]+)(?::([^()$]*))?)\)")
 
@@ -44,6 +44,8 @@ def needs_sandbox(job: Ad, slot: Ad) -> bool:
     if choice != "IF_NEEDED":
         return choice == "YES"
     if not shares_files(slot, job) or text_of(job, "TransferOutputRemaps"):
+        return True
+    if urls_of(job):
         return True
     if "TransferInput" not in job and "TransferOutput" not in job:
         return False

@@ -16,13 +16,14 @@ from roostd.ads import flag_of, items_of, text_of
 from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.shell.files import CHUNK_BYTES, open_regular, remove_tree
-from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, walk
+from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, tool_inputs, walk
 from roostd.wire.framing import Message
 from roostd.wire.runs import STREAM_FILES
 
 ATTRIBUTES = (  # all that is read of a job
     *("QDate", "Iwd", "Cmd", "In", "Out", "Err", "TransferExecutable", "PreserveRelativePaths"),
     *("TransferInput", "TransferOutput", "TransferOutputRemaps"),
+    *("JarFiles", "ContainerImage", "DockerImage", "TransferContainer"),
 )
 _UNESCAPED = r"(?<!\\){}"
 
@@ -53,9 +54,11 @@ class JobFiles:
         stdin = "" if self.stream_path("In") == os.devnull else text_of(job, "In")
         keep_folders = flag_of(job, "PreserveRelativePaths")
         for listed in items_of(job, "TransferInput"):
-            if "://" in listed:
-                raise RoostError(f"{listed} is a URL, and this pool transfers only files.")
-            entries += walk(os.path.join(self._folder, listed), arrival_name(listed, keep_folders))
+            if "://" not in listed:
+                entries += walk(os.path.join(self._folder, listed), arrival_name(listed, keep_folders))
+        for listed in tool_inputs(job):
+            if "://" not in listed:
+                entries += walk(os.path.join(self._folder, listed), os.path.basename(listed.rstrip("/")))
         if stdin:
             entries += walk(os.path.join(self._folder, stdin), os.path.basename(stdin))
         if program:

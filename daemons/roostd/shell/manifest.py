@@ -8,6 +8,10 @@ import stat
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from roostd.ads import items_of
+from roostd.containers import travelling_image
+from roostd.lang.classad import Ad
+
 FOLDER = -1
 
 
@@ -16,6 +20,16 @@ class Entry(NamedTuple):
     path: str  # at the sending end
     mode: int
     size: int  # or FOLDER
+
+
+def tool_inputs(job: Ad) -> list[str]:
+    """What a JVM or a container runtime reads. These arrive at the top of a sandbox."""
+    return [*items_of(job, "JarFiles"), *filter(None, [travelling_image(job)])]
+
+
+def urls_of(job: Ad) -> list[str]:
+    """The inputs that the execute machine fetches for itself."""
+    return [listed for listed in items_of(job, "TransferInput") + tool_inputs(job) if "://" in listed]
 
 
 def arrival_name(listed: str, keep_folders: bool) -> str:

@@ -14,6 +14,7 @@ from roostd.shell.pacing import Pacer
 from roostd.startd import sensors
 from roostd.startd.load import Meter
 from roostd.startd.presence import Lookout, Watchlist
+from roostd.startd.toolbox import Toolbox
 
 GLANCE_SECONDS = 0.25
 TYPING_SECONDS = 0.5  # an owner who goes on typing is news only this often
@@ -22,8 +23,16 @@ log = logging.getLogger(__name__)
 
 
 class Senses:
-    def __init__(self, settings: Settings, scratch: Path, master: int, on_key: Callable[[Ad], None]) -> None:
-        self._scratch, self._master, self._on_key = scratch, master, on_key
+    def __init__(
+        self,
+        settings: Settings,
+        scratch: Path,
+        master: int,
+        on_news: Callable[[Ad], None],
+        shared: bool = False,
+    ) -> None:
+        self._scratch, self._master, self._on_news = scratch, master, on_news
+        self.toolbox = Toolbox(settings, shared, lambda: on_news(self._readings()))
         self._clock = asyncio.get_running_loop().time
         self._lookout = self._new_lookout(_watchlist(settings))
         self._meter = Meter(master, self._clock())
@@ -34,11 +43,13 @@ class Senses:
         self._sight = ""
 
     def configure(self, settings: Settings) -> None:
+        self.toolbox.configure(settings)
         if (watchlist := _watchlist(settings)) != self._lookout.watchlist:
             self._lookout.close()
             self._lookout = self._new_lookout(watchlist)
 
     def read_all(self) -> Ad:
+        self.toolbox.review()
         self._lookout.survey()
         self._looked()
         load = self._meter.readings(self._had_jobs, self._clock())
@@ -62,7 +73,7 @@ class Senses:
         self._looked()
         if self._has_news and self._looked_at - self._told_at >= TYPING_SECONDS:
             self._has_news, self._told_at = False, self._looked_at
-            self._on_key(self._readings())
+            self._on_news(self._readings())
 
     def _looked(self) -> None:
         self._looked_at = self._clock()
@@ -74,7 +85,7 @@ class Senses:
         if (sight := str(presence.get("KeyboardProblem") or presence["KeyboardSource"])) != self._sight:
             self._sight = sight
             log.info("sensing the owner: %s", sight)
-        return self._slow_readings | presence
+        return self._slow_readings | presence | self.toolbox.ad
 
     def _new_lookout(self, watchlist: Watchlist) -> Lookout:
         """Jobs of the host's other machines are no owner either."""

@@ -3,22 +3,35 @@
 from __future__ import annotations
 
 import os
+import pwd
 import signal
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from roostd.shell import processes
 from roostd.shell.files import open_regular, remove_tree, replace_file
+from roostd.wire.codec import dumps, loads
 
 ROLL = "processes"  # in a starter's folder: a line "PID BORN" for itself and each process last seen below it
 MAX_ROLL_BYTES = 1 << 22
+_CONTAINER = "container"  # beside it, while its job may have one: the command that removes that
+_REMOVAL_SECONDS = 5
 
 
 def write_roll(folder: str, members: Iterable[tuple[int, int]]) -> None:
     """It must outlast a kill in mid-write, but not a power cut, which ends the processes too."""
     with suppress(OSError):  # a full disk must not end the job
         replace_file(Path(folder, ROLL), "".join(f"{pid} {born}\n" for pid, born in members), durable=False)
+
+
+def note_container(folder: str, removal: list[str], variables: Mapping[str, str]) -> None:
+    replace_file(Path(folder, _CONTAINER), dumps([removal, dict(variables)]), 0o600, durable=False)
+
+
+def forget_container(folder: str) -> None:
+    Path(folder, _CONTAINER).unlink(missing_ok=True)
 
 
 def sweep(folders: Sequence[Path]) -> None:
@@ -35,10 +48,42 @@ def sweep(folders: Sequence[Path]) -> None:
 
     processes.send(processes.freeze(members), signal.SIGKILL)
     for folder, uid in owners.items():
+        if os.path.lexists(folder / _CONTAINER):
+            enrolled.clear()
+            _remove_container(folder / _CONTAINER, uid)
+            processes.send(processes.freeze(members), signal.SIGKILL)  # the engine's helpers
         if uid == os.geteuid():
             remove_tree(folder)
         else:  # rm walks by descriptor, and so cannot be led out of the tree by a link made meanwhile
             os.waitpid(os.posix_spawnp("rm", ["rm", "-rf", "--", str(folder)], os.environ), 0)
+
+
+def _remove_container(note: Path, uid: int) -> None:
+    """The note is its owner's word, so the command runs as them, and not for long."""
+    import subprocess
+
+    with suppress(
+        OSError,
+        ValueError,
+        TypeError,
+        LookupError,
+        AttributeError,
+        RecursionError,
+        subprocess.SubprocessError,
+    ):
+        with open(open_regular(note, os.O_RDONLY | os.O_NOFOLLOW)) as file:
+            if os.fstat(file.fileno()).st_uid != uid:
+                return
+            removal, variables = loads(file.read(MAX_ROLL_BYTES))
+        options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+        if uid != os.geteuid():
+            entry = pwd.getpwuid(uid)
+            options.update(
+                user=uid, group=entry.pw_gid, extra_groups=os.getgrouplist(entry.pw_name, entry.pw_gid)
+            )
+        subprocess.run(
+            removal, env=variables, cwd="/", start_new_session=True, timeout=_REMOVAL_SECONDS, **options
+        )
 
 
 def _enrolled(folder: Path) -> Iterator[int]:

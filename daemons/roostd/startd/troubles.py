@@ -2,33 +2,51 @@
 
 from __future__ import annotations
 
+from roostd.jobs import JAVA
 from roostd.lang.classad import Ad, Expr, Value, quote
+from roostd.wire.runs import Refusal
 
-REFUSAL_SECONDS = 300  # after which an owner's account is tried again, in case it has been mended
+REFUSAL_SECONDS = 300  # after which such a job is tried again, in case the fault has been mended
+
+_NO_IMAGE = "TARGET.ContainerImage =?= undefined && TARGET.DockerImage =?= undefined"
+_WORDING = {  # what a job must meet, and what the machine says
+    Refusal.OWNER: ("TARGET.Owner =!= {}", "It runs no jobs of {}"),
+    Refusal.JAVA: (f"TARGET.JobUniverse =!= {JAVA}", "It runs no java jobs"),
+    Refusal.CONTAINERS: (f"(TARGET.Owner =!= {{}} || {_NO_IMAGE})", "It runs no containers of {}"),
+}
 
 
 class Troubles:
     def __init__(self) -> None:
         self.mounts: list[str] = []  # a sentence for each shared folder that does not work
-        self._owners: dict[str, tuple[float, str]] = {}
+        self._refusals: dict[tuple[Refusal, str], tuple[float, str]] = {}  # until when, and why
 
     def __bool__(self) -> bool:
-        return bool(self.mounts or self._owners)
+        return bool(self.mounts or self._refusals)
 
-    def refuse(self, owner: str, reason: str, now: float) -> None:
-        self._owners[owner] = (now + REFUSAL_SECONDS, reason)
+    def refuse(self, owner: str, reason: str, now: float, which: int = Refusal.OWNER) -> None:
+        self._refusals[Refusal(which), "" if which == Refusal.JAVA else owner] = (
+            now + REFUSAL_SECONDS,
+            reason,
+        )
 
     def forget_old(self, now: float) -> None:
-        self._owners = {owner: refusal for owner, refusal in self._owners.items() if refusal[0] > now}
+        self._refusals = {whose: refusal for whose, refusal in self._refusals.items() if refusal[0] > now}
 
     def ad(self, blindness: str) -> Ad:
         """`blindness` is why an owner whom the policy waits for cannot be sensed."""
-        clauses = ["Start", *(f"TARGET.Owner =!= {quote(owner)}" for owner in self._owners)]
+        ad: Ad = {}
+        clauses = ["Start"]
+        problems: list[Value] = [*self.mounts]
+        for (which, owner), (_, why) in self._refusals.items():
+            clause, problem = _WORDING[which]
+            clauses.append(clause.format(quote(owner)))
+            problems.append(f"{problem.format(owner)}: {why}.")
+            if which is Refusal.JAVA:
+                ad.update(HasJava=False, JavaProblem=why)
         if self.mounts:
             clauses.append('TARGET.ShouldTransferFiles =?= "YES"')
-        ad: Ad = {"Requirements": Expr(" && ".join(clauses))}
-        refusals = (f"It runs no jobs of {owner}: {why}." for owner, (_, why) in self._owners.items())
-        problems: list[Value] = [*self.mounts, *refusals]
+        ad["Requirements"] = Expr(" && ".join(clauses))
         if blindness:
             problems.append(f"It cannot sense its owner, so it takes them to be there. {blindness}")
         if problems:

@@ -15,6 +15,7 @@ MEASURED = frozenset(
     """
     RemoteUserCpu RemoteSysCpu NumPids ResidentSetSize MemoryUsage DiskUsage BytesSent BytesRecvd
     ExitBySignal ExitCode ExitSignal MissingOutput LastCheckpointError NumCkptFailures CkptStreamSizes
+    ExceptionOccurred ExceptionName ExceptionMessage
     """.split()  # noqa: SIM905
 )
 
@@ -25,11 +26,27 @@ class Usage(TypedDict):
 
 
 class Result(Usage):
-    # "refused": this machine cannot be its owner. "unresumed": it could not go on from its image.
+    # "refused": the fault is this machine's. "unresumed": it could not go on from its image.
     outcome: Literal["exited", "evicted", "held", "refused", "unresumed"]
     reason: str
-    code: int  # a `HoldCode`, or an `ImageFault`
+    code: int  # a `HoldCode`, a `Refusal` or an `ImageFault`
     subcode: int
+
+
+class Tool(TypedDict):
+    """The JVM or container runtime that a startd has chosen for a job."""
+
+    family: str  # "java", "podman" and the like
+    command: list[str]  # empty if the machine has none any longer
+    variables: dict[str, str]  # its own environment
+
+
+class Refusal(IntEnum):
+    """Which jobs a machine has turned out to be unable to run."""
+
+    OWNER = 0  # all of this owner's
+    JAVA = 1  # everyone's java jobs
+    CONTAINERS = 2  # this owner's, in containers
 
 
 class ImageFault(IntEnum):
@@ -42,8 +59,8 @@ def evicted(reason: str, usage: Usage | None = None) -> Result:
     return {**(usage or unused()), "outcome": "evicted", "reason": reason, "code": 0, "subcode": 0}
 
 
-def refused(reason: str) -> Result:
-    return {**evicted(reason), "outcome": "refused"}
+def refused(reason: str, which: Refusal = Refusal.OWNER, usage: Usage | None = None) -> Result:
+    return {**evicted(reason, usage), "outcome": "refused", "code": which}
 
 
 def unresumed(reason: str, damaged: bool) -> Result:

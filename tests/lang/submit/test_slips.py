@@ -64,7 +64,7 @@ def _files(folder):
         ("notify_user = mia@lab.example", "job.sub:2", "notification = Complete"),
         ("universe = standard", "job.sub:2", "with no network"),
         ("transfer_checkpoint_files = state", "job.sub:2", "Add checkpoint_exit_code"),
-        ("universe = docker", "job.sub:2", "directly on the machine"),
+        ('+SingularityImage = "a.sif"', "job.sub:2", "Write container_image"),
         ("executable = lost.sh", "job.sub:2", "is run by `/no/such/sh`"),
         ("executable = lost-env.sh", "job.sub:2", "is run by `no-such-python`"),
         ("transfer_input_files = osdf:///data/x", "job.sub:2", "has a URL"),

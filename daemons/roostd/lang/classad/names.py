@@ -62,6 +62,15 @@ _CHECKPOINTS = """
 _PARALLEL = """
     AllRemoteHosts ExpectedStart ParallelShutdownPolicy RemoteHosts RequiresWholeMachine
 """
+_JAVA = """
+    ExceptionMessage ExceptionName ExceptionOccurred JarFiles JavaMajorVersion JavaProblem
+    JavaSpecificationVersion JavaVendor JavaVersion JavaVMArguments
+"""
+_CONTAINERS = """
+    ContainerProblem ContainerRuntimes DockerOverrideEntrypoint HasContainer HasDockerURL HasSandboxImage
+    HasSIF TransferContainer WantContainer WantDocker
+"""
+_PBS = "JobDependencies NotifyOnStart PbsArrayIndex"
 _FLOCKING = "LastRemotePool RemotePool"
 
 WELL_KNOWN = frozenset(
@@ -76,6 +85,9 @@ WELL_KNOWN = frozenset(
         _FAIR_SHARE,
         _CHECKPOINTS,
         _PARALLEL,
+        _JAVA,
+        _CONTAINERS,
+        _PBS,
         _FLOCKING,
     )
     for name in names.split()

@@ -28,14 +28,17 @@ _HONOURED = """
     nice_user|niceuser max_job_retirement_time|maxjobretirementtime
     checkpoint_exit_code|successcheckpointexitcode transfer_checkpoint_files|transfercheckpoint
     checkpoint_sig|checkpointsig checkpoint_interval|checkpointinterval
+    jar_files|jarfiles java_vm_args|java_vm_arguments|javavmargs
+    container_image|containerimage docker_image|dockerimage transfer_container docker_override_entrypoint
 """
 
 # The rest of HTCondor's commands, under what becomes of a job that has them.
 _NOT_HONOURED = {
-    "the job runs directly on the machine, in no container": """
-        container_image docker_image docker_network_type docker_pull_policy docker_override_entrypoint
-        docker_send_credentials container_service_names container_target_dir transfer_container
-        container_is_common mount_under_scratch""",
+    "a container has the machine's network, and the job's folders at their own paths": """
+        docker_network_type container_service_names container_target_dir container_is_common
+        mount_under_scratch""",
+    "an image is pulled if the machine lacks it, with its owner's own logins there": """
+        docker_pull_policy docker_send_credentials""",
     "the job's checkpoints go to the pool's checkpoint servers, or its spool": "checkpoint_destination",
     "the job starts as soon as it is matched, and runs once": """
         deferral_time deferral_window deferral_prep_time cron_minute cron_hour cron_day_of_month cron_month
@@ -66,8 +69,8 @@ _NOT_HONOURED = {
         stream_input erase_output_and_error_on_restart copy_to_spool remote_initialdir manifest manifest_dir
         append_files buffer_files buffer_size buffer_block_size compress_files fetch_files file_remaps
         local_files want_remote_io""",
-    "it is for the java, vm or grid universe": """
-        jar_files java_vm_args java_vm_arguments vm_disk vm_checkpoint vm_macaddr vm_memory vm_networking
+    "it is for the vm or grid universe": """
+        vm_disk vm_checkpoint vm_macaddr vm_memory vm_networking
         vm_networking_type vm_no_output_vm vm_type vm_vcpus vm_vnc xen_initrd xen_kernel xen_kernel_params
         xen_root vmware_dir vmware_should_transfer_files vmware_snapshot_disk grid_resource globusscheduler
         globus_rsl globusrsl globus_rematch globus_resubmit nordugrid_rsl cream_attributes keystore_file

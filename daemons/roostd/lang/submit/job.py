@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TypeVar
@@ -22,6 +23,7 @@ from roostd.lang.submit.slips import closest
 PROCESS = 0  # where a job's number stands in its row
 
 _QUOTES_MATTER = ("arguments", "environment", CUSTOM_PREFIX)
+_PASSWORD = r"(://[^/:@\s]*:)(?!\d+/)[^\s,]{0,500}@"
 _Choice = TypeVar("_Choice")
 
 
@@ -136,7 +138,7 @@ class Job:
             warnings.add(cause, command, self._notice(command, problem() if callable(problem) else problem))
 
     def _shown(self, command: str) -> str:
-        return self.get(command).replace(NODE_PLACEHOLDER, "$(Node)")
+        return re.sub(_PASSWORD, r"\1***@", self.get(command).replace(NODE_PLACEHOLDER, "$(Node)"))
 
     def _notice(self, command: str, problem: str) -> Notice:
         macro = self.macros[command]

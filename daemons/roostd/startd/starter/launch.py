@@ -15,6 +15,7 @@ from roostd.jobs import HoldCode
 from roostd.lang.arguments import split_arguments, split_environment
 from roostd.lang.classad import Ad
 from roostd.shell.processes import spawn_leader
+from roostd.wire.runs import Refusal
 
 # Libraries that would otherwise start a thread for every core of the machine.
 _THREAD_COUNTS = (
@@ -33,9 +34,17 @@ _job_environment = lru_cache(maxsize=1)(split_environment)  # a claim's jobs mos
 class Trouble(Exception):
     """The job cannot go on until someone mends something, so it is held."""
 
-    def __init__(self, reason: str, code: HoldCode, subcode: int = 0) -> None:
+    def __init__(self, reason: str, code: int, subcode: int = 0) -> None:
         super().__init__(reason)
         self.code, self.subcode = code, subcode
+
+
+class Unfit(Exception):
+    """The fault is this machine's, so the job goes to another."""
+
+    def __init__(self, reason: str, which: Refusal) -> None:
+        super().__init__(reason)
+        self.which = which
 
 
 class Share(TypedDict):
@@ -62,7 +71,7 @@ def in_place(job: Ad) -> Paths:
 
 def environment(job: Ad, share: Share, folder: str, scratch: str, path: str) -> dict[str, str]:
     variables = {
-        **_account(),
+        **account(),
         "PATH": path,
         **dict.fromkeys(("TMPDIR", "TMP", "TEMP"), scratch),
         **dict.fromkeys(_THREAD_COUNTS, str(share["cpus"])),
@@ -79,17 +88,27 @@ def environment(job: Ad, share: Share, folder: str, scratch: str, path: str) -> 
 
 
 @cache
-def _account() -> dict[str, str]:
+def account() -> dict[str, str]:
     try:
-        account = pwd.getpwuid(os.geteuid())
-        name, home = account.pw_name, account.pw_dir
+        entry = pwd.getpwuid(os.geteuid())
+        name, home = entry.pw_name, entry.pw_dir
     except KeyError:
         name, home = str(os.geteuid()), "/"
     return {"USER": name, "LOGNAME": name, "HOME": os.environ.get("HOME") or home, "LANG": "C.UTF-8"}
 
 
-def launch(job: Ad, paths: Paths, variables: dict[str, str], scratch: str, append: bool) -> int:
-    """The job inherits its folder and limits from us, because `posix_spawn` is far faster than a fork."""
+def launch(
+    job: Ad,
+    paths: Paths,
+    variables: dict[str, str],
+    scratch: str,
+    append: bool,
+    wrapped: list[str] | None = None,
+) -> int:
+    """The job inherits its folder and limits from us, because `posix_spawn` is far faster than a fork.
+
+    `wrapped` is a command line to run in place of the job's own.
+    """
     with ExitStack() as cleanup:
         try:
             os.chdir(paths.folder)
@@ -106,6 +125,8 @@ def launch(job: Ad, paths: Paths, variables: dict[str, str], scratch: str, appen
         def spawn(argv: list[str]) -> int:
             return spawn_leader(argv, variables, streams)
 
+        if wrapped:
+            return spawn(wrapped)
         arguments = split_arguments(text_of(job, "Arguments"))
         try:
             try:
@@ -115,7 +136,7 @@ def launch(job: Ad, paths: Paths, variables: dict[str, str], scratch: str, appen
                     return spawn([found, *arguments])
                 if error.errno not in (errno.EACCES, errno.ENOEXEC) or not os.path.isfile(paths.program):
                     raise
-                return spawn([*_another_way(paths.program, scratch, error), *arguments])
+                return spawn([*another_way(paths.program, scratch, error), *arguments])
         except OSError as error:
             if error.errno == errno.ENOENT and os.path.isfile(paths.program):
                 error.strerror = "Its interpreter is missing; see its #! line, and its line ends"
@@ -129,7 +150,7 @@ def _on_path(job: Ad, paths: Paths, variables: dict[str, str]) -> str | None:
     return shutil.which(text_of(job, "Cmd"), path=f"{paths.folder}:{variables['PATH']}")
 
 
-def _another_way(program: str, scratch: str, refusal: OSError) -> list[str]:
+def another_way(program: str, scratch: str, refusal: OSError | None = None) -> list[str]:
     """For a program with no execute bit, as HTCondor allows, or a script with no #! line."""
     with open(program, "rb") as file:
         start = file.read(256)
@@ -137,7 +158,7 @@ def _another_way(program: str, scratch: str, refusal: OSError) -> list[str]:
         return [*os.fsdecode(start[2:].partition(b"\n")[0]).strip(" \t").split(maxsplit=1), program]
     if b"\0" not in start:
         return ["/bin/sh", program]
-    if refusal.errno == errno.ENOEXEC:
+    if refusal and refusal.errno == errno.ENOEXEC:
         raise refusal
     import shutil
 

@@ -8,7 +8,7 @@ import signal as signals
 import time
 from contextlib import suppress
 from functools import cache, partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.errors import RoostError
@@ -17,12 +17,16 @@ from roostd.lang.classad import Ad
 from roostd.shell import processes
 from roostd.shell.files import read_chunk, remove_tree
 from roostd.startd.starter.channel import Channel
-from roostd.startd.starter.launch import Share, Trouble, environment, in_place, launch
+from roostd.startd.starter.errands import Errands
+from roostd.startd.starter.launch import Share, Trouble, Unfit, environment, in_place, launch
 from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_outputs
 from roostd.startd.starter.tree import Tree
 from roostd.startd.sweep import write_roll
 from roostd.wire.framing import Message
-from roostd.wire.runs import Result, Usage, evicted, exited, held
+from roostd.wire.runs import Result, Tool, Usage, evicted, exited, held, refused
+
+if TYPE_CHECKING:
+    from roostd.startd.starter.wrapper import Wrapper
 
 # A job that ends before the first sample costs one message: its result says when it began.
 FIRST_SAMPLE, LONGEST_SAMPLE = 0.02, 1.0
@@ -38,12 +42,26 @@ class Run:
     """Of a job that makes no checkpoints. The others' runs extend it."""
 
     def __init__(
-        self, channel: Channel, folder: str, job: Ad, slot: Share, sandbox: bool, lease: float, path: str
+        self,
+        channel: Channel,
+        folder: str,
+        job: Ad,
+        slot: Share,
+        sandbox: bool,
+        lease: float,
+        path: str,
+        tool: Tool | None = None,
     ) -> None:
         self._channel, self._folder = channel, folder
         self._job, self._share, self._path = job, slot, path
         self._scratch = os.path.join(folder, f"{job['ClusterId']}.{job['ProcId']}")
-        self._sandbox = Sandbox(job, self._scratch, partial(self._call, "transfer")) if sandbox else None
+        errands, transfer = Errands(self._wait_a_while), partial(self._call, "transfer")
+        self._sandbox = Sandbox(job, self._scratch, transfer, errands) if sandbox else None
+        self._wrapper: Wrapper | None = None
+        if tool:  # imported late, since most starters never need it
+            from roostd.startd.starter.wrapper import Setting, wrapper_for
+
+            self._wrapper = wrapper_for(Setting(job, slot, tool, self._scratch, sandbox, errands))
         self._paths = in_place(job)
         self._variables: dict[str, str] = {}
         self._tree: Tree | None = None
@@ -67,12 +85,14 @@ class Run:
             return evicted(str(why), self._usage())
         except Trouble as trouble:
             return held(str(trouble), trouble.code, trouble.subcode, self._usage())
+        except Unfit as fault:
+            return refused(str(fault), fault.which, self._usage())
         except (OSError, RoostError, ValueError) as error:  # ValueError: a NUL in an argument or variable
             return held(f"Cannot start the job: {error}", HoldCode.CANNOT_START, 0, self._usage())
 
     def _run(self) -> Result:
         self._receive()
-        tree = self._begin(Tree(self._launch(append=bool(self._sandbox))))
+        tree = self._begin(self._new_tree(self._launch(append=bool(self._sandbox))))
         self._watch(tree)
         return self._leave() if self._vacating else self._finish(tree)
 
@@ -83,7 +103,12 @@ class Run:
         self._variables = environment(self._job, self._share, self._paths.folder, self._scratch, self._path)
 
     def _launch(self, append: bool) -> int:
+        if self._wrapper:
+            return self._wrapper.launch(self._paths, self._variables, append)
         return launch(self._job, self._paths, self._variables, self._scratch, append)
+
+    def _new_tree(self, leader: int) -> Tree:
+        return self._wrapper.tree(leader) if self._wrapper else Tree(leader)
 
     def _begin(self, tree: Tree) -> Tree:
         self._tree, self._started = tree, self._started or time.time()
@@ -112,6 +137,8 @@ class Run:
     def _clear_away(self) -> None:
         if self._tree:
             self._tree.end()
+        if self._wrapper:
+            self._wrapper.clear_away()
         remove_tree(self._scratch)
 
     def _finish(self, tree: Tree) -> Result:
@@ -121,6 +148,8 @@ class Run:
             if code < 0
             else {"ExitBySignal": False, "ExitCode": code}
         )
+        if self._wrapper and code:
+            ending |= self._wrapper.judge(self._paths, code)
         self._attributes |= ending
         succeeded = code == integer_of(self._job, "JobSuccessExitCode")
         if self._sandbox:
@@ -149,6 +178,10 @@ class Run:
         if self._tree and now >= self._sample_at:
             self._sample(self._tree, now)
 
+    def _wait_a_while(self) -> bool:
+        self._turn()
+        return self._suspended
+
     def _call(self, op: str, /, **arguments: Any) -> Message:
         request = self._channel.ask(op, **arguments)
         while request not in self._answers:
@@ -170,7 +203,8 @@ class Run:
                 if tree:
                     tree.suspend() if self._suspended else tree.resume()
             case {"_op": "vacate", "signal": name, "checkpoint": checkpoint} if tree:
-                tree.reap()
+                if tree.wait_status is None:  # else the only child may be an errand
+                    tree.reap()
                 if not self._has_ended(tree):  # else it did so of its own accord, and its results are good
                     self._vacating = True
                     self._ask_to_leave(tree, signal_number(name), checkpoint)
@@ -187,7 +221,7 @@ class Run:
                 self._channel.send({"_re": request, **chunk})
 
     def _ask_to_leave(self, tree: Tree, signal: int, checkpoint: bool) -> None:
-        self._lingers = True
+        self._lingers = tree.may_linger
         tree.ask_to_leave(signal)
 
     def _has_ended(self, tree: Tree) -> bool:
@@ -198,6 +232,8 @@ class Run:
     def _sample(self, tree: Tree, now: float) -> None:
         members, peak = tree.members, tree.peak_kb
         tree.sample()
+        if self._wrapper:
+            self._wrapper.tidy()
         self._sample_gap = min(self._sample_gap * 1.5, LONGEST_SAMPLE)
         self._sample_at = now + self._sample_gap
         if tree.members != members:

@@ -13,7 +13,8 @@ from roostd.errors import RoostError
 from roostd.jobs import HoldCode
 from roostd.lang.classad import Ad
 from roostd.shell.files import CHUNK_BYTES, open_regular, read_chunk
-from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, walk
+from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, urls_of, walk
+from roostd.startd.starter.errands import Errands
 from roostd.startd.starter.launch import Paths, Trouble, in_place
 from roostd.wire.framing import Message
 from roostd.wire.runs import STREAM_FILES
@@ -22,8 +23,8 @@ Stamp = tuple[int, int, int]
 
 
 class Sandbox:
-    def __init__(self, job: Ad, folder: str, call_schedd: Callable[..., Message]) -> None:
-        self._job, self._folder, self._call = job, folder, call_schedd
+    def __init__(self, job: Ad, folder: str, call_schedd: Callable[..., Message], errands: Errands) -> None:
+        self._job, self._folder, self._call, self._errands = job, folder, call_schedd, errands
         self.traffic = {"BytesRecvd": 0, "BytesSent": 0}
         self._as_received: dict[str, Stamp] = {}
         home = in_place(job)
@@ -42,6 +43,8 @@ class Sandbox:
             listing = self._call(step="list_inputs")
             for index, (name, mode, size) in enumerate(listing["entries"]):
                 self._receive(index, name, mode, size)
+            for url in urls_of(self._job):
+                self._fetch(url)
             self.take_as_received(os.listdir(self._folder))
         if listing["program"]:
             self.paths = self.paths._replace(program=self._inside(listing["program"]))
@@ -60,8 +63,15 @@ class Sandbox:
                     raise RoostError(f"{name} shrank while it was being sent.")
                 self.traffic["BytesRecvd"] += file.write(data)
         os.chmod(path, mode | 0o400)
-        # File times tick coarsely, so a job that rewrites an input at once could otherwise leave no trace.
-        os.utime(path, (a_second_ago := time.time() - 1, a_second_ago))
+        _backdate(path)
+
+    def _fetch(self, url: str) -> None:
+        from roostd.startd.starter import urls
+
+        path = self._inside(urls.file_name(url))
+        urls.fetch(self._job, url, path, self._errands)
+        self.traffic["BytesRecvd"] += os.path.getsize(path)
+        _backdate(path)
 
     def stream(self) -> None:
         """Send what has been added to the streams that the job wants to see live."""
@@ -165,6 +175,11 @@ def disk_usage_kb(folder: str) -> int:
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(entry.path)
     return -(-total // 1024)
+
+
+def _backdate(path: str) -> None:
+    """File times tick coarsely, so a job that rewrites an input at once could otherwise leave no trace."""
+    os.utime(path, (a_second_ago := time.time() - 1, a_second_ago))
 
 
 def _stamp(found: os.stat_result) -> Stamp:

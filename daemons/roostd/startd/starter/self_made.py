@@ -31,7 +31,7 @@ class SelfMadeRun(SavingRun):
         if self._resumes and self._sandbox:
             with self._resuming():
                 self._unpack({_SECTION: self._scratch})
-        tree = self._begin(Tree(self._launch(append=bool(self._sandbox) or self._rewind_streams())))
+        tree = self._begin(self._new_tree(self._launch(append=bool(self._sandbox) or self._rewind_streams())))
         while True:
             self._watch(tree)
             has_saved = self._has_saved(tree)
@@ -89,10 +89,11 @@ class SelfMadeRun(SavingRun):
     def _signal(self, tree: Tree) -> bool:
         """Only the leader gets it, as its children may have no handler."""
         number = signal_number(text_of(self._job, "CheckpointSig"))
-        if is_ready := _is_ready_for(tree.leader, number):
-            self._signalled_at = uptime()
-            processes.send([tree.leader], number)
-        return is_ready
+        if (program := tree.program()) is None or not _is_ready_for(program, number):
+            return False
+        self._signalled_at = uptime()
+        processes.send([program], number)
+        return True
 
     def _ask_to_leave(self, tree: Tree, signal: int, checkpoint: bool) -> None:
         self._may_save, self._is_wanted = checkpoint, False

@@ -13,6 +13,8 @@ from roostd.shell import processes
 class Tree:
     """Every descendant of this process belongs to the job. It may be started several times in one run."""
 
+    may_linger = True  # others can outlive the leader
+
     def __init__(self, leader: int) -> None:
         self.leader = leader
         self.wait_status: int | None = None  # the leader's
@@ -23,6 +25,10 @@ class Tree:
 
     def begin_again(self, leader: int) -> None:
         self.leader, self.wait_status = leader, None
+
+    def program(self) -> int | None:
+        """The job's own first process."""
+        return self.leader
 
     def everyone(self) -> list[int]:
         return processes.descendants(os.getpid())

@@ -111,6 +111,27 @@ def checkpointing(machine: Ad) -> Text:
     return Text(f"self-made checkpoints only. {problem}" if problem else "", "muted")
 
 
+def java(machine: Ad) -> Text:
+    if machine.get("HasJava") is True:
+        return Text(
+            " · ".join(filter(None, (display.text_of(machine, n) for n in ("JavaVersion", "JavaVendor"))))
+        )
+    return _lacking(machine, "JavaProblem")
+
+
+def containers(machine: Ad) -> Text:
+    """HTCondor's machines have an attribute for each runtime."""
+    named = (
+        display.text_of(machine, n) for n in ("ContainerRuntimes", "SingularityVersion", "DockerVersion")
+    )
+    return Text(", ".join(filter(None, named))) or _lacking(machine, "ContainerProblem")
+
+
+def _lacking(machine: Ad, attribute: str) -> Text:
+    problem = display.text_of(machine, attribute)
+    return Text(f"no: {problem}" if problem else "", "muted")
+
+
 def _users(row: Row) -> str:
     users = row.ad.get("Users")
     return ", ".join(map(display.value_text, users)) if isinstance(users, list) else ""

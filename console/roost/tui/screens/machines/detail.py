@@ -119,6 +119,8 @@ class MachineSheet(Sheet):
             *self._labelled("Owner", cells.sensing(machine), width),
             *self._labelled("Speed", cells.speed(machine), width) * self._is_roomy,
             *self._labelled("Images", cells.checkpointing(machine), width) * self._is_roomy,
+            *self._labelled("Java", cells.java(machine), width) * self._is_roomy,
+            *self._labelled("Container", cells.containers(machine), width) * self._is_roomy,
         ]
 
     @property

@@ -10,9 +10,11 @@ from roostd.lang.submit.job import Rule
 from roostd.lang.submit.rules import (
     arguments,
     checkpoints,
+    containers,
     environment,
     executable,
     extras,
+    java,
     policy,
     references,
     resources,
@@ -27,6 +29,7 @@ _ALWAYS: tuple[Rule, ...] = (
     streams.initialdir,
     executable.executable,
     arguments.arguments,
+    java.main_class,
     environment.environment,
     streams.standard_input,
     streams.standard_output,
@@ -46,6 +49,8 @@ _WHEN_SET: dict[str, Rule] = {
     **policy.RULES,
     **checkpoints.RULES,
     **universe.RULES,
+    **java.RULES,
+    **containers.RULES,
 }
 
 

@@ -20,16 +20,16 @@ def arguments(job: Job) -> None:
     if "shell" in job.macros and (command := job.word("shell")):
         job.ad["Arguments"] = join_arguments(["-c", command])
         return
-    text = job.get("arguments").strip(" \t\n")
-    if text.startswith('"'):
-        raw = new_style(job, "arguments", text)
-    elif '"' in text or "'" in text:
-        raw = _old_style(job, text)
-    else:
-        raw = text
-    job.ad["Arguments"] = raw
+    job.ad["Arguments"] = raw = either_style(job, "arguments")
     if not _SUSPECT.isdisjoint(raw):
         _check_unquoted(job, re.sub(r"'[^']*'", "_", raw))
+
+
+def either_style(job: Job, command: str) -> str:
+    text = job.get(command).strip(" \t\n")
+    if text.startswith('"'):
+        return new_style(job, command, text)
+    return _old_style(job, command, text) if '"' in text or "'" in text else text
 
 
 def new_style(job: Job, command: str, text: str) -> str:
@@ -55,12 +55,12 @@ def check_shell_variable(job: Job, command: str, text: str) -> None:
         job.warn(command, "variable", f"is not read by a shell, so ${name} stays as it is. Write {fix}.")
 
 
-def _old_style(job: Job, text: str) -> str:
+def _old_style(job: Job, command: str, text: str) -> str:
     if '"' in text.replace('\\"', ""):
-        raise job.error("arguments", f"has a double quote in the middle. {_respelling(job, 'arguments')}")
+        raise job.error(command, f"has a double quote in the middle. {_respelling(job, command)}")
     if re.search(_GROUP, text):
         problem = "passes the single quotes on, and they do not group words."
-        job.warn("arguments", "quotes", lambda: f"{problem} {_respelling(job, 'arguments')}")
+        job.warn(command, "quotes", lambda: f"{problem} {_respelling(job, command)}")
     return join_arguments(re.findall(r"[^ \t\r\n]+", text.replace('\\"', '"')))
 
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import os
 
+from roostd.jobs import JAVA
 from roostd.lang.macros.evaluation import truth_of
 from roostd.lang.macros.lines import without_comment
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, absolute
 from roostd.lang.submit.rules import paths
+from roostd.lang.submit.rules.universe import VM, has_image, universe_of
 from roostd.lang.submit.slips import closest
 
 
@@ -20,16 +22,16 @@ def executable(job: Job) -> None:
                 job.warn(command, "shell", "has no effect, because `shell` is set.")
         return
     name = job.word("executable")
-    if not name:
+    if not name and not has_image(job):
         raise _no_executable(job)
-    if is_transferred(job) is False:
+    if not name or is_transferred(job) is False or (has_image(job) and _is_the_images(job, name)):
         job.ad.update(Cmd=name, TransferExecutable=False)
         return
     job.ad["Cmd"] = path = absolute(job.submission.cwd, name)
-    universe = job.word("universe").lower()
-    if universe != "vm" and paths.can_check(job, path) and job.submission.is_unchecked("program", path):
+    universe = universe_of(job)
+    if universe != VM and paths.can_check(job, path) and job.submission.is_unchecked("program", path):
         start = _first_bytes(job, name, path)
-        if universe != "java":
+        if universe != JAVA:
             _check_program(job, name, path, start)
 
 
@@ -39,18 +41,22 @@ def is_transferred(job: Job) -> bool | None:
     return job.boolean("transfer_executable") if truth is None else truth
 
 
+def _is_the_images(job: Job, name: str) -> bool:
+    """An absolute path is, unless it leads into the user's own folders."""
+    own = [
+        folder for folder in (job.submission.cwd, job.submission.environ.get("HOME", "/")) if folder != "/"
+    ]
+    is_own = any(name.startswith(f"{folder}/") for folder in own)
+    return name.startswith("/") and not is_own and is_transferred(job) is None
+
+
 def _no_executable(job: Job) -> Exception:
     if "executable" in job.macros and job.macros["executable"].text:
         return job.error("executable", f"is empty once {shorten(job.macros['executable'].text)} is expanded.")
     others = {macro.name: macro for macro in job.submission.macros if macro.name.lower() != "executable"}
     if misspelt := others.get(closest("executable", others, cutoff=0.55) or ""):
         return misspelt.value.error(f"there is no executable. Is `{misspelt.name}` meant to be `executable`?")
-    image = (
-        " Roost does not run container images."
-        if {"docker_image", "container_image"} & job.macros.keys()
-        else ""
-    )
-    return job.queue.error(f"there is no executable. Add `executable = PROGRAM` before `queue`.{image}")
+    return job.queue.error("there is no executable. Add `executable = PROGRAM` before `queue`.")
 
 
 def _first_bytes(job: Job, name: str, path: str) -> bytes:
@@ -73,6 +79,8 @@ def _why_missing(job: Job, name: str, path: str) -> str:
     if words and (installed or os.path.isfile(absolute(job.submission.cwd, program))):
         lines = f"`executable = {installed or program}` and `arguments = {shorten(' '.join(words))}`"
         return f"is more than a program's name. Write {lines}."
+    if has_image(job) and not os.path.isfile(absolute(job.folder, name)):
+        return f"{paths.absence(name, path)} If the image has it, add `transfer_executable = false`."
     if installed:
         return f"is not in this folder, and PATH is not searched. Write `executable = {installed}`."
     if os.path.isfile(inside := absolute(job.folder, name)):
@@ -88,7 +96,8 @@ def _check_program(job: Job, name: str, path: str, start: bytes) -> None:
         if b"\r" in first_line:
             problem = f"is a script with Windows (CRLF) line ends, and cannot start. Run `dos2unix {name}`."
             raise job.error("executable", problem)
-        _check_interpreter(job, os.fsdecode(first_line[2:]).split())
+        if not has_image(job):
+            _check_interpreter(job, os.fsdecode(first_line[2:]).split())
     elif start.startswith((b"\xef\xbb\xbf#!", b"\xff\xfe#\0!\0")):
         job.warn("executable", "mark", "has a byte-order mark before its #!. Save it as plain UTF-8.")
     elif b"\0" not in start:

@@ -34,8 +34,6 @@ _RECORDED: dict[str, tuple[str, Callable[[str], Value]]] = {
     "accounting_group": ("AcctGroup", str),
     "accounting_group_user": ("AcctGroupUser", str),
     "project_name": ("ProjectName", str),
-    "container_image": ("ContainerImage", str),
-    "docker_image": ("DockerImage", str),
     "job_lease_duration": ("JobLeaseDuration", integer_of),
     "grid_resource": ("GridResource", str),
 }
@@ -50,7 +48,7 @@ def custom_attribute(command: str, job: Job) -> None:
         job.warn(command, "reserved", "has no effect: the pool sets this attribute.")
         return
     if command in _CONTAINER_ATTRIBUTES:
-        job.warn(command, "not honoured", f"is not honoured: {CONSEQUENCES['container_image']}.")
+        job.warn(command, "not honoured", "is not honoured. Write container_image.")
     is_prose = not set(text) & set('"(){}[]<>=&|')
     fix = f'Put text in double quotes: "{shorten(text)}".' if is_prose else ""
     job.ad[name] = value = job.expression(command, fix and f"is not an expression. {fix}") if text else None

@@ -5,10 +5,14 @@ from __future__ import annotations
 import os
 import re
 
+from roostd.jobs import ON_THE_SUBMIT_HOST
 from roostd.lang.macros.table import shorten
 from roostd.lang.nodes import NODE_PLACEHOLDER
 from roostd.lang.submit.job import Job
+from roostd.lang.submit.rules.universe import universe_of
 from roostd.lang.submit.slips import closest
+
+_NO = ("no", "false", "never")
 
 
 def is_url(name: str) -> bool:
@@ -32,7 +36,27 @@ def within(folder: str, path: str) -> str:
 
 def refuse_url(job: Job, command: str, name: str) -> None:
     if is_url(name):
-        raise job.error(command, "is a URL, and Roost transfers only files. Give a path.")
+        raise job.error(command, "is a URL, and only transfer_input_files takes those. Give a path.")
+
+
+def require_fetchable(job: Job, command: str, url: str) -> None:
+    """Nothing is fetched: the execute machine may reach what this one cannot."""
+    from roostd import mover
+
+    if universe_of(job) in ON_THE_SUBMIT_HOST or job.word("should_transfer_files").lower() in _NO:
+        raise job.error(command, "has a URL, which is fetched into a sandbox, and this job runs in place.")
+    if url.partition(":")[0].lower() not in mover.SCHEMES:
+        fix = f"Roost fetches {':, '.join(mover.SCHEMES)}:."
+        job.warn(
+            command, "url", f"has a URL of a kind that cannot be fetched, so the job will be held. {fix}"
+        )
+    elif not is_unfinished(url):
+        try:
+            mover.file_name(url)
+        except mover.MoveError as error:
+            raise job.error(command, f"cannot be fetched: {error}") from None
+        if re.match(r"[^/]*//[^/]*:[^/]*@", url):
+            job.warn(command, "password", "has a password, which all who can see the queue can read.")
 
 
 def require_input(job: Job, command: str, name: str) -> None:

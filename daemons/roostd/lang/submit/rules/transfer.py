@@ -78,7 +78,7 @@ def _inputs(job: Job) -> None:
         job.ad["TransferInput"] = ",".join(names)
     for name in names:
         if paths.is_url(name):
-            job.warn(command, "url", f"has a URL, and Roost fetches none. Download {shorten(name)} first.")
+            paths.require_fetchable(job, command, name)
             continue
         if " " in name and _is_list(job, name):
             raise job.error(command, f"needs commas between its files: {shorten(', '.join(name.split()))}")

@@ -8,6 +8,7 @@ from roostd.jobs import JAVA, LOCAL, MPI, PARALLEL, SCHEDULER, STANDARD, VANILLA
 from roostd.lang.macros.evaluation import integer_of
 from roostd.lang.submit.job import Job, Rule
 
+GRID, VM = 9, 13
 MAX_MACHINES = 10_000
 _UNIVERSES = {
     "vanilla": VANILLA,
@@ -17,8 +18,8 @@ _UNIVERSES = {
     "parallel": PARALLEL,
     "mpi": MPI,
     "java": JAVA,
-    "grid": 9,
-    "vm": 13,
+    "grid": GRID,
+    "vm": VM,
     "docker": VANILLA,
     "container": VANILLA,
 }
@@ -40,11 +41,16 @@ def is_standard(job: Job) -> bool:
     return universe_of(job) == STANDARD
 
 
+def has_image(job: Job) -> bool:
+    return bool(job.word("container_image") or job.word("docker_image"))
+
+
 def universe(job: Job) -> None:
     job.ad["JobUniverse"] = number = universe_of(job)
     if (word := job.word("universe").lower()) in _CONTAINERS:
         job.ad[_CONTAINERS[word]] = True
-        job.warn("universe", "container", "is not honoured: the job runs directly on the machine.")
+        if not has_image(job):
+            raise job.error("universe", f"needs a {word}_image.")
     if number in WIDE:
         job.ad["MinHosts"], job.ad["MaxHosts"] = _machine_count(job)
     elif job.word("machine_count") and _machine_count(job) != (1, 1):
