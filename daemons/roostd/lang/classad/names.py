@@ -71,6 +71,12 @@ _CONTAINERS = """
     HasSIF TransferContainer WantContainer WantDocker
 """
 _PBS = "JobDependencies NotifyOnStart PbsArrayIndex"
+_WORKFLOWS = """
+    DAGManNodeRetry DAGParentNodeNames OtherJobRemoveRequirements DAG_File DAG_ForcedRun DAG_RetryRequests
+    DAG_Status DAG_NodesTotal DAG_NodesDone DAG_NodesFailed DAG_NodesFutile DAG_NodesQueued DAG_NodesReady
+    DAG_NodesUnready DAG_NodesPrerun DAG_NodesPostrun DAGMan_MaxJobs DAGMan_MaxIdle DAGMan_MaxPreScripts
+    DAGMan_MaxPostScripts
+"""
 _FLOCKING = "LastRemotePool RemotePool"
 
 WELL_KNOWN = frozenset(
@@ -88,6 +94,7 @@ WELL_KNOWN = frozenset(
         _JAVA,
         _CONTAINERS,
         _PBS,
+        _WORKFLOWS,
         _FLOCKING,
     )
     for name in names.split()
