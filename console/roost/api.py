@@ -14,14 +14,15 @@ from roost.operations.expressions import edited_attribute, evaluate_text, plain_
 from roost.operations.logs import Reader, one_job
 from roost.operations.selection import parse_id, select
 from roost.operations.settings import read_settings, write_setting
-from roost.operations.submitting import describe_command, submit_jobs
+from roost.operations.submitting import describe_command, describe_text, submit_jobs
 from roost.operations.waiting import settle, try_fetch
 from roost.pools.catalog import open_pool
 from roost.pools.personal import personal_pool
 from roostd.errors import RoostError
 from roostd.jobs import Action, JobId
 from roostd.lang.classad import ERROR, to_json
-from roostd.lang.submit import Description, read
+from roostd.lang.submit import Description
+from roostd.lang.text import read_text
 from roostd.query import Query, Table
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ StrPath = str | os.PathLike[str]
 
 
 class SubmitWarning(UserWarning):
-    """The jobs were read, but something about them looks like a slip."""
+    """The jobs were read, but something about them looks like a slip, or the submit filter had a word."""
 
 
 def connect(pool: str | None = None, *, ssh_config: StrPath | None = None) -> Client:
@@ -75,10 +76,13 @@ class Client:
         """Disconnect. The pool and its jobs go on."""
         background.run(self._pool.close())
 
-    def submit(self, file: StrPath, /, **definitions: object) -> int:
-        """Queue the jobs of a submit file, with `definitions` as if at its top. Returns their cluster."""
+    def submit(self, file: StrPath, /, *, qsub: str = "", **definitions: object) -> int:
+        """Queue the jobs of a submit file or a PBS script, as `roost submit` does. Returns their cluster.
+
+        `definitions` are as if at the top of a submit file. `qsub` has qsub's options, for a script.
+        """
         lines = [f"{name}={value}" for name, value in definitions.items()]
-        return self._submit(read(Path(file), lines))
+        return self._submit(describe_text(read_text(file), os.fspath(file), lines, [qsub] if qsub else ()))
 
     def run(
         self,

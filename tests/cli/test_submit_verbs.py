@@ -244,3 +244,26 @@ def test_a_deleted_folder_is_named_as_the_cause(cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "gone")
     (tmp_path / "gone").rmdir()
     assert cli("run", "true") == (1, "", "The current folder has been deleted. Change to another.\n")
+
+
+def test_any_script_is_a_pbs_script_once_qsub_options_are_given(cli):
+    write("plain.sh", "#!/bin/sh\necho\n")
+    assert "roost run -- ./plain.sh" in cli("submit", "plain.sh", "--dry-run").err
+    (job,) = cli("submit", "plain.sh", "--qsub", "-N a", "--qsub=-p 3", "--dry-run", "--json").json
+    assert (job["JobBatchName"], job["JobPrio"]) == ("a", 3)
+
+    write("bad.sh", "#!/bin/sh\n#PBS -l mem=x\necho\n")
+    refused = cli("submit", "bad.sh", "--dry-run")
+    assert refused.status == 1 and refused.err.startswith("bad.sh:2: ") and "roost run" not in refused.err
+    assert cli("submit", "plain.sh", "--id", "--json").status == 2
+
+
+def test_a_command_in_an_image_is_the_images_and_gets_none_of_our_environment(roost):
+    assert roost("run", "--hold", "--image", "lab/tool:1.0", "--", "only-there", "x").status == 0
+    (job,) = roost("q", "--json").json
+    assert (job["DockerImage"], job["Cmd"], job["TransferExecutable"]) == (
+        "lab/tool:1.0",
+        "only-there",
+        False,
+    )
+    assert job["Environment"] == "ROOST_INDEX=0"

@@ -19,10 +19,10 @@ from roost.cli.output import TablePrinter, print_json, tell
 from roost.cli.parser import Parser, UsageError, assignment, at_least, connect, refuse_if_readonly
 from roost.cli.waiting import conclude, wait_with_bar
 from roost.display import counted
-from roost.operations.submitting import describe_command, submit_jobs
+from roost.operations.submitting import describe_command, describe_text, submit_jobs
 from roostd.errors import RoostError, SourceError
 from roostd.jobs import JobId
-from roostd.lang import submit, text, units
+from roostd.lang import pbs, submit, text, units
 from roostd.lang.arguments import split_arguments, split_environment
 
 if TYPE_CHECKING:
@@ -34,11 +34,15 @@ _SUBMIT_FILE_ENDINGS = (".sub", ".submit", ".condor", ".jdl", ".job", ".cmd")
 
 
 def declare_submit(parser: Parser) -> None:
-    parser.add_argument("file", metavar="FILE", help="a submit file; - reads one from standard input")
+    parser.add_argument("file", metavar="FILE", help="a submit file or a PBS script; - reads standard input")
     parser.add_argument(
         "definitions", nargs="*", default=[], metavar="NAME=VALUE", help="as if at the top of the file"
     )
     parser.add_argument("-w", "--wait", action="store_true", help="wait for the jobs, as `roost wait` does")
+    parser.add_argument(
+        "--qsub", metavar="OPTIONS", action="append", default=[], help="qsub's options, for a PBS script"
+    )
+    parser.add_argument("--id", action="store_true", help="print the cluster's number alone")
     parser.add_argument("--dry-run", action="store_true", help="check and show the jobs; needs no pool")
     declare_formats(parser)
     parser.runs(
@@ -48,6 +52,8 @@ def declare_submit(parser: Parser) -> None:
             "roost submit sweep.sub ports=64 --wait": "set $(ports), and wait with a progress bar",
             "roost submit sweep.sub --json": 'print {"cluster": 12, "count": 3}',
             "roost submit sweep.sub --dry-run --long": "show every job's ad, and queue nothing",
+            "first=$(roost submit a.pbs --id)": "queue a PBS script, and keep its ID",
+            'roost submit b.pbs --qsub "-W depend=afterok:$first"': "run another once that has succeeded",
         },
         "Either all of them are queued or none is.",
     )
@@ -61,6 +67,7 @@ def declare_run(parser: Parser) -> None:
     add("--disk", metavar="SIZE", type=_size(units.KB), help="scratch space, such as 10GB")
     add("--gpus", metavar="N", type=at_least(0), help="GPUs for each job")
     add("--requirements", metavar="EXPR", help="what a machine must meet")
+    add("--image", metavar="IMAGE", help="a container to run in: debian:12, a .sif file or a folder")
     add("--name", metavar="NAME", help="of the batch (default: the program's)")
     add("--priority", metavar="N", type=priority, help="among your own jobs; higher runs first")
     add("--count", metavar="N", type=at_least(1), default=1, help="copies; each has its own $ROOST_INDEX")
@@ -100,18 +107,20 @@ def _submit(args: Namespace) -> Coroutine[Any, Any, int | None]:
     """Reading comes before the event loop, in which Ctrl-C would wait for a pipe or a long file to end."""
     if args.dry_run and args.wait:
         raise UsageError("a dry run queues nothing to --wait for.")
+    if args.id and (args.dry_run or args.json):
+        raise UsageError("--id goes with neither --dry-run nor --json.")
     if not args.dry_run:
         if args.long or args.attrs:
             raise UsageError("--long and --attrs go with --dry-run.")
         refuse_if_readonly(args, "submit")
-    description = _read([args.file, *args.definitions])
+    description = _read([args.file, *args.definitions], args.qsub)
     if args.dry_run:
         _check(description)
         return _show_plan(description, args)
-    return _queue(description, args)
+    return _queue(description, args, id_alone=args.id)
 
 
-def _read(operands: Sequence[str]) -> submit.Description:
+def _read(operands: Sequence[str], qsub: Sequence[str]) -> submit.Description:
     """As with condor_submit, definitions may come before the file too."""
     definitions = list(operands)
     file = next((word for word in operands if "=" not in word or os.path.exists(word)), None)
@@ -121,11 +130,13 @@ def _read(operands: Sequence[str]) -> submit.Description:
     if stray := [word for word in definitions if "=" not in word]:
         raise UsageError(f"{stray[0]!r} is not NAME=VALUE. Submit one file at a time.")
     if file == "-":
-        return submit.parse(text.read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>", definitions)
+        return describe_text(text.read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>", definitions, qsub)
+    written = ""
     try:
-        return submit.read(Path(file), definitions)
+        return describe_text(written := text.read_text(file), str(Path(file)), definitions, qsub)
     except SourceError as error:
-        if os.path.isfile(file) and os.access(file, os.X_OK) and not file.endswith(_SUBMIT_FILE_ENDINGS):
+        is_described = qsub or file.endswith(_SUBMIT_FILE_ENDINGS) or pbs.is_script(written, file)
+        if os.path.isfile(file) and os.access(file, os.X_OK) and not is_described:
             command = shlex.quote(file if os.sep in file else os.path.join(".", file))
             raise RoostError(f"{error}\nIf this is the program itself: roost run -- {command}") from None
         raise
@@ -143,17 +154,29 @@ async def _run(args: Namespace) -> int:
             name: getattr(args, name)
             for name in ("requirements", "priority", "input", "output", "error", "hold")
         },
+        **_image_command(args.image),
         **dict(args.set),
     }
     description = describe_command(args.command, commands, name=args.name, count=args.count)
     return await _queue(description, args, show_output=args.wait and args.count == 1 and not args.json)
 
 
-async def _queue(description: submit.Description, args: Namespace, show_output: bool = False) -> int:
+def _image_command(image: str | None) -> dict[str, str]:
+    if not image:
+        return {}
+    is_file = "://" in image or image.endswith(".sif") or os.path.exists(image)
+    return {"container_image" if is_file else "docker_image": submit.literal(image)}
+
+
+async def _queue(
+    description: submit.Description, args: Namespace, show_output: bool = False, id_alone: bool = False
+) -> int:
     async with connect(args) as pool:
         cluster, count, _ = await submit_jobs(pool, description, tell)
         if args.json:
             print_json({"cluster": cluster, "count": count})
+        elif id_alone:
+            print(cluster, flush=True) if count else tell("Submitted no jobs.")
         elif count:
             done = f"Submitted {counted(count, 'job')} as cluster {cluster}."
             print(done, file=sys.stderr if show_output else sys.stdout, flush=True)
@@ -166,7 +189,7 @@ async def _queue(description: submit.Description, args: Namespace, show_output: 
         except asyncio.CancelledError:
             tell(f"\nStopped waiting, but the jobs go on. `roost rm {cluster}` removes them.")
             raise
-    if status == 0 and not (args.json or show_output):
+    if status == 0 and not (args.json or show_output or id_alone):
         print(f"{counted(count, 'job')} succeeded.")
     return status
 

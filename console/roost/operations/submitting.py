@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from roost.folders import state_folder
 from roostd.ads import integer_of
 from roostd.errors import RoostError, SourceError
-from roostd.jobs import STANDARD, VANILLA, JobId
-from roostd.lang import submit
+from roostd.jobs import JAVA, STANDARD, VANILLA, JobId
+from roostd.lang import pbs, submit
 from roostd.query import Query, Table
 
 if TYPE_CHECKING:
@@ -28,6 +28,8 @@ _DEMANDS = {
     "Requirements": "requirements",
     "ShouldTransferFiles": "should_transfer_files",
     "JobUniverse": "universe",
+    "ContainerImage": "container_image",
+    "DockerImage": "docker_image",
 }
 _MET_ANYWHERE = {
     "RequestCpus": (1,),
@@ -42,6 +44,17 @@ _TRIAL_SECONDS = 10
 _NO_FILE = "<command>"  # the source of a description made here; its line numbers would mean nothing
 
 
+def describe_text(
+    text: str, source: str, definitions: Sequence[str] = (), qsub: Sequence[str] = ()
+) -> submit.Description:
+    """A submit file or a PBS script. With any of `qsub`'s options, it is taken for a script."""
+    if qsub or pbs.is_script(text, source):
+        from roostd.lang.pbs.job import describe
+
+        return describe(text, source, qsub, definitions)
+    return submit.parse(text, source, definitions)
+
+
 def describe_command(
     argv: Sequence[str],
     commands: Mapping[str, object],
@@ -54,14 +67,17 @@ def describe_command(
     """Jobs that run `argv` as a shell would here. `commands` are submit commands, which come last."""
     cwd = Path(submit.working_folder(cwd))
     environ = os.environ if environ is None else environ
-    program = argv[0] if os.sep in argv[0] else _find_on_path(argv[0], cwd, environ)
-    is_installed = os.path.dirname(program) in os.get_exec_path(environ)
+    if in_image := bool(commands.get("container_image") or commands.get("docker_image")):
+        program, is_installed = argv[0], os.sep not in argv[0] or os.path.isabs(argv[0])
+    else:
+        program = argv[0] if os.sep in argv[0] else _find_on_path(argv[0], cwd, environ)
+        is_installed = os.path.dirname(program) in os.get_exec_path(environ)
     stem = f"{_output_prefix(cwd)}roost-$(Cluster).$(Process)"
     lines = {
         "executable": submit.literal(program),
         "arguments": submit.arguments_value(argv[1:]),
         "transfer_executable": str(not is_installed),  # an installed program may not work once copied
-        "getenv": "true",
+        "getenv": str(not in_image).lower(),  # our PATH and HOME would be wrong inside one
         # Filled in at the match, so that the copies that wait share one environment.
         "environment": f'"ROOST_INDEX={"$$([ProcId])" if count > 1 else 0}"',
         "output": f"{stem}.out",
@@ -139,12 +155,16 @@ def _demands_of(job: Ad) -> Ad:
 
 
 async def any_machine_checkpoints(pool: Pool) -> bool:
+    return await _any_machine_has(pool, "HasCheckpointing")
+
+
+async def _any_machine_has(pool: Pool, ability: str, among: str = "") -> bool:
     """Waits for machines that have just started, and do not know yet."""
     import asyncio
 
     for _ in range(_TRIAL_SECONDS * 10):
-        machines = (await pool.query(Table.MACHINES, Query(attrs=("HasCheckpointing",)))).rows
-        answers = {machine.get("HasCheckpointing") for machine in machines}
+        machines = (await pool.query(Table.MACHINES, Query(constraint=among, attrs=(ability,)))).rows
+        answers = {machine.get(ability) for machine in machines}
         if True in answers or None not in answers:
             return True in answers
         await asyncio.sleep(0.1)
@@ -157,8 +177,11 @@ async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> s
     demands = _demands_of(planned)
     if demands.get("JobUniverse") == STANDARD:
         await any_machine_checkpoints(pool)
+    elif demands.get("JobUniverse") == JAVA or demands.keys() & {"ContainerImage", "DockerImage"}:
+        await _any_machine_has(pool, "HasContainer", "RoostVersion =!= undefined")  # JVMs are tried with it
     # Requirements and the machines' policies may read what only the pool adds, such as Owner.
     job = await pool.job(JobId(integer_of(planned, "ClusterId"), integer_of(planned, "ProcId")))
+    job = {name: job[name] for name in job if name != "WaitingForJobs"}  # which HTCondor's jobs require gone
     machines = await count_machines(pool, job)
     if machines.ever or not machines.total or job.get("NumShadowStarts"):
         return None
@@ -168,11 +191,12 @@ async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> s
         trial[name] = value
         if not (await count_machines(pool, trial)).ever:
             break
-    way_out = (
-        "without it, a job runs with no checkpoints" if name == "JobUniverse" else "`roost edit` changes it"
-    )
+    if name != "JobUniverse":
+        way_out = "; `roost edit` changes it"
+    else:
+        way_out = "; without it, a job runs with no checkpoints" if demands[name] == STANDARD else ""
     return description.notice(
         _DEMANDS[name],
         f"no machine can meet this request: {machines.nearest_miss.rstrip('.')}. "
-        f"Job {job['ClusterId']}.{job['ProcId']} waits until one can; {way_out}.",
+        f"Job {job['ClusterId']}.{job['ProcId']} waits until one can{way_out}.",
     )

@@ -16,7 +16,7 @@ VERSION = 1
 ACCEPTED, CHANGED = 0, 1
 _JOBS_AT_ONCE = 1000
 _LONGEST_MESSAGE = 2000
-_TRACEBACK = "Traceback (most recent call last):"
+TRACEBACK = "Traceback (most recent call last):"
 
 _encode = json.JSONEncoder(
     separators=(",", ":"), default=to_json, allow_nan=False, check_circular=False
@@ -89,7 +89,7 @@ def read_answer(status: int, stdout: bytes, stderr: bytes, jobs: int) -> Generat
         raise Broken(f"was killed by signal {-status}.{last_words}")
     if status not in (ACCEPTED, CHANGED):
         raise Rejected(_tidy(said or stdout.decode(errors="replace")) or f"it exited with status {status}.")
-    if status == CHANGED and _TRACEBACK in said:  # Python ends with status 1, whatever it has printed
+    if status == CHANGED and TRACEBACK in said:  # Python ends with status 1, whatever it has printed
         raise Broken(f"crashed.{last_words}")
     if status == ACCEPTED:
         if stdout.strip():

@@ -12,7 +12,15 @@ from typing import BinaryIO
 
 from roostd.errors import RoostError
 from roostd.lang.units import MB, format_size
-from roostd.schedd.filter_format import Answer, Broken, Question, Rejected, read_answer, write_question
+from roostd.schedd.filter_format import (
+    TRACEBACK,
+    Answer,
+    Broken,
+    Question,
+    Rejected,
+    read_answer,
+    write_question,
+)
 from roostd.shell.network import Network
 from roostd.shell.pacing import in_slices
 
@@ -49,8 +57,8 @@ class SubmitFilter:
             raise RoostError(f"The submit filter rejected this {question.action}: {error}") from None
         except (Broken, OSError) as error:
             fault = str(error) if isinstance(error, Broken) else f"could not be run: {error.strerror}."
-            # Quoted, so that whoever reads the log can tell the filter's failure from the schedd's.
-            words = stderr[-_LOGGED_BYTES:].decode(errors="replace")
+            # In this log, a traceback's heading must mean that the schedd itself has failed.
+            words = stderr[-_LOGGED_BYTES:].decode(errors="replace").replace(TRACEBACK, "")
             log.warning("the submit filter %s %s Its stderr: %r", command, fault, words)
             raise RoostError(
                 f"This {question.action} was refused, because the submit filter {fault}\n"
