@@ -1,6 +1,7 @@
 """What holds of every engine, with real daemons, on the host and over SSH."""
 
 import json
+import shlex
 
 import pytest
 
@@ -161,3 +162,40 @@ def test_a_daemon_is_stopped_started_and_restarted_and_its_log_read(site):
     site.roost("daemon", "restart", name)
     others[name] = wait_until(lambda: (now := negotiator().get("DaemonStartTime") or 0) > began and now)
     assert {each["Name"]: each["DaemonStartTime"] for each in site.json("daemon", "list")} == others
+
+
+@pytest.mark.parametrize("way", ["builtin+ssh", "htcondor"])
+def test_pbs_scripts_run_as_they_were_submitted_and_wait_for_each_other(site_of, way):
+    site = site_of(way)
+    site.write("data", "shared\n")
+    says = f"""cd "$PBS_O_WORKDIR"; echo "$PBS_JOBID $(cat data) $WORD" {shlex.quote(HOSTILE)}"""
+    site.write("a.pbs", f"#!/bin/sh\r\n#PBS -N fit -h -j oe -t 3-4 -v WORD=elm\r\n{says}\r\n")
+    first = int(site.roost("submit", "a.pbs", "--id"))
+    site.write("a.pbs", "#!/bin/sh\n#PBS -N next -l mem=50mb\necho changed >&2")
+    submits = [
+        site.run("submit", "a.pbs", "--id", "--qsub", f"-W depend={kind}:{first}[].roost {more}")
+        for kind, more in (("afterok", "-J 1-2%1"), ("afternotok", ""))
+    ]
+    assert [each.stderr for each in submits] == ["", ""]
+    met, unmet = (int(each.stdout) for each in submits)
+    assert f"needs job {first} to succeed first" in site.roost("why", met)
+    assert "no job 9999" in site.roost("submit", "a.pbs", "--qsub", "-W depend=afterok:9999", status=1)
+
+    site.roost("release", first)
+    ends = [job["CompletionDate"] for job in site.finish(first)]
+    assert min(job["JobStartDate"] for job in site.finish(met)) >= max(ends)
+    assert site.read(f"fit.o{first}-4") == f"{first}[4].roost shared elm {HOSTILE}\n"
+    assert site.read(f"next.e{met}.2") == "changed\n"
+    (removed,) = site.finish(unmet, status=1)
+    assert f"can never be met, because job {first} succeeded" in removed["RemoveReason"]
+    wait_until(lambda: site.json("q") == [])
+
+
+def test_the_submit_filters_words_cross_ssh(site_of):
+    site = site_of("builtin+ssh")
+    site.roost("config", "set", "SUBMIT_FILTER", "sh -c 'echo Welcome. >&2'")
+    try:
+        wait_until(lambda: "filter says: Welcome." in site.run("run", "--hold", "--", "true").stderr)
+    finally:
+        site.roost("config", "unset", "SUBMIT_FILTER")
+        wait_until(lambda: "Welcome." not in site.run("run", "--hold", "--", "true").stderr)

@@ -285,6 +285,10 @@ class BuiltinPool(Pool):
         answer = await self.read(schedd_of(job.host), "events", job=str(job))
         return [JobEvent(*event) for event in answer["events"]]
 
+    async def workflow_file(self, job: JobId, path: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
+        part = {"path": path, "offset": offset, "limit": limit}
+        return Chunk(**await self.read(schedd_of(job.host), "workflow_file", job=str(job), **part))
+
     async def shell(self, job: JobId, command: tuple[str, ...] = ()) -> int:
         place = await self.read(schedd_of(job.host), "whereabouts", job=str(job))
         if "host" not in place:

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from roost.pools.htcondor.dialect import plain
 from roostd.errors import RoostError
-from roostd.jobs import STANDARD, JobStatus
+from roostd.jobs import JAVA, STANDARD, WIDE, JobStatus
 from roostd.lang.arguments import join_environment, split_environment
 from roostd.lang.classad import Ad, Expr, Value, lookup, spelling, unparse
 
@@ -98,10 +98,15 @@ _ABSORBED = frozenset(
         "shell",
         "getenv",
         "transfer_files",
+        "machine_count",
+        "whole_machines",
+        "parallel_shutdown_policy",
         *(each[0] for each in _FROM_ATTRIBUTES.values()),
     )
 )
-ATTRIBUTES = frozenset((*_FROM_ATTRIBUTES, "JobUniverse", "JobStatus", "WantDocker", "WantContainer"))
+ATTRIBUTES = frozenset(
+    (*_FROM_ATTRIBUTES, "JobUniverse", "JobStatus", "WantDocker", "WantContainer", "MinHosts", "MaxHosts")
+)
 
 
 def commands_of(job: Ad, written: Mapping[str, str]) -> Commands:
@@ -111,6 +116,11 @@ def commands_of(job: Ad, written: Mapping[str, str]) -> Commands:
         "hold": str(job.get("JobStatus") == JobStatus.HELD),
         **{command: write(job[name]) for name, (command, write) in _FROM_ATTRIBUTES.items() if name in job},
     }
+    if job.get("JobUniverse") in WIDE:
+        commands |= _of_a_parallel_job(job)
+    if "NotifyOnStart" in job and commands.get("notification") == "Start":  # a PBS script's `-m b`
+        commands["notification"] = "Never"
+    commands |= custom("RequiresWholeMachine", True) if job.get("RequiresWholeMachine") is True else {}
     for command, text in written.items():
         if command.startswith(CUSTOM.lower()):
             name = command[len(CUSTOM) :]
@@ -125,6 +135,16 @@ def custom(name: str, value: Value) -> Commands:
     return {CUSTOM + name: _expression(value)}
 
 
+def _of_a_parallel_job(job: Ad) -> Commands:
+    if job.get("MinHosts") != job.get("MaxHosts"):
+        raise CannotCarry(
+            "machine_count", "a range of machines does not carry over: HTCondor takes one number."
+        )
+    policy = job.get("ParallelShutdownPolicy")
+    count = {"machine_count": _expression(job["MinHosts"])} if "MinHosts" in job else {}
+    return count | (custom("ParallelShutdownPolicy", policy) if policy else {})
+
+
 def _universe(job: Ad) -> str:
     number = job.get("JobUniverse")
     if number == STANDARD:
@@ -132,6 +152,12 @@ def _universe(job: Ad) -> str:
             "universe",
             "universe = standard does not carry over: HTCondor no longer checkpoints unmodified programs. "
             "Leave it out, or let the job save its own state with checkpoint_exit_code.",
+        )
+    if number == JAVA and str(job.get("Cmd")).endswith(".java"):
+        raise CannotCarry(
+            "executable",
+            "executable does not carry over: HTCondor runs only compiled classes. "
+            "Compile it with javac, and name the .class or .jar file.",
         )
     if job.get("WantDocker") or job.get("WantContainer"):
         return "docker" if job.get("WantDocker") else "container"

@@ -11,6 +11,7 @@ from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from roost.pools.base import Pool, Submitted
+from roost.pools.htcondor.dependencies import Gate
 from roost.pools.htcondor.history import History
 from roost.pools.htcondor.schedd import KEY, Schedd, key_of
 from roost.pools.htcondor.submit_file import ATTRIBUTES, CannotCarry, SubmitFile, commands_of, custom
@@ -32,7 +33,8 @@ _FEW = 100  # jobs that no site limits a submit to fewer of
 _UPLOADS = 'printf %s "${XDG_STATE_HOME:-$HOME/.local/state}/roost/uploads"'
 _RANGE = re.compile(r"^(\d+)\.\d+ - \d+\.\d+", re.M)
 _OWN_MACROS = re.compile(r"(?i)\broost_\w+")
-_ONLY_OF_BUILTIN = ("not honoured", "standard", "container", "url")
+_ONLY_OF_BUILTIN = ("not honoured", "standard", "url")
+_NO_MAIL_AT_START = "HTCondor sends no mail when a job begins."
 # What HTCondor adds to a job as it lives, and a copy must start without.
 _OF_ONE_LIFE = re.compile(
     r"(?i)(ClusterId|ProcId|GlobalJobId|Owner|User|OsUser|QDate|MyType|TargetType|ServerTime|ScheddName|Args|Env"
@@ -42,7 +44,7 @@ _OF_ONE_LIFE = re.compile(
     r"|Transfer(In|Out|Input|Output)(Queued|Started|Finished|Stats|SizeMB|FileCounts)|Transferring\w+"
     r"|Transfer(Queued|In|Out|Err)|EnteredCurrentStatus|JobRunCount|JobPid|JobState|CurrentHosts|ImageSize"
     r"|ExecutableSize|ResidentSetSize|ProportionalSetSizeKb|ScratchDirFileCount|ToE|TerminationPending"
-    r"|JobCoreDumped|JobCheckpointNumber|SpooledOutputFiles|LocalUserCpu|LocalSysCpu|NewExecuteDir"
+    r"|JobCoreDumped|WaitingForJobs|JobCheckpointNumber|SpooledOutputFiles|LocalUserCpu|LocalSysCpu|NewExecuteDir"
     r"|ExecuteDirWasEncrypted|WantMatchDiagnostics|InitialWaitDuration|DAGManJobId|DAGManNodes\w+)"
 )
 
@@ -53,12 +55,14 @@ async def submit(pool: Pool, schedd: Schedd, history: History, description: Desc
     description.ignore(*_ONLY_OF_BUILTIN)
     try:
         async with tools.host.uploading(description.cwd, lambda: tools.text(Call("sh", _UPLOADS))) as upload:
-            file = await _written(description, stand_in, upload)
+            gate = Gate()
+            file = await _written(description, stand_in, upload, gate)
             if not file.jobs:
                 return Submitted(0, 0)
             _check_cluster_is_only_text(description, stand_in)
+            await gate.check(pool)
             description.warnings += await _kept_within_limit(schedd, file, description.source)
-            cluster, remarks = await _send(schedd, history, file)
+            cluster, remarks = await _send_gated(schedd, history, file, gate)
     except CannotCarry as error:
         raise SourceError(*description.notice(error.command, str(error))) from None
     except SourceError as error:
@@ -79,20 +83,20 @@ async def resubmit(schedd: Schedd, history: History, jobs: Iterable[Ad]) -> list
     """Copies whole ads into a new cluster for each old one."""
     clusters = []
     for _, batch in groupby(sorted(jobs, key=key_of), key=lambda job: job["ClusterId"]):
-        file = SubmitFile()
+        file, gate = SubmitFile(), Gate()
         for job in batch:
             asked = {name: job[name] for name in job.keys() & ATTRIBUTES if "Materialize" not in name}
             commands = commands_of(asked | {"JobStatus": JobStatus.IDLE.value}, {})
             # As an attribute, since HTCondor has added its own conditions once already.
             for name in sorted({*job} - ATTRIBUTES | {*job} & {"Requirements"}):
                 commands |= {} if _OF_ONE_LIFE.fullmatch(name) else custom(name, job[name])
-            file.add(commands | {"requirements": ""})
+            file.add(gate.commands_for(job, commands | {"requirements": ""}))
         await _kept_within_limit(schedd, file, "")
-        clusters.append((await _send(schedd, history, file))[0])
+        clusters.append((await _send_gated(schedd, history, file, gate))[0])
     return clusters
 
 
-async def _written(description: Description, stand_in: str, upload: Upload | None) -> SubmitFile:
+async def _written(description: Description, stand_in: str, upload: Upload | None, gate: Gate) -> SubmitFile:
     file, jobs = SubmitFile(stand_in), description.as_written(int(stand_in))
     mark = custom("RoostUpload", upload.receipt.name) if upload else {}
     while batch := list(islice(jobs, _BATCH_JOBS)):
@@ -102,7 +106,9 @@ async def _written(description: Description, stand_in: str, upload: Upload | Non
 
             _, ads = await in_thread(upload.send, {}, ads)
         for ad, (_, written) in zip(ads, batch, strict=True):
-            file.add(commands_of(ad, written) | mark)
+            file.add(gate.commands_for(ad, commands_of(ad, written) | mark))
+            if "NotifyOnStart" in ad and file.jobs == 1:
+                description.warnings.append(description.notice("+NotifyOnStart", _NO_MAIL_AT_START))
         await asyncio.sleep(0)
     if upload:
         upload.finish()
@@ -132,6 +138,26 @@ async def _kept_within_limit(schedd: Schedd, file: SubmitFile, source: str) -> l
     file.shared["max_materialize"] = limit
     told = f"this schedd takes {int(limit):,} jobs at a time, so the rest join the queue as those leave it."
     return [Notice(told, source, None)]
+
+
+async def _send_gated(
+    schedd: Schedd, history: History, file: SubmitFile, gate: Gate
+) -> tuple[int, list[str]]:
+    """Jobs whose gate cannot be queued are taken back."""
+    cluster, remarks = await _send(schedd, history, file)
+    try:
+        if gate.waiting:
+            await _send(schedd, history, gate.submit_file(cluster))
+    except (RoostError, asyncio.CancelledError) as error:
+        fate = f"Remove them with `roost rm {cluster}`."
+        with suppress(RoostError):
+            await schedd.tools.run(schedd.call("condor_rm", str(cluster), "-reason", "it has no gate"))
+            fate = "They were removed."
+        if isinstance(error, RoostError):
+            problem = f"The job that would watch the dependencies of cluster {cluster} was not queued"
+            raise RoostError(f"{problem}, so its jobs cannot start. {fate} {error}") from None
+        raise
+    return cluster, remarks
 
 
 async def _send(schedd: Schedd, history: History, file: SubmitFile) -> tuple[int, list[str]]:
