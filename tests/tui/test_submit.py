@@ -8,6 +8,7 @@ from textual.events import Paste
 
 from roost.folders import bundled
 from roost.forms.form import Form
+from roost.forms.recent import recall
 from roost.forms.shell import join_words
 from roostd.query import Query, Table
 from tests.support.console import open_console
@@ -219,3 +220,30 @@ async def test_a_read_only_console_has_no_form(console_at, pool):
         await console.press("N", "9", *":submit", "enter", "ctrl+s")
         await console.shows("read-only, so")
         assert "Command" not in console.text()
+
+
+async def test_a_pbs_script_is_opened_checked_and_submitted_with_options(console_at, pool, lab):
+    lab.write("fit.sh", "#!/bin/sh\n#PBS -N [b]fit -l mem=200mb -t 1-2\n#PBS -q long\nexpr 6000 + $N")
+    async with console_at((120, 36)) as console:
+        await console.press(*":submit", "enter", "ctrl+o", *"fit.sh", "enter")
+        await console.shows("[b]fit: 1 core, 200 MB", "fit.sh:3: `-q long` is not honoured", "2 jobs")
+        await console.type("-l mem=x")
+        await console.shows("`mem=x` is not a size")
+        await console.press("backspace", *"50mb -v N=42")
+        await console.shows("1 core, 50 MB")
+        await console.press("ctrl+s")
+        await console.shows("6042")
+        await console.until(lambda: recall()[0].typed, "the recent jobs")
+        await console.press(*":submit", "enter", "ctrl+l", "enter")
+        await console.shows("-l mem=50mb -v N=42", "1 core, 50 MB")
+
+
+async def test_the_submit_filters_words_are_shown_whether_it_accepts_or_not(console_at, pool, lab):
+    rejection = "grep -q 'Arguments.:.7000' && { printf '[b]No.\\nAsk Ana.' >&2; exit 2; }"
+    lab.configure(SUBMIT_FILTER=lab.write("filter", f"#!/bin/sh\n{rejection}\necho Welcome. >&2"))
+    async with console_at() as console:
+        await console.press(*":submit", "enter", *"expr 7000", "ctrl+s")
+        await console.shows("Not submitted. The submit filter rejected this submit: [b]No.", "Ask Ana.")
+        assert await batches(pool) == 0
+        await console.press("backspace", "ctrl+s")
+        await console.shows("The submit filter says: Welcome.")

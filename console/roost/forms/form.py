@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from roost.display import counted
 from roost.forms.fields import FIELDS, Field, Problems, Typed
@@ -17,6 +18,9 @@ from roost.forms.writer import Plan, SubmitFile, working_folder, write
 from roostd.errors import RoostError, SourceError
 from roostd.lang import submit
 from roostd.lang.classad import Ad
+
+if TYPE_CHECKING:
+    from roost.pools.base import Pool, Submitted
 
 PREVIEWED_JOBS = 60
 _SOURCE = "the form"
@@ -33,6 +37,7 @@ class Review(NamedTuple):
     first_jobs: Sequence[Ad] = ()
     cut_short: bool = False  # `text` lacks some of a long sweep's rows
     sweep: Sweep = Sweep()
+    notices: Sequence[str] = ()  # about lines that are in no field
 
 
 class Form:
@@ -90,6 +95,11 @@ class Form:
         return Review(
             {}, warnings, file.echoes, file.text, count, jobs, count > description.count, plan.sweep
         )
+
+    async def send(self, pool: Pool, typed: Typed) -> Submitted:
+        file = await asyncio.to_thread(self.submit_file, typed)
+        with self.blaming(file):
+            return await pool.submit(await asyncio.to_thread(self.parse, file))
 
     def submit_file(self, typed: Typed) -> SubmitFile:
         return self._write(self.plan(typed), None)

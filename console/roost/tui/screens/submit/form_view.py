@@ -27,6 +27,7 @@ from roost.why import Clause, MachineCount, weigh_machines
 from roostd.errors import RoostError
 
 _KEYS_WAIT = 1.0  # seconds, after which slow work goes on in the background
+_NOTE_SECONDS = 20.0  # for which the submit filter's words stay on the screen
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -57,7 +58,7 @@ class FormView(View):
         width = min(max(len(field.label) for field in form.fields), 24) + 2
         self._rows = {field.key: FieldRow(field, width, self._folder) for field in form.fields}
         self.fields = VerticalScroll(*self._rows.values(), id="fields", classes="panel", can_focus=False)
-        self.intro, self._verdict = Static(id="intro"), Note(3, id="verdict")
+        self.intro, self._verdict = Static(id="intro"), Note(6, id="verdict")
         self.previews = [Preview("Jobs", "jobs", self.describe_jobs)]  # the keys scroll the last
         self.kept: Typed = form.defaults  # what can be had again, from a file or from the recent jobs
         self._conditions = Preview("A machine that…", "machines", lambda: previews.conditions(self._clauses))
@@ -151,15 +152,15 @@ class FormView(View):
     async def _submit(self, typed: Typed) -> None:
         form, app = self.form, self.app
         try:
-            file = await asyncio.to_thread(form.submit_file, typed)
-            with form.blaming(file):
-                done = await app.pool.submit(await asyncio.to_thread(form.parse, file))
+            done = await form.send(app.pool, typed)
         except RoostError as error:
             self._refuse(typed, error if isinstance(error, Problems) else Problems({"": str(error)}))
             return
         finally:
             self._submitting = False
         app.notify(f"Submitted {counted(done.jobs, 'job')} as batch {done.cluster}.")
+        for note in done.notes:
+            app.notify(note, severity="warning", timeout=_NOTE_SECONDS)
         self.kept = typed
         if self.typed == typed:
             self.submitted()

@@ -22,7 +22,10 @@ from roost.tui.screens.submit.application import ApplicationView
 from roost.tui.screens.submit.form_view import FormView
 from roost.tui.screens.submit.inputs import AskPath
 from roost.tui.screens.submit.panels import Preview
+from roost.tui.screens.submit.script import ScriptView
 from roostd.errors import RoostError
+from roostd.lang import pbs
+from roostd.lang.text import read_text
 
 
 class SubmitView(FormView):
@@ -62,7 +65,7 @@ class SubmitView(FormView):
         await self._replace(Form(self.app.folder), {})
 
     async def do_open_file(self) -> None:
-        if path := await self.app.ask(AskPath("Open a submit file", self.form.base)):
+        if path := await self.app.ask(AskPath("Open a submit file or a PBS script", self.form.base)):
             await self._open(path)
 
     async def do_save_file(self) -> None:
@@ -120,18 +123,21 @@ class SubmitView(FormView):
         chosen = recent[int(choice[1:])]
         if not chosen.file:
             await self._replace(Form(Path(chosen.folder)), chosen.typed)
-        elif not chosen.typed:
-            await self._open(Path(chosen.file))
+        elif not (chosen.typed and chosen.file.lower().endswith(".toml")):
+            await self._open(Path(chosen.file), chosen.typed)
         else:
             application = await self.from_disk(read_application, Path(chosen.file))
             self.app.open_page(ApplicationView(application, Path(chosen.folder), chosen.typed))
 
-    async def _open(self, path: Path) -> None:
+    async def _open(self, path: Path, recalled: Typed | None = None) -> None:
         path = Path(os.path.abspath(path))
         if path.suffix.lower() == ".toml":
             self._open_application(await self.from_disk(read_application, path))
             return
-        await self._replace(*await self.from_disk(open_file, path), path)
+        if await self.from_disk(_is_script, path):
+            self.app.open_page(ScriptView(path, recalled or {}))
+        else:
+            await self._replace(*await self.from_disk(open_file, path), path)
         await self.from_disk(remember, _recent_file(path))
 
     def _open_application(self, application: Application | RoostError) -> None:
@@ -154,16 +160,16 @@ class SubmitView(FormView):
 
     def _show_title(self) -> None:
         title = self._file.name if self._file else self.form.title
-        self.fields.border_title = Text(safe(f"{title} in {_short(self.form.base)}"))
+        self.fields.border_title = Text(safe(f"{title} in {previews.short_path(self.form.base)}"))
+
+
+def _is_script(path: Path) -> bool:
+    return pbs.is_script(read_text(path), path.name)
 
 
 def _recent_file(path: Path) -> Recent:
-    return Recent(time.time(), _short(path), str(path.parent), str(path), {})
+    return Recent(time.time(), previews.short_path(path), str(path.parent), str(path), {})
 
 
 def _title(name: str, application: Application | RoostError) -> str:
     return application.title if isinstance(application, Application) else f"{name} (broken)"
-
-
-def _short(path: Path) -> str:
-    return os.path.join("~", path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else str(path)

@@ -23,9 +23,12 @@ from roost.forms.shell import one_line
 from roost.tui.dialogs import Dialog
 from roost.tui.screens.submit.panels import Note
 from roost.tui.view import Part
+from roostd.lang import pbs
 
 _OPTIONS_SHOWN = 12
-_SUBMIT_FILE = FIELDS["input"]._replace(example="job.sub", endings=(".sub", ".submit", ".condor", ".toml"))
+_SUBMIT_FILE = FIELDS["input"]._replace(
+    example="job.sub", endings=(".sub", ".submit", ".condor", ".toml", *pbs.ENDINGS)
+)
 
 
 class FieldInput(Input, Part):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -36,8 +37,12 @@ def words(argv: Sequence[str]) -> Text:
     )
 
 
+def short_path(path: Path) -> str:
+    return os.path.join("~", path.relative_to(Path.home())) if path.is_relative_to(Path.home()) else str(path)
+
+
 def problem(message: str) -> Text:
-    return Text.assemble((f"✗ {safe(message)}", "bad"))
+    return Text.assemble(("✗ " + "\n  ".join(map(safe, message.split("\n"))), "bad"))
 
 
 def warning(message: str) -> Text:
