@@ -120,12 +120,21 @@ def machine_state(ad: Ad) -> str:
     return orders[0] if orders and state not in ("Silent", "Unapproved") else state
 
 
+def place(job: Ad) -> str:
+    """The machine that a job runs on, or last ran on. `node1 +3` for a wide job with three more nodes."""
+    slot = text_of(job, "RemoteHost") or text_of(job, "LastRemoteHost")
+    more = text_of(job, "AllRemoteHosts").count(",")
+    return slot.rpartition("@")[2] + (f" +{more}" if slot and more else "")
+
+
 def exit_text(ad: Ad) -> str:
     """`exit 0`, `signal 9 (SIGKILL)` or `removed`; empty if the job has not ended."""
     if ad.get("JobStatus") == JobStatus.REMOVED:
         return "removed"
     if ad.get("ExitBySignal"):
         return _signal_text(int(number(ad, "ExitSignal") or 0))
+    if exception := text_of(ad, "ExceptionName"):
+        return exception.rpartition(".")[2]
     code = text_of(ad, "ExitCode")
     return f"exit {code}" if code else ""
 

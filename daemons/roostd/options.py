@@ -16,6 +16,7 @@ class Kind(Enum):
     PORT = "a port number, up to 65535"
     CAP = "a number of jobs, or an expression that gives one for each Owner"
     MEGABYTES = "a size, such as 2GB or 2048 (MB)"
+    BACKFILL = "easy, shortest or none"
     DAEMONS = "a list of COLLECTOR, NEGOTIATOR, SCHEDD, CKPT_SERVER, STARTD and STARTD.NAME"
 
 
@@ -75,6 +76,8 @@ OPTIONS = _options(
     ("PRIORITY_HALFLIFE", Kind.POSITIVE, "86400", "Seconds in which past usage loses half its weight."),
     ("DEFAULT_PRIO_FACTOR", Kind.POSITIVE, "1", "The priority factor of a user who has not been given one."),
     ("NICE_USER_PRIO_FACTOR", Kind.POSITIVE, "10000000", "The priority factor of jobs with nice_user."),
+    ("REMOTE_PRIO_FACTOR", Kind.POSITIVE, "10000", "The priority factor of a friendly pool's users."),
+    ("BACKFILL", Kind.BACKFILL, "easy", "Which jobs may pass a waiting wide job: easy, shortest or none."),
     ("PREEMPTION_REQUIREMENTS", Kind.EXPRESSION,
      "time() - EnteredCurrentState > 3600 && RemoteUserPrio > SubmitterUserPrio * 1.2",
      "When a user of better priority may evict a job."),
@@ -105,7 +108,7 @@ OPTIONS = _options(
     ("JAVA", Kind.TEXT, "java", "The JVM of the java universe. Empty for none."),
     ("JAVA_EXTRA_ARGUMENTS", Kind.TEXT, "", "Options for the JVM of every java job."),
     ("CONTAINER_RUNTIME", Kind.TEXT, "apptainer, singularity, podman, docker",
-     "What runs container images: the first of these that works. Empty for none."),
+     "What runs container images: the first of these that works and takes that kind. Empty for none."),
     ("STARTD_ATTRS", Kind.TEXT, "", "Settings to advertise as attributes of the machine."),
     ("POLLING_INTERVAL", Kind.POSITIVE, "5", "Seconds between readings of the machine, and its reports."),
     # The startd: its owner's policy

@@ -23,6 +23,7 @@ class Reservation(TypedDict):
     """The room that the first waiting wide job will have."""
 
     group: str
+    order: list[int]  # of the group, which tells its first job from the next
     start: float | None  # None while it waits for jobs that have no run-time limit
     machines: list[str]  # those that it could use
     open_until: float  # a job that is sure to end by then may have any of their cores

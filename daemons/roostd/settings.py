@@ -170,6 +170,8 @@ def _convert(text: str, kind: Kind) -> Value:
         return parse(text)
     if kind is Kind.CAP and references(parse(text)) == {"owner"}:
         return parse(text)
+    if kind is Kind.BACKFILL:
+        return text.lower() if text.lower() in ("easy", "shortest", "none") else None
     if kind is Kind.DAEMONS:
         return text if _are_daemons(_words(text)) else None
     if kind is Kind.FLAG and text.lower() in _FLAGS:

@@ -21,7 +21,7 @@ class Debt(TypedDict):
     claims: list[str]
 
 
-def place_in_line(cores: int, priority: float) -> float:
+def place_in_line(cores: float, priority: float) -> float:
     """The lowest is served first, so cores come to be held in the inverse ratio of priorities.
 
     The half rounds each share to the nearest core, and orders those who hold none.

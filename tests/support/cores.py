@@ -51,7 +51,14 @@ def negotiate(maker, now):
 def obey(machine, order, now):
     if isinstance(order, Match):
         machine.match(
-            order.id, order.group, order.job, now, order.displaces, bool(order.reason), order.reason
+            order.id,
+            order.group,
+            order.job,
+            now,
+            order.displaces,
+            bool(order.reason),
+            order.reason,
+            order.seat,
         )
     else:
         machine.unmatch(order.id, now)

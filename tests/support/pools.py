@@ -35,7 +35,7 @@ class Lab:
         self.home, self.folder = home, folder
         folder.mkdir(parents=True, exist_ok=True)
         self.layout = self.personal().layout
-        self.configure(NUM_CPUS=2)
+        self.configure(NUM_CPUS=2, JAVA="", CONTAINER_RUNTIME="")
 
     def __enter__(self):
         return self

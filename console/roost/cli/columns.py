@@ -26,8 +26,7 @@ def queue(now: float) -> list[Column]:
         return duration(display.run_seconds(job, now)) if job.get("NumJobStarts") else "-"
 
     def note(job: Ad) -> str:
-        machine = _machine(job, "RemoteHost")
-        return text_of(job, REASON) or (machine and f"on {machine}")
+        return text_of(job, REASON) or (f"on {display.place(job)}" if "RemoteHost" in job else "")
 
     return [
         _ID,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Iterable
 from contextlib import aclosing
@@ -68,7 +69,8 @@ async def of_jobs(pool: Pool, jobs: Query, checkpointing: bool = True) -> Risk:
 
 
 async def of_machines(pool: Pool, machines: Iterable[str]) -> Risk:
-    listed = ", ".join(map(quote, machines))
+    names = list(machines)
+    listed, pattern = ", ".join(map(quote, names)), quote(f"@({'|'.join(map(re.escape, names))})(,|$)")
     # A slot's name is "slot1_2@" and then its machine's.
-    on_them = f"member(splitSlotName(RemoteHost)[1], {{{listed}}})"
+    on_them = f"member(splitSlotName(RemoteHost)[1], {{{listed}}}) || regexp({pattern}, AllRemoteHosts)"
     return await of_jobs(pool, Query(constraint=on_them))

@@ -41,7 +41,8 @@ _JOBS_SAMPLED = 5
 _FRESH_SECONDS = 2.0
 _ALWAYS_READ = frozenset(
     (
-        *("owner", "niceuser", "requirements", "concurrencylimits"),
+        *("owner", "niceuser", "requirements", "concurrencylimits", "containerimage", "dockerimage"),
+        *("minhosts", "maxhosts", "expectedstart"),
         *("jobuniverse", "lastcheckpointplatform", "migrateto", *(r.request.lower() for r in RESOURCES)),
     )
 )

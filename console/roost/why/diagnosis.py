@@ -14,6 +14,7 @@ from roost.why.held import held_after_failing, why_held
 from roost.why.preemption import on_notice
 from roost.why.snapshot import Snapshot
 from roost.why.waiting import is_local, why_idle
+from roost.why.wide import about_nodes
 from roost.why.words import by_whom, clipped, megabytes
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.jobs import JobStatus
@@ -51,7 +52,11 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     else:
         memories = [integer_of(offer, "Memory") for machine in pool.machines for offer in machine.offers]
         finding = why_not_idle(job, stderr, max(memories, default=None))
-    details = [*finding.details, *(about_images(job) if "CompletionDate" not in job else ())]
+    details = [
+        *finding.details,
+        *about_nodes(job),
+        *(about_images(job) if "CompletionDate" not in job else ()),
+    ]
     if status in (JobStatus.IDLE, JobStatus.RUNNING) and flag_of(job, "RequestMemoryIsDefault"):
         details.append(
             f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is "

@@ -11,11 +11,13 @@ from roost.why.machines import Machine, Standing, by_standing, fitting
 from roost.why.preemption import outranked, promised, prospects
 from roost.why.sharing import capped, contended
 from roost.why.snapshot import Snapshot
+from roost.why.wide import kept_for_a_wide_job, why_wide
 from roost.why.words import clipped, listed
 from roostd.ads import text_of
 from roostd.jobs import LOCAL, ON_THE_SUBMIT_HOST
 from roostd.lang.classad import Ad
 from roostd.matching import shares
+from roostd.parallel import is_wide
 
 Groups = defaultdict[Standing, list[Machine]]
 
@@ -73,7 +75,11 @@ def _limited(job: Ad, pool: Snapshot) -> Finding | None:
 
 
 def _obstacle(job: Ad, pool: Snapshot, groups: Groups, brief: bool) -> Finding:
+    if is_wide(job):
+        return why_wide(job, pool, groups)
     if free := groups[Standing.FREE]:
+        if reserved := kept_for_a_wide_job(free):
+            return reserved
         setting, most = pool.ceiling("MAX_JOBS_RUNNING")
         if len(pool.claims) >= most:
             return Finding(

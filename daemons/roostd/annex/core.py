@@ -43,7 +43,7 @@ class Annex(Machine):
     def activate(
         self, schedd: str, claim: str, run: str, job: Ad, orders: dict[str, Any], now: float
     ) -> None:
-        self.slots[claim] = Slot(
+        slot = Slot(
             name=self.terms.name,
             claim=claim,
             schedd=schedd,
@@ -54,6 +54,7 @@ class Annex(Machine):
             gpus=[],
             status=Status(Phase.CLAIMED, now, now),
         )
+        self.slots.setdefault(claim, slot)
         super().activate(schedd, claim, run, job, orders, now)
 
     def ended(self, claim: str, result: Result, now: float, starter_lives: bool = True) -> None:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from roostd.ads import integer_of
 from roostd.collector.recorder import Recorder
 from roostd.lang.classad import Ad
+from roostd.parallel import Reservation
 from roostd.tables import natural
 
 SILENT, UNAPPROVED = "Silent", "Unapproved"
@@ -85,6 +86,8 @@ class Directory:
         self.jobs_finished = 0
         self.transitions: list[Transition] = []  # for the shell to store and clear
         self.recorder = Recorder()
+        self.reservation: Reservation | None = None
+        self._reserved: frozenset[str] = frozenset()
         self._job_attributes: dict[str, list[str]] = {}
 
     def machine_reported(self, report: dict[str, Any], now: float, approved: bool = True) -> bool:
@@ -96,10 +99,26 @@ class Directory:
         before = machine.gist()
         machine.ad, machine.claims, machine.heard_at, machine.interval = ad, claims, now, report["interval"]
         self._job_attributes[name] = report["job_attributes"]
+        self._mark(name, ad)
         self.approve(name, approved, now)
         if approved:
             self.recorder.observe(name, ad, now)
         return before != machine.gist()
+
+    def reserve(self, reservation: Reservation | None) -> None:
+        self.reservation, self._reserved = (
+            reservation,
+            frozenset(reservation["machines"] if reservation else ()),
+        )
+        for name, machine in self.machines.items():
+            self._mark(name, machine.ad)
+
+    def _mark(self, name: str, ad: Ad) -> None:
+        if self.reservation and name in self._reserved:
+            ad["ReservedFrom"] = int(self.reservation["start"] or 0)
+            ad["BackfillUntil"] = int(self.reservation["open_until"])
+        elif "ReservedFrom" in ad:
+            del ad["ReservedFrom"], ad["BackfillUntil"]
 
     def approve(self, name: str, approved: bool, now: float) -> None:
         machine = self.machines[name]

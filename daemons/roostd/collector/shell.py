@@ -16,6 +16,7 @@ from roostd.collector.samples import Stretch, merged, thinned
 from roostd.collector.store import UsageStore
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
+from roostd.parallel import Reservation
 from roostd.query import Query, Table
 from roostd.shell.access import Level, speaks_for
 from roostd.shell.changes import Changes
@@ -63,7 +64,9 @@ class Collector(Daemon):
             Level.EXECUTE: by_name(self.report_machine, self.withdraw),
             Level.SUBMIT: by_name(self.report_queue, self._image_servers.prune_images),
             Level.CHECKPOINT: by_name(self._image_servers.report_image_server),
-            Level.NEGOTIATOR: by_name(self.negotiate, self.relay, self.call_in, self.preemption_reads),
+            Level.NEGOTIATOR: by_name(
+                self.negotiate, self.relay, self.call_in, self.reserve, self.preemption_reads
+            ),
             Level.ADMINISTRATOR: by_name(self._priorities.set_priority_factor, self._priorities.reset_usage),
             Level.READ: {**from_clients, "changes": self._changes.since},
         }
@@ -125,6 +128,7 @@ class Collector(Daemon):
                 return
             self._forget_queue(host)
             self._schedds[host] = link
+            link.notify("reserved", reservation=self._core.reservation)
             self._tell_what_matters(link)
             self._tell_of_image_servers(link)
             self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
@@ -147,6 +151,12 @@ class Collector(Daemon):
     def call_in(self, _: Link, debts: dict[str, Any]) -> None:
         for schedd in self._schedds.values():
             schedd.notify("call_in", debts=debts)
+
+    def reserve(self, _: Link, reservation: Reservation | None) -> None:
+        self._core.reserve(reservation)
+        self._announcer.soon()
+        for schedd in self._schedds.values():
+            schedd.notify("reserved", reservation=reservation)
 
     def preemption_reads(self, _: Link, names: list[str]) -> None:
         self._preemption_reads = names

@@ -15,11 +15,13 @@ from typing import Any
 from roostd.ads import number_of
 from roostd.lang.classad import Ad
 from roostd.negotiator.displacing import Displacing
+from roostd.negotiator.gangs import Gangs
 from roostd.negotiator.ledger import Ledger
 from roostd.negotiator.line import Line
 from roostd.negotiator.picture import Match, Picture, Unmatch, claim_of
 from roostd.negotiator.placing import Placing
 from roostd.negotiator.turnover import debts
+from roostd.parallel import Reservation
 from roostd.shares import NICE_PREFIX, Debt, cap_for
 
 
@@ -29,6 +31,7 @@ class Matchmaker:
         self._lives = (f"{life}.{number}" for number in count())
         self.picture = Picture(next(self._lives))
         self._in_use: dict[str, Counter[str]] = {}  # cores, by machine and account
+        self.reservation: Reservation | None = None
 
     def start_over(self, now: float) -> None:
         """Every machine and group is about to be reported again."""
@@ -57,7 +60,13 @@ class Matchmaker:
 
     def cycle(self, now: float) -> Generator[Match | None]:
         """Each free core goes to the user who is furthest below their share."""
-        if self.picture.groups and self.picture.free:
+        held, groups = self.reservation, self.picture.groups
+        if any(group.is_wide for group in groups.values()):
+            self.picture.review_misfits()
+            self.reservation = yield from Gangs(Line(self.picture, self.ledger, now)).place(held)
+            return
+        self.reservation = None
+        if groups and self.picture.free:
             self.picture.review_misfits()
             line = Line(self.picture, self.ledger, now)
             yield from line.serve(Placing(line).search)
@@ -68,13 +77,13 @@ class Matchmaker:
             return {}
         self.picture.review_misfits()
         line = Line(self.picture, self.ledger, now)
-        yield from Displacing(line).decide()
+        yield from Displacing(line, self.reservation["machines"] if self.reservation else ()).decide()
         return (yield from debts(line))
 
     def priorities(self, now: float) -> list[Ad]:
         wanted: Counter[str] = Counter()
         for group in self.picture.groups.values():
-            wanted[group.account] += group.idle * group.cpus
+            wanted[group.account] += group.idle * group.cpus * group.least
         rows = self.ledger.rows(wanted, now)
         for row in rows:
             name = str(row["Name"])

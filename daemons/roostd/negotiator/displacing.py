@@ -1,10 +1,10 @@
-"""Matches for room that others hold: by evicting their jobs, or for a wide job by outwaiting them."""
+"""Matches for room that others hold: by evicting their jobs or, for several cores, by outwaiting them."""
 
 from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from typing import NamedTuple
 
 from roostd.ads import integer_of
@@ -14,7 +14,7 @@ from roostd.negotiator.line import Line
 from roostd.negotiator.picture import Claim, Group, Machine, Match, Unmatch
 from roostd.negotiator.preemption import Preemption
 
-OWN_PATIENCE = 1200  # seconds for which a wide job lets its user's later jobs go ahead
+OWN_PATIENCE = 1200  # seconds for which a job of many cores lets its user's later jobs go ahead
 
 
 class Bid(NamedTuple):
@@ -28,7 +28,9 @@ Bidder = Callable[[Group, Machine], Bid | None]
 
 
 class Displacing:
-    def __init__(self, line: Line) -> None:
+    def __init__(self, line: Line, reserved: Collection[str]) -> None:
+        """The `reserved` machines are a wide job's, unless their own RANK has something to say."""
+        self._reserved = frozenset(reserved)
         self._line, self._picture = line, line.picture
         self._preemption = Preemption(line)
         self._settling = self._picture.settling(line.now)
@@ -42,7 +44,8 @@ class Displacing:
     def _machines(self) -> Iterator[Machine]:
         """Each as it is when its turn comes, since news arrives during the pauses."""
         for name in list(self._picture.machines):
-            if (machine := self._picture.machines.get(name)) and machine.room and machine.claims:
+            machine = self._picture.machines.get(name)
+            if machine and machine.room and machine.claims and (machine.taste or name not in self._reserved):
                 yield machine
 
     # Matches that are waiting already
@@ -95,6 +98,8 @@ class Displacing:
 
     def _unplaced(self, group: Group, to_improve_on: int = 0) -> float:
         """Its jobs for which nothing has been arranged, and which its owner's cap lets run."""
+        if group.is_wide:
+            return 0
         arranged = self._picture.tally.displacing[group.id] + self._settling[group.id] - to_improve_on
         return min(self._picture.unmatched(group) - arranged, self._line.under_cap(group.owner))
 

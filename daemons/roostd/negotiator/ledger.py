@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from roostd.errors import RoostError
+from roostd.flocking import pool_of
 from roostd.lang.classad import Ad
 from roostd.negotiator.rules import Rules
 from roostd.shares import BEST_PRIORITY, NICE_PREFIX, check_factor
@@ -128,4 +129,6 @@ class Ledger:
         return record.factor or self._usual_factor(record.name)
 
     def _usual_factor(self, name: str) -> float:
-        return self.rules.nice_factor if name.startswith(NICE_PREFIX) else self.rules.default_factor
+        if name.startswith(NICE_PREFIX):
+            return self.rules.nice_factor
+        return self.rules.remote_factor if pool_of(name) else self.rules.default_factor

@@ -5,14 +5,14 @@ from __future__ import annotations
 import heapq
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TypeVar
 
 from roostd.matching import rank
 from roostd.negotiator.ledger import Ledger
-from roostd.negotiator.picture import Claim, Group, Machine, Match, Picture, beyond
+from roostd.negotiator.picture import Claim, Group, Machine, Picture, beyond
 from roostd.shares import BEST_PRIORITY, NICE_PREFIX, cap_for, place_in_line
 
-# A group's matches, best first, each judged against the picture as it then stands. None is a pause.
-Search = Callable[[Group], Iterator[Match | None]]
+Found = TypeVar("Found")
 
 
 class Line:
@@ -62,7 +62,8 @@ class Line:
         if not (machine.taste and machine.room):
             return
         if machine.taste not in self._favourites:
-            ranked = [(rank(machine.room, each.ad), each) for mine in self.groups.values() for each in mine]
+            narrow = (each for mine in self.groups.values() for each in mine if not each.is_wide)
+            ranked = [(rank(machine.room, each.ad), each) for each in narrow]
             self._favourites[machine.taste] = sorted(ranked, key=lambda pair: -pair[0])
         for liking, group in self._favourites[machine.taste]:
             if liking <= over:
@@ -70,8 +71,12 @@ class Line:
             if self.wants(group):
                 yield liking, group
 
-    def serve(self, search: Search) -> Generator[Match | None]:
-        """Whoever is at the front gets one match, and takes their new place."""
+    def serve(self, search: Callable[[Group], Iterator[Found | None]]) -> Generator[Found | None]:
+        """Whoever is at the front gets one match, and takes their new place.
+
+        A search gives a group's matches, best first, each judged against the picture as it then stands.
+        None is a pause.
+        """
         searches = {account: deque(map(search, groups)) for account, groups in self.groups.items()}
         turns = [self._turn(account) for account in searches]
         heapq.heapify(turns)

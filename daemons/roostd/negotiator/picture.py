@@ -6,6 +6,7 @@ report shows what came of it.
 
 from __future__ import annotations
 
+import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from typing import Any, NamedTuple
 from roostd.ads import integer_of, number_of, text_of
 from roostd.lang.classad import Ad, Expr, references
 from roostd.matching import RESOURCES, Request, accounting_name, shares, whole_machine
+from roostd.parallel import Seat, is_wide, run_time_limit, width
+from roostd.seating import less
 
 UNANSWERED_SECONDS = 10.0
 SETTLING_SECONDS = 2.0  # a machine may report that a job has started this long before its schedd does
@@ -29,6 +32,7 @@ class Match(NamedTuple):
     job: Ad
     displaces: Sequence[str] = ()  # claims that must go first
     reason: str = ""  # for which their jobs are evicted; without one, those run to their end
+    seat: Seat | None = None
 
 
 class Unmatch(NamedTuple):
@@ -48,6 +52,8 @@ class Claim(NamedTuple):
     group: str  # only until its schedd takes it up
     displaces: Sequence[str]
     ad: Ad
+    time_limit: float = math.inf
+    node: int = 0  # of a wide job, which counts as one job by its node 0
 
 
 def claim_of(ad: Ad) -> Claim:
@@ -62,6 +68,8 @@ def claim_of(ad: Ad) -> Claim:
         group=text_of(ad, "MatchedGroup"),
         displaces=list(map(str, displaces)) if isinstance(displaces, list) else (),
         ad=ad,
+        time_limit=number_of(ad, "RunTimeLimit", math.inf),
+        node=integer_of(ad, "GangNode"),
     )
 
 
@@ -71,6 +79,8 @@ class Group:
         self.owner, self.account = text_of(ad, "Owner"), accounting_name(ad)
         self.limits = shares(text_of(ad, "ConcurrencyLimits"))
         self.cpus = max(integer_of(ad, "RequestCpus"), 1)  # a guess, if it depends on the machine
+        self.is_wide, self.time_limit = is_wide(ad), run_time_limit(ad)
+        self.least, self.most = width(ad)
         self.idle = 0
         self.order: list[int] = []  # among its user's groups, lowest first
         self.waiting_since = now  # none of its jobs has left it since
@@ -88,11 +98,11 @@ class Machine:
     def without(self, claims: Iterable[Claim]) -> Ad:
         """Its ad once these have gone."""
         assert self.room is not None
-        return _changed(self.room, _total(claims))
+        return less(self.room, (-amount for amount in _total(claims)))
 
     def with_only(self, claims: Iterable[Claim]) -> Ad:
         assert self.room is not None
-        return _changed(whole_machine(self.room), (-amount for amount in _total(claims)))
+        return less(whole_machine(self.room), _total(claims))
 
     def victims(self, match: Claim) -> list[Claim]:
         return [self.claims[each] for each in match.displaces if each in self.claims]
@@ -116,6 +126,8 @@ class Tally:
     def count(self, claim: Claim, machine: Machine, sign: int = 1) -> None:
         victims = machine.victims(claim) if claim.displaces else []
         self.cores[claim.account] += sign * claim.request.cpus
+        if claim.node:
+            return
         self.jobs[claim.owner] += sign
         for victim in victims:
             self.cores[victim.account] -= sign * victim.request.cpus
@@ -229,18 +241,24 @@ class Picture:
         now: float,
         victims: Sequence[Claim] = (),
         reason: str = "",
+        seat: Seat | None = None,
     ) -> Match:
         name, displaces = next(self._ids), [victim.id for victim in victims]
         request = request if request.cpus else request._replace(cpus=1)
-        self._add(
-            Claim(name, group.owner, group.account, request, group.limits, 0, group.id, displaces, {}),
-            machine,
-        )
+        claim = Claim(name, group.owner, group.account, request, group.limits, 0, group.id, displaces, {})
+        self._add(claim._replace(time_limit=group.time_limit, node=seat.node if seat else 0), machine)
         self._offer(machine)
         self._unanswered[name] = machine.name, now
         if reason:
             self._evicting.add(name)
-        return Match(name, machine.name, group.id, group.ad, displaces, reason)
+        return Match(name, machine.name, group.id, group.ad, displaces, reason, seat)
+
+    def match_gang(self, group: Group, seats: Sequence[tuple[Machine, Request]], now: float) -> list[Match]:
+        gang = next(self._ids)
+        return [
+            self.match(group, machine, request, now, seat=Seat(gang, node, len(seats)))
+            for node, (machine, request) in enumerate(seats)
+        ]
 
     def unmatch(self, match: Claim, machine: Machine) -> Unmatch:
         self.tally.count(match, machine, -1)
@@ -254,9 +272,8 @@ class Picture:
         self.tally.count(match, machine)
         if machine.room:
             freed = _total(machine.victims(match)) if match.displaces else _NOTHING
-            machine.room = _changed(
-                machine.room, [min(had - n, 0) for had, n in zip(freed, match.request, strict=True)]
-            )
+            beyond_freed = (max(n - had, 0) for had, n in zip(freed, match.request, strict=True))
+            machine.room = less(machine.room, beyond_freed)
 
     def _offer(self, machine: Machine) -> None:
         if machine.room and integer_of(machine.room, "Cpus") > 0:
@@ -283,8 +300,3 @@ def _total(claims: Iterable[Claim]) -> Iterable[int]:
 
 def _takes_jobs(ad: Ad) -> bool:
     return ad["State"] == "Unclaimed" and ad["Activity"] == "Idle"
-
-
-def _changed(room: Ad, amounts: Iterable[int]) -> Ad:
-    more = zip(_FREE, amounts, strict=True)
-    return room | {name: max(integer_of(room, name) + amount, 0) for name, amount in more if amount}

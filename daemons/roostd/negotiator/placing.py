@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 
 from roostd.ads import integer_of
 from roostd.lang.classad import Ad, references
-from roostd.matching import matches, rank, requested
+from roostd.matching import Request, matches, rank, requested
 from roostd.negotiator.line import Line
 from roostd.negotiator.picture import Group, Match, likeness
 
@@ -53,9 +53,12 @@ class Ranking:
         self._caught_up = len(self._carved)
 
     def _key(self, name: str) -> _Key:
-        # With equal ranks the emptiest machine wins, which spreads the load.
-        slot = self._free[name]
-        return -rank(self._job, slot), -rank(slot, self._job), -integer_of(slot, "Cpus"), name
+        return preference(self._job, self._free[name], name)
+
+
+def preference(job: Ad, slot: Ad, name: str) -> _Key:
+    """The lowest is best. With equal ranks the emptiest machine wins, which spreads the load."""
+    return -rank(job, slot), -rank(slot, job), -integer_of(slot, "Cpus"), name
 
 
 class Placing:
@@ -75,12 +78,16 @@ class Placing:
             if not matches(job, slot) or (request := requested(job, slot)) is None:
                 group.misfits.add(name)
                 yield None
-            elif self._is_kept_for_another(name, job):
+            elif self._is_kept_for_another(name, job) or not self._takes(group, name, request):
                 ranking.pass_over(group)
                 yield None
             else:
                 self._carved.append(name)
                 yield picture.match(group, picture.machines[name], request, line.now)
+
+    def _takes(self, group: Group, machine: str, request: Request) -> bool:
+        """The last word before a match."""
+        return True
 
     def _is_kept_for_another(self, name: str, job: Ad) -> bool:
         """A job that the machine prefers is waiting, and would evict this one at once."""

@@ -61,6 +61,8 @@ class Preemption:
         return f"preempted for {group.account}, who has a better priority"
 
     def _is_protected(self, claim: Claim) -> bool:
+        if "Gang" in claim.ad:  # all its nodes would stop for one slot
+            return True
         if claim.id not in self._protected:
             slot = claim.ad | {"CurrentTime": int(self._line.now)}
             self._protected[claim.id] = not all(is_true(evaluate(each, slot)) for each in self._preconditions)

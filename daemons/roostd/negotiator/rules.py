@@ -29,6 +29,8 @@ class Rules(NamedTuple):
     most_running: Value  # jobs of one owner
     preemption_requirements: Value
     preemption_rank: Value
+    backfill: str
+    remote_factor: float
 
     def job_attributes(self) -> list[str]:
         """The names that preemption may read from a job."""
@@ -44,4 +46,6 @@ def read_rules(settings: Settings) -> Rules:
         most_running=settings.value("MAX_JOBS_RUNNING_PER_OWNER"),
         preemption_requirements=settings.value("PREEMPTION_REQUIREMENTS"),
         preemption_rank=settings.value("PREEMPTION_RANK"),
+        backfill=settings.text("BACKFILL"),
+        remote_factor=settings.number("REMOTE_PRIO_FACTOR"),
     )

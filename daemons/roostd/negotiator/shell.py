@@ -84,6 +84,10 @@ class Negotiator(Daemon):
         self._core.start_over(time.time())
         self._collector.notify("negotiate")
         self._say_what_matters()
+        self._announce_reservation()
+
+    def _announce_reservation(self) -> None:
+        self._collector.notify("reserve", reservation=self._core.reservation)
 
     def _say_what_matters(self) -> None:
         self._collector.notify("preemption_reads", names=self._ledger.rules.job_attributes())
@@ -125,7 +129,10 @@ class Negotiator(Daemon):
         while True:
             await self._news.wait()
             self._news.clear()
+            before = self._core.reservation
             await in_slices(self._relayed(self._core.cycle(time.time())))
+            if self._core.reservation != before:
+                self._announce_reservation()
             self._unbalanced.set()
 
     async def _rebalance(self) -> None:
@@ -159,6 +166,8 @@ class Negotiator(Daemon):
             arguments.update(group=order.group, job=order.job)
             if order.displaces:
                 arguments.update(displaces=order.displaces, evict=bool(order.reason), reason=order.reason)
+            if order.seat:
+                arguments["seat"] = list(order.seat)
             if order.reason:
                 log.info("evicting from %s: %s", order.machine, order.reason)
         op = "match" if isinstance(order, Match) else "unmatch"

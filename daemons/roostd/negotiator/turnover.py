@@ -21,7 +21,7 @@ def debts(line: Line) -> Generator[None, None, dict[str, Debt]]:
         (line.place(account), group)
         for account in sorted(line.groups, key=line.place)
         for group in line.groups[account]
-        if line.wants(group)
+        if line.wants(group) and not group.is_wide
     ]
     claims: defaultdict[str, list[str]] = defaultdict(list)
     creditors: defaultdict[str, set[Group]] = defaultdict(set)

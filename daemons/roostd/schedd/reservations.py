@@ -28,9 +28,13 @@ class Reservations:
             self._kept[pool] = machines, reservation["open_until"]
         else:
             self._kept.pop(pool, None)
-        if not pool:
-            group = self._queue.groups.by_id.get(reservation["group"]) if reservation else None
-            self._mark(group.first() if group else None, int(reservation["start"] or 0) if reservation else 0)
+        if pool:
+            return
+        group = self._queue.groups.by_id.get(reservation["group"]) if reservation else None
+        if reservation and group and list(group.order()) == list(reservation["order"]):
+            self._mark(group.first(), int(reservation["start"] or 0))
+        else:
+            self._mark(None, 0)
 
     def _mark(self, job: Job | None, start: int) -> None:
         before, self._holder = self._holder, job

@@ -13,6 +13,7 @@ from roostd.errors import RoostError
 from roostd.jobs import annex_of
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
+from roostd.parallel import Reservation
 from roostd.query import Table
 from roostd.schedd.annex import AnnexKeeper
 from roostd.schedd.debts import Debts
@@ -20,6 +21,7 @@ from roostd.schedd.desk import Desk
 from roostd.schedd.jobs import REMOVED, Job
 from roostd.schedd.queue import Journal
 from roostd.schedd.readers import Readers, users
+from roostd.schedd.relay import Relay
 from roostd.schedd.spool import Spool
 from roostd.schedd.steering import Steering
 from roostd.schedd.transfers import Transfers
@@ -56,7 +58,7 @@ class Schedd(Daemon):
         self._reporter = Pacer(self._report)
         self._finished_unreported = 0
         self._collector = self.collector_uplink(
-            by_name(self.job_attributes, self.image_servers, self.call_in), self._introduce
+            by_name(self.job_attributes, self.image_servers, self.call_in, self.reserved), self._introduce
         )
         self._spool = Spool(desk, self._collector)
         self._annex = AnnexKeeper(layout, self._has_local_jobs)
@@ -81,6 +83,7 @@ class Schedd(Daemon):
             self.suspended,
             self.checkpointed,
             self.ended,
+            Relay(self._desk.startds, self._job_running).reach_node,
         )
         changing = (write.begin_submit, write.submit, write.abort_submit, write.act, write.edit)
         requests: Requests = {
@@ -183,6 +186,10 @@ class Schedd(Daemon):
 
     def call_in(self, _: Link, debts: dict[str, Debt]) -> None:
         self._core.debts = Debts(debts)
+
+    def reserved(self, _: Link, reservation: Reservation | None) -> None:
+        self._core.reservations.announced("", reservation)
+        self._desk.commit_soon()
 
     def _introduce(self) -> None:
         self._desk.queue.groups.say_again(from_scratch=True)

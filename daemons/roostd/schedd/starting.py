@@ -20,6 +20,7 @@ _OF_THE_LAST_RUN = (
     "ExitCode",
     "ExitSignal",
     "ExitBySignal",
+    *("ExceptionOccurred", "ExceptionName", "ExceptionMessage"),
     "MissingOutput",
     "NumCkptFailures",
     "MigrateTo",

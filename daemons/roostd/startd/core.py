@@ -193,7 +193,7 @@ class Machine(Inventory):
         result = {**result, "started": run.usage["started"], "attributes": run.usage["attributes"]}
         slot.run = None
         if is_refusal := result["outcome"] == "refused":
-            self.troubles.refuse(slot.owner, result["reason"], now)
+            self.troubles.refuse(slot.owner, result["reason"], now, result["code"])
         over = run.verdict or run.retiring or slot.successor or is_refusal or self._closed
         lives = starter_lives and slot.schedd in self._attached and not over
         self._report_end(slot.schedd, claim, run.id, result, lives)

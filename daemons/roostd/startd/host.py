@@ -91,7 +91,7 @@ class Host(Daemon):
     async def ask_starter(self, schedd: str, claim: str, question: str, **arguments: Any) -> Message:
         if (starter := self._starters.by_claim.get(self._held_by(schedd, claim))) is None:
             raise RoostError("The job is not running.")
-        if question not in ("peek", "whereabouts", "errand"):
+        if question not in ("peek", "whereabouts", "commission"):
             raise RoostError(f"A starter answers no {question!r}.")
         return await (await starter.link).call(question, **arguments)
 

@@ -43,7 +43,7 @@ class Startd(Host):
     def _survey(self) -> Machine:
         self._machine_name = self.network.machine_name(self.name)
         self._confinement = Confinement(self.settings, self._execute, master=os.getppid())
-        self._senses = Senses(self.settings, self._execute, os.getppid(), self._sense)
+        self._senses = Senses(self.settings, self._execute, os.getppid(), self._sense, self.network.shared)
         return Machine(self._terms(), self._senses.read_all(), time.time())
 
     async def start(self) -> None:
@@ -90,6 +90,7 @@ class Startd(Host):
     def activate(self, schedd: str, claim: str, run: str, job: Ad, lease: float, **orders: Any) -> None:
         if images := orders.pop("images", None):
             orders |= self._courier.expect(claim, Waybill(schedd, run, job, images))
+        orders |= self._senses.toolbox.orders_for(job)
         super().activate(schedd, claim, run, job, lease, **orders)
 
     # From starters
@@ -100,6 +101,7 @@ class Startd(Host):
         super().usage(link, usage, transferring)
 
     def ended(self, link: Link, result: Result) -> None:
+        self._senses.toolbox.heed(result)
         self._check_limit(self._starters.claim_of(link))
         super().ended(link, result)
 

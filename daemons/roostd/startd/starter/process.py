@@ -8,6 +8,7 @@ from roostd.ckpt.images import checkpoint_kind
 from roostd.errors import RoostError
 from roostd.jobs import Account
 from roostd.lang.classad import Ad
+from roostd.parallel import is_wide
 from roostd.shell import processes
 from roostd.shell.accounts import become_and_keep_powers, entry_of
 from roostd.shell.files import remove_tree
@@ -63,7 +64,11 @@ class Starter:
 
 
 def _course_of(job: Ad) -> type[Run]:
-    match checkpoint_kind(job):  # imported late, since most starters never need them
+    if is_wide(job):  # imported late, since most starters never need them
+        from roostd.startd.starter.node import NodeRun
+
+        return NodeRun
+    match checkpoint_kind(job):
         case "transparent":
             from roostd.startd.starter.transparent import TransparentRun
 

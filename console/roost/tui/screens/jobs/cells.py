@@ -120,7 +120,7 @@ def name_within(row: Row, width: int) -> Text:
 def _progress(row: Row) -> Text:
     """A job has either a machine or a reason to wait, so on a narrow screen each gets the room of both."""
     if not is_batch(row.ad):
-        return _reason(row) or Text(machine_of(row.ad), "muted")
+        return _reason(row) or Text(display.place(row.ad), "muted")
     done, total = finished_in(row.ad), integer_of(row.ad, "TotalSubmitProcs")
     count = f"{done}/{total}" if total < 1000 else f"{100 * done // total}% of {_compact(total)}"
     return Text.assemble(progress_bar(row.ad, _BAR), f" {count:<5} ", _reason(row))
@@ -182,7 +182,7 @@ MEMORY_METER = Column("MemoryUsage", "Peak memory", lambda row: memory_use(row.a
 PRIORITY = Column("JobPrio", "Prio", attribute_cell("JobPrio"), right=True, need=1)
 EXIT = Column("ExitCode", "Exit", _exit, narrowest=11, need=10)
 MACHINE = Column(
-    "LastRemoteHost", "Machine", lambda row: Text(machine_of(row.ad), "muted"), widest=16, need=2
+    "LastRemoteHost", "Machine", lambda row: Text(display.place(row.ad), "muted"), widest=16, need=2
 )
 SUBMITTED = _date("QDate", "Submitted", 2)
 FINISHED = _date("CompletionDate", "Finished", 5)

@@ -19,7 +19,14 @@ from roostd.query import Query, Table
 
 _HELD = f"JobStatus == {JobStatus.HELD.value}"
 _FAILED = "ExitBySignal =?= true || ExitCode != 0"
-MILESTONES = ("JobStatus", "EnteredCurrentStatus", "NumJobStarts", "Requirements", "RequestMemory")
+MILESTONES = (
+    "JobStatus",
+    "EnteredCurrentStatus",
+    "NumJobStarts",
+    "Requirements",
+    "RequestMemory",
+    "ExpectedStart",
+)
 # Finding reasons reads every machine, so the larger the pool, the less often it is done.
 _LEAST_REST, _LONGEST_REST, _REST_FACTOR = 2.5, 60.0, 200
 

@@ -13,7 +13,7 @@ from roost.identity import id_of
 from roost.pools.base import Chunk, JobEvent, Pool, Stream
 from roost.tui.drawing import badge, fitted, heading, labelled, meter, spread
 from roost.tui.output import screen_lines
-from roost.tui.screens.jobs.cells import machine_of, memory_use, state_of
+from roost.tui.screens.jobs.cells import memory_use, state_of
 from roost.tui.screens.jobs.notes import MILESTONES
 from roost.why import Clause, Explanation, explain
 from roostd.ads import integer_of, number_of
@@ -77,7 +77,7 @@ class JobReport:
 
     def headline(self, width: int) -> Text:
         job = self.job
-        where = f" on {machine_of(job)}" if machine_of(job) else ""
+        where = f" on {display.place(job)}" if display.place(job) else ""
         spent = display.duration(display.run_seconds(job, time.time())) if self.has_started else ""
         facts = " · ".join(filter(None, (display.exit_text(job), spent, display.text_of(job, "Owner"))))
         return spread(Text.assemble(badge("jobs", state_of(job)), where), Text(f" {facts}", "muted"), width)
