@@ -191,6 +191,20 @@ def test_pbs_scripts_run_as_they_were_submitted_and_wait_for_each_other(site_of,
     wait_until(lambda: site.json("q") == [])
 
 
+def test_on_htcondor_a_job_can_be_freed_of_its_dependencies_and_goes_with_its_gate(site_of):
+    site = site_of("htcondor")
+    site.write("a.pbs", "#PBS -l walltime=1\nexec sleep 1000")
+    held = site.json("submit", "a.pbs", "--qsub", "-h")["cluster"]
+    after = ("submit", "a.pbs", "--qsub", f"-W depend=afterany:{held}")
+    freed, orphaned = (site.json(*after)["cluster"] for _ in range(2))
+    site.roost("edit", freed, "JobDependencies", "undefined")
+    site.roost("rm", "--constraint", f'JobBatchName == "gate of {orphaned}"')
+
+    wait_until(lambda: [job["ClusterId"] for job in site.json("q")] == [held])
+    assert site.finish(orphaned, status=1)[0]["NumJobStarts"] == 0
+    assert "IsOverWalltime" in site.finish(freed, status=1)[0]["RemoveReason"]
+
+
 def test_the_submit_filters_words_cross_ssh(site_of):
     site = site_of("builtin+ssh")
     site.roost("config", "set", "SUBMIT_FILTER", "sh -c 'echo Welcome. >&2'")

@@ -8,15 +8,15 @@ from roost.why.words import clipped, listed
 from roostd.ads import text_of
 from roostd.errors import RoostError
 from roostd.lang.classad import Ad
-from roostd.lang.dependencies import KINDS, WAITING, parse
+from roostd.lang.dependencies import ASKED, KINDS, WAITING, parse
 
 
 def why_dependent(job: Ad) -> Finding | None:
     """None if the job waits for no other."""
-    text = text_of(job, WAITING)
+    text = text_of(job, WAITING) if text_of(job, ASKED) else ""
     try:
         waited_for = parse(text)
-    except RoostError:  # on HTCondor, its owner can set it to anything
+    except RoostError:  # with HTCondor's own tools, its owner can set it to anything
         return Finding(f"its {WAITING} is {clipped(text)}")
     if not waited_for:
         return None
@@ -24,11 +24,9 @@ def why_dependent(job: Ad) -> Finding | None:
     for kind, verb in KINDS.items():
         if names := [str(each.job) for each in waited_for if each.kind == kind]:
             phrases.append(f"{'jobs' if names[1:] else 'job'} {listed(names)} to {verb}")
-    # Only the built-in engine has `OwnerUid`, and only it reads a job's dependencies again.
-    way_out = "JobDependencies" if "OwnerUid" in job else WAITING
     details = [
         f"`roost why {waited_for[0].job}` says how that one stands.",
         "If a dependency can no longer be met, this job is removed.",
-        f"`roost edit {job_id(job)} {way_out} undefined` lets it start without waiting.",
+        f"`roost edit {job_id(job)} {ASKED} undefined` lets it start without waiting.",
     ]
     return Finding(f"needs {', and '.join(phrases)} first", details)

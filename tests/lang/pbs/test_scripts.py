@@ -69,6 +69,7 @@ def run(tmp_path):
         ("-Vh -p -5 -r y", {"JobStatus": 5, "JobPrio": -5}),
         ("-m e -M ana@example.org, ben", {"JobNotification": 2, "NotifyUser": "ana@example.org,ben"}),
         ("-m bea", {"JobNotification": 1, "NotifyOnStart": True}),
+        ("-W depend=afterok:1\n-W depend=afterany:2", {"JobDependencies": "afterok:1,afterany:2"}),
         ("-M ana", {"JobNotification": 3}),
         ("-m n -M ana", {"JobNotification": 0}),
         (
@@ -231,6 +232,12 @@ def test_the_job_has_the_variables_of_pbs_and_those_it_asked_for(read, run, tmp_
 def test_all_variables_are_passed_only_when_asked_and_never_those_of_another_job(read, run):
     body = 'echo "$COLOUR/$PBS_ARRAYID"'
     assert [run(read(each, body=body)[0][0]).stdout for each in ("", "-V")] == ["/\n", "red/\n"]
+
+
+def test_a_script_starts_whatever_path_it_is_given(read, run):
+    (job,), _ = read("-v PATH=/opt/bin", body="echo $PATH")
+    done = run(job)
+    assert (done.stdout, done.stderr) == ("/opt/bin\n", "")
 
 
 def test_a_job_starts_where_d_says_and_stays_in_a_sandbox(read, run, tmp_path):

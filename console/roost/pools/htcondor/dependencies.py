@@ -11,11 +11,11 @@ from roost.pools.htcondor.submit_file import CannotCarry, Commands, SubmitFile, 
 from roostd.ads import integer_of
 from roostd.jobs import SCHEDULER
 from roostd.lang.arguments import join_arguments, join_environment
-from roostd.lang.classad import Ad, Expr, lookup
+from roostd.lang.classad import Ad, lookup
 from roostd.lang.dependencies import ASKED, WAITING, parse, text_in, unknown_job, written
 from roostd.query import Query, Table
 
-_IS_FREE = f"MY.{WAITING} =?= undefined"
+_IS_FREE = f"({WAITING} =?= undefined || {ASKED} =?= undefined)"  # its owner may set it free by the second
 # From lines of: the job's number, whether it succeeded, completed, and started, and its cluster's size.
 # It prints what `Dependency.obstacle` would. Jobs that were removed before they were made leave no line.
 _OBSTACLE = """
@@ -35,7 +35,7 @@ facts() {
     "$@" -af ProcId 'JobStatus == 4 && ExitBySignal =!= true && ExitCode =?= 0' 'JobStatus == 4'
         'NumJobStarts > 0' TotalSubmitProcs;
 };
-cluster=$1 left=$2 pause=1 ours="ClusterId == $1 && WaitingForJobs =!= undefined";
+cluster=$1 left=$2 ours=$3 pause=1;
 while any -factory -constraint "$ours" || any -constraint "$ours"; do
     before=$left left=;
     for each in $(echo "$before" | tr , ' '); do
@@ -49,7 +49,8 @@ while any -factory -constraint "$ours" || any -constraint "$ours"; do
             || ! ended=$(facts condor_q -allusers "$id" && facts condor_history "$id"); then
             left=${left:+$left,}$each;
         elif why=$(echo "$ended" | awk -v kind="$kind" -v id="$id" "$OBSTACLE") || exit; [ "$why" ]; then
-            exec condor_rm "$cluster" -reason "its dependency $each can never be met, because job $id $why";
+            exec condor_rm -constraint "$ours"
+                -reason "its dependency $each can never be met, because job $id $why";
         fi;
     done;
     [ "$left" ] || exec condor_qedit "$cluster" WaitingForJobs undefined;
@@ -97,11 +98,12 @@ class Gate:
 
     def submit_file(self, cluster: int) -> SubmitFile:
         programs = {"GATE": " ".join(_GATE.split()), "OBSTACLE": " ".join(_OBSTACLE.split())}
+        ours = f"ClusterId == {cluster} && !{_IS_FREE}"
         job: Ad = {
             "JobUniverse": SCHEDULER,
             "Cmd": "/bin/sh",
             "TransferExecutable": False,
-            "Arguments": join_arguments(["-c", 'eval "$GATE"', "gate", str(cluster), self.waiting]),
+            "Arguments": join_arguments(["-c", 'eval "$GATE"', "gate", str(cluster), self.waiting, ours]),
             "Environment": join_environment(programs),
             "JobBatchName": f"gate of {cluster}",
         }
@@ -111,7 +113,7 @@ class Gate:
             | {"getenv": "PATH, CONDOR_CONFIG", "description": f"lets {cluster} start {self.waiting}"}
             | {"on_exit_remove": "ExitCode =?= 0 || NumJobStarts >= 100", "notification": "Never"}
             # Without their gate, the jobs would wait for ever.
-            | custom("OtherJobRemoveRequirements", Expr(f"ClusterId == {cluster} && !({_IS_FREE})"))
+            | custom("OtherJobRemoveRequirements", ours)
         )
         return file
 

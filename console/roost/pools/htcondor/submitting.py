@@ -30,7 +30,7 @@ TAG = "RoostSubmit"  # the attribute by which a submit is found again if its ans
 _PATIENCE = 600.0
 _BATCH_JOBS = 500
 _FEW = 100  # jobs that no site limits a submit to fewer of
-_UPLOADS = 'printf %s "${XDG_STATE_HOME:-$HOME/.local/state}/roost/uploads"'
+UPLOADS = 'printf %s "${XDG_STATE_HOME:-$HOME/.local/state}/roost/uploads"'
 _RANGE = re.compile(r"^(\d+)\.\d+ - \d+\.\d+", re.M)
 _OWN_MACROS = re.compile(r"(?i)\broost_\w+")
 _ONLY_OF_BUILTIN = ("not honoured", "standard", "url")
@@ -54,7 +54,7 @@ async def submit(pool: Pool, schedd: Schedd, history: History, description: Desc
     tools, stand_in = schedd.tools, str(10**9 + secrets.randbelow(10**9))
     description.ignore(*_ONLY_OF_BUILTIN)
     try:
-        async with tools.host.uploading(description.cwd, lambda: tools.text(Call("sh", _UPLOADS))) as upload:
+        async with tools.host.uploading(description.cwd, lambda: tools.text(Call("sh", UPLOADS))) as upload:
             gate = Gate()
             file = await _written(description, stand_in, upload, gate)
             if not file.jobs:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from roostd.errors import SourceError
-from roostd.jobs import HoldCode
+from roostd.jobs import HoldCode, JobStatus
 from roostd.lang import dependencies
 from roostd.lang.macros.table import Line, Notice, shorten
 from roostd.lang.pbs import launcher
@@ -46,7 +46,12 @@ _OF_THE_SUBMITTER = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
 # A script that is submitted from within a job must not take itself for that job.
 _ALL_VARIABLES = "!PBS_*, !_CONDOR_*, !ROOST_PBS*, !ROOST_NODEFILE, !TMPDIR, !TMP, !TEMP, !NCPUS"
 _SLIPS_OF_SUBMIT_FILES = ("variable", "shell", "pasted")  # here a shell does read the text
-_OVER_WALLTIME = f"HoldReasonCode =?= {HoldCode.EXECUTE_DURATION:d}"
+# HTCondor 23 does not always hold a job at its allowed_execute_duration, so the time is looked at too.
+_OVER_WALLTIME = (
+    f"HoldReasonCode =?= {HoldCode.EXECUTE_DURATION:d} || (JobStatus == {JobStatus.RUNNING:d} && "
+    "(JobCurrentStartExecutingDate >= JobCurrentStartDate && "
+    "time() - JobCurrentStartExecutingDate > AllowedExecuteDuration) =?= true)"
+)
 
 
 def describe(
@@ -183,14 +188,15 @@ class _Job:
             yield "notify_user", ",".join(addresses.items()), addresses
 
     def _attributes(self) -> Iterator[tuple[str, str, Option]]:
+        wanted: list[dependencies.Dependency] = []
         for option in self._all("W"):
             # Commas separate both the attributes and the parts of one.
             for item in re.split(r",(?=\s*\w+=)", option.value):
                 name, _, value = item.partition("=")
                 name = name.strip().lower()
                 if name == "depend":
-                    wanted = dependencies.written(dependencies_in(value, option))
-                    yield f"+{dependencies.ASKED}", f'"{wanted}"', option
+                    wanted += dependencies_in(value, option)  # each adds to those before it
+                    yield f"+{dependencies.ASKED}", f'"{dependencies.written(wanted)}"', option
                 elif name == "max_run_subjobs" and value.isdecimal():
                     yield "max_materialize", value, option
                 elif name.startswith(("dep", "after")):  # to pass it over would start the job too soon

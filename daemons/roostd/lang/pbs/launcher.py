@@ -22,9 +22,10 @@ _PIECE = 16_000  # characters, which once escaped still fit in the 128 KB that L
 # comes back. HTCondor gives a job no HOME, and names its hosts only in its ad.
 _STEPS = r"""
 if [ "${_CONDOR_PROCNO:-0}" != 0 ]; then exit 0; fi
+_path=$PATH PATH=/usr/bin:/bin:$PATH
 _account=$(getent passwd "$(id -u)") _login=${_account##*:} _account=${_account%:*}
 case $_login in ""|*/nologin|*/false) _login=/bin/sh;; esac
-export PATH HOME="${HOME:-${_account##*:}}" USER="${USER:-$(id -un)}" SHELL="${SHELL:-$_login}"
+export HOME="${HOME:-${_account##*:}}" USER="${USER:-$(id -un)}" SHELL="${SHELL:-$_login}"
 export LOGNAME="${LOGNAME:-$USER}" ROOST_JOB_ID="$1.$2" PBS_JOBID="$1${3:+[$3]}.$PBS_SERVER"
 if [ "$3" ]; then export PBS_ARRAYID="$3" PBS_ARRAY_INDEX="$3" PBS_ARRAY_ID="$1[].$PBS_SERVER"; fi
 _spool=$(mktemp -d "${_CONDOR_SCRATCH_DIR:-/tmp}/.pbs.XXXXXX") && printf %b @PIECES@ >"$_spool/$0" || exit 1
@@ -33,7 +34,7 @@ _hosts=$(sed -n 's/^AllRemoteHosts = "\(.*\)"/\1/p' "${_CONDOR_JOB_AD:-/dev/null
 for _host in ${_hosts:-$(uname -n)}; do seq "$PBS_NUM_PPN" | sed "s/.*/${_host##*@}/"; done >"$_spool/.nodes"
 [ . -ef "${PBS_O_INITDIR:-$PBS_O_WORKDIR}" ] && _start=${PBS_O_INITDIR:-$HOME} || PBS_O_WORKDIR=$PWD _start=.
 if [ -d "$_start" ]; then cd "$_start"; fi
-export PBS_JOBDIR="$PWD"
+export PBS_JOBDIR="$PWD" PATH="$_path"
 unset ROOST_PBS @NAMES@
 exec @INTERPRETER@ "$_spool/$0" @ARGUMENTS@
 """
