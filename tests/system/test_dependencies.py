@@ -104,6 +104,15 @@ def test_the_sample_scripts_run_one_after_the_other(lab):
     assert lab.read("count.o1-0") == "Job 1[0].roost found 2762 primes from 1 to 25000.\n"
 
 
+def test_a_script_with_several_nodes_runs_once_and_has_a_line_for_each_core(lab):
+    lab.configure(NUM_CPUS=4)
+    script = 'echo "$PBS_JOBID $PBS_NP $(wc -l <"$PBS_NODEFILE")" | tee -a "$PBS_O_WORKDIR/runs"'
+    lab.write("wide.pbs", f"#!/bin/sh\n#PBS -l nodes=2:ppn=2\n{script}")
+    done = lab.roost("submit", "wide.pbs", "--wait")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert lab.read("runs") == lab.read("wide.pbs.o1") == "1.roost 4 4\n"
+
+
 async def test_a_script_past_its_walltime_is_ended_and_its_mail_is_sent(lab):
     with smtp_server() as mailbox:
         lab.configure(SMTP_SERVER=mailbox.address, PERIODIC_EXPR_INTERVAL=0.1)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import logging
-import os
 import socket
 import sys
 from collections import defaultdict
@@ -46,9 +45,11 @@ class SubmitFilter:
         command, stderr = self.command, bytearray()
         if not command:
             return Answer("", {}, {})
+        from tempfile import TemporaryFile  # most pools have no filter, and need not load it
+
         try:
             async with self._turns[question.user]:
-                with open(os.memfd_create("question"), "w+b") as stdin:
+                with TemporaryFile(dir=self._network.layout.spool) as stdin:
                     await in_slices(write_question(question, stdin))
                     status, stdout = await self._run(command, stdin, stderr)
             return await in_slices(read_answer(status, stdout, bytes(stderr), len(question.jobs)))

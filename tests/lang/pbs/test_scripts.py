@@ -64,6 +64,7 @@ def run(tmp_path):
         ("-l pmem=500mb\n-l nodes=1:ppn=4", {"RequestMemory": 2000, "RequestCpus": 4, "JobUniverse": 5}),
         ("-l nodes=3:ppn=2, mem=3gb", {"JobUniverse": 11, "MinHosts": 3, "RequestMemory": 1024}),
         ("-l select=2:ncpus=4:mpiprocs=4:mem=3gb", {"MaxHosts": 2, "RequestCpus": 4, "RequestMemory": 3072}),
+        ("-l nodes=2,ncpus=8", {"MinHosts": 2, "RequestCpus": 4}),
         ("-l select=ncpus=8:ngpus=1", {"JobUniverse": 5, "RequestCpus": 8, "RequestGPUs": 1}),
         ("-l ncpus=2,\\\n mem=1gb", {"RequestCpus": 2, "RequestMemory": 1024}),
         ("-Vh -p -5 -r y", {"JobStatus": 5, "JobPrio": -5}),

@@ -38,7 +38,8 @@ class Option(NamedTuple):
         return self.place.notice(f"{self} {problem}")
 
     def __str__(self) -> str:
-        return f"`{f'-{self.letter} {shorten(self.raw, 60)}'.rstrip()}`"
+        gap = " " * (bool(self.raw) and self.letter != "-")
+        return f"`-{self.letter}{gap}{shorten(self.raw, 60)}`"
 
 
 def unquoted(word: str) -> str:

@@ -42,6 +42,7 @@ _CONSEQUENCES = {
     "stageout": "name the files in transfer_output_files=… after the script's name",
     "block": "`roost submit --wait` waits for the job",
 }
+_PRIORITIES = range(-1024, 1024)
 _OF_THE_SUBMITTER = ("HOME", "LANG", "LOGNAME", "PATH", "MAIL", "SHELL", "TZ")
 # A script that is submitted from within a job must not take itself for that job.
 _ALL_VARIABLES = "!PBS_*, !_CONDOR_*, !ROOST_PBS*, !ROOST_NODEFILE, !TMPDIR, !TMP, !TEMP, !NCPUS"
@@ -74,10 +75,8 @@ def describe(
     reader.warnings.ignored.update(_SLIPS_OF_SUBMIT_FILES)
     given = dict(map(_definition, definitions))
     transfers = given.get("should_transfer_files", Line("", source)).text.lower()
-    for name, value in (
-        *job.commands(may_transfer=transfers not in ("no", "never", "false")),
-        *given.items(),
-    ):
+    commands = job.commands(may_transfer=transfers not in ("no", "never", "false"))
+    for name, value in (*commands, *given.items()):
         reader.define(name, value)
     for notice in sorted(job.notices, key=lambda notice: notice.line or 0):
         reader.warnings.add("pbs", str(notice), notice)
@@ -157,13 +156,10 @@ class _Job:
             yield "getenv", _ALL_VARIABLES, last["V"]
         if "h" in last:
             yield "hold", "true", last["h"]
-        if "p" in last:
-            if (
-                not re.fullmatch("[-+]?[0-9]{1,4}", last["p"].value)
-                or not -1024 <= int(last["p"].value) < 1024
-            ):
-                raise last["p"].error("is not a priority. Write a whole number from -1024 to 1023.")
-            yield "priority", str(int(last["p"].value)), last["p"]
+        if priority := last.get("p"):
+            if not (re.fullmatch("[-+]?[0-9]{1,4}", priority.value) and int(priority.value) in _PRIORITIES):
+                raise priority.error("is not a priority. Write a whole number from -1024 to 1023.")
+            yield "priority", str(int(priority.value)), priority
         if self.array and self.array.limit:
             yield "max_materialize", str(self.array.limit), self.array.option
         yield from self._mail()

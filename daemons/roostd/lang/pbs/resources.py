@@ -18,6 +18,7 @@ _READ = ("walltime", "mem", "pmem", "file", "nodes", "select", "host", *_CORES, 
 _INSTEAD = {
     "vmem": "Only the memory in use is limited, by `mem`.",
     "pvmem": "Only the memory in use is limited, by `pmem`.",
+    "mpiprocs": "PBS_NODEFILE has a line for each core.",
     "cput": "Only `walltime` is limited.",
     "pcput": "Only `walltime` is limited.",
 }
@@ -52,9 +53,10 @@ class Resources:
         # The last one wins, so that the command line can replace a script's `nodes` with `select`.
         if layouts := [asked[name] for name in ("nodes", "select") if name in asked]:
             self._lay_out(max(layouts, key=lambda each: each.place.line or float("inf")))
-        for name in (*_CORES, *_GPUS, "host"):
-            if name in asked:
-                self._of_a_node(asked[name], [])
+        for name in asked.keys() & {"ppn", *_GPUS}:
+            self._of_a_node(asked[name], [])
+        for name in asked.keys() & {"ncpus", "procs"}:
+            self._at_least("request_cpus", -(-_count(asked[name]) // self.nodes), asked[name])
         if mem := asked.get("mem"):
             self._at_least("request_memory", -(-self._size(mem, MB) // self.nodes), mem, "MB")
         if pmem := asked.get("pmem"):
