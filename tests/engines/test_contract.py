@@ -197,6 +197,7 @@ def test_on_htcondor_a_job_can_be_freed_of_its_dependencies_and_goes_with_its_ga
     held = site.json("submit", "a.pbs", "--qsub", "-h")["cluster"]
     after = ("submit", "a.pbs", "--qsub", f"-W depend=afterany:{held}")
     freed, orphaned = (site.json(*after)["cluster"] for _ in range(2))
+    assert "only be set to undefined" in site.roost("edit", freed, "JobDependencies", '"afterok:1"', status=1)
     site.roost("edit", freed, "JobDependencies", "undefined")
     site.roost("rm", "--constraint", f'JobBatchName == "gate of {orphaned}"')
 

@@ -16,8 +16,10 @@ from roost.pools.htcondor.progress import no_such_job
 from roost.pools.htcondor.schedd import KEY, Schedd, key_of, rows_from
 from roost.pools.htcondor.tools import Call
 from roostd.ads import integer_of, text_of
+from roostd.errors import RoostError
 from roostd.jobs import Action, JobId, JobStatus
 from roostd.lang.classad import Ad
+from roostd.lang.dependencies import ASKED
 from roostd.query import Query
 
 _PATIENCE = 600.0
@@ -71,7 +73,10 @@ async def act(schedd: Schedd, history: History, action: Action, query: Query, re
 async def edit(schedd: Schedd, history: History, query: Query, changes: Mapping[str, str]) -> Outcome:
     from roostd.schedd.admission import checked_edit
 
-    edits = [f"{checked_edit(name, text)[0]}={plain(text)}" for name, text in changes.items()]
+    checked = {checked_edit(name, text)[0]: text for name, text in changes.items()}
+    if checked.get(ASKED, "undefined").strip().lower() != "undefined":  # a gate reads them only once
+        raise RoostError(f"On HTCondor, {ASKED} can only be set to undefined. For others, submit again.")
+    edits = [f"{name}={plain(text)}" for name, text in checked.items()]
     constraint = constraints.of_jobs(query) or "true"
     jobs = await _selected(schedd, constraint)
     problems = await _unmatched(history, query, jobs)
