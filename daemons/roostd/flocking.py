@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from roostd.ads import text_of
+from roostd.ads import integer_of, text_of
 from roostd.ckpt.images import checkpoint_kind
 from roostd.jobs import JAVA, VANILLA
 from roostd.lang.classad import Ad, references
 from roostd.shares import NICE_PREFIX
 
+MOST_GROUPS = 200  # of alike jobs that one queue offers at a time
 _OF_CONTAINERS = ("ContainerImage", "DockerImage", "WantContainer", "WantDocker")
 
 
@@ -17,7 +18,8 @@ def abroad(pool: str, name: str) -> str:
 
 def pool_of(name: str) -> str:
     """Of a host, a machine or an account. Empty for one of our own."""
-    return name.removeprefix(NICE_PREFIX).rpartition("/")[0]
+    pool, slash, _ = name.removeprefix(NICE_PREFIX).partition("/")
+    return pool if slash else ""
 
 
 def why_unwelcome(job: Ad) -> str:
@@ -46,11 +48,15 @@ def why_it_stays(job: Ad) -> str:
 
 def as_guest(job: Ad, schedd: str) -> Ad:
     """The job as its host pool sees it, whatever its own pool says."""
-    dropped = ("ConcurrencyLimits", "MigrateTo", "OwnerUid")
-    return {name: value for name, value in job.items() if name not in dropped} | {
-        "Owner": abroad(pool_of(schedd), text_of(job, "Owner").replace("/", "_")),
+    own: Ad = {
+        **{
+            name: integer_of(job, name) for name in ("ClusterId", "ProcId") if name in job
+        },  # they name a folder
+        "Owner": abroad(pool_of(schedd), text_of(job, "Owner")),
         "ScheddName": schedd,
         "FileSystemDomain": schedd,
         "ShouldTransferFiles": "YES",
         "SubmitterPool": pool_of(schedd),
     }
+    replaced = {"concurrencylimits", "migrateto", "owneruid", *map(str.lower, own)}
+    return {name: value for name, value in job.items() if name.lower() not in replaced} | own

@@ -62,6 +62,14 @@ OPTIONS = _options(
     ("ALLOW_NEGOTIATOR", Kind.TEXT, "*", "Which managers may match jobs."),
     *((f"DENY_{level}", Kind.TEXT, "", f"Who is refused, whatever ALLOW_{level} says.")
       for level in ("READ", "WRITE", "ADMINISTRATOR", "OWNER", "CONFIG", "NEGOTIATOR")),
+    # Flocking
+    ("FLOCK_TO", Kind.TEXT, "", "The pools in which jobs that find no slot here may run, in order."),
+    ("FLOCK_FROM", Kind.TEXT, "", "The pools whose jobs may run here."),
+    ("FLOCK_AFTER", Kind.AMOUNT, "10", "Seconds that jobs wait before each further pool is asked."),
+    ("FLOCK_ACCOUNT", Kind.TEXT, "nobody", "The account that other pools' jobs run as."),
+    ("FLOCK_HOST", Kind.TEXT, "", "As NAME.FLOCK_HOST, the addresses of that pool's manager."),
+    ("FLOCK_PORT", Kind.PORT, "9618", "As NAME.FLOCK_PORT, its COLLECTOR_PORT."),
+    ("FLOCK_AUTHORITY", Kind.TEXT, "", "As NAME.FLOCK_AUTHORITY, its POOL_AUTHORITY."),
     # Mail
     ("CONDOR_ADMIN", Kind.TEXT, "", "Who is mailed the end of a daemon's log when it dies."),
     ("SMTP_SERVER", Kind.TEXT, "", "HOST or HOST:PORT that takes mail. Without it, sendmail is used."),

@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from roostd.errors import RoostError, SourceError
+from roostd.friends import own_authority, read_friend
 from roostd.lang.classad import Value, evaluate, parse, references
 from roostd.lang.config import Config, Definition
 from roostd.lang.units import MB, parse_size
@@ -41,7 +42,7 @@ def load_config(layout: Layout, stand_ins: Mapping[Path, Path] | None = None) ->
     stored = [
         (stand_ins or {}).get(path, path) for path in (layout.pool_file, layout.set_file, layout.up_file)
     ]
-    config = Config.load(root, defaults=defaults(), overrides=stored)
+    config = Config.load(root, defaults=defaults() | own_authority(layout.certificates), overrides=stored)
     if (found := config.get("ROOST_SETTINGS_FORMAT") or str(FORMAT)) != str(FORMAT):
         raise RoostError(
             f"The settings in {layout.settings} are in format {found}, and this Roost reads "
@@ -86,6 +87,11 @@ class Settings:
         self.host = config.get("FULL_HOSTNAME") or "localhost"
         self._prefixes = prefixes_of(daemon)
         self._values = {name: self._checked(name, option.kind) for name, option in OPTIONS.items()}
+        self.flock_to, self.flock_from = (self.words(name) for name in ("FLOCK_TO", "FLOCK_FROM"))
+        self.friends = {
+            name: read_friend(config, name, name in self.flock_to)
+            for name in (*self.flock_to, *self.flock_from)
+        }
 
     @classmethod
     def load(cls, layout: Layout, daemon: str = "") -> Settings:

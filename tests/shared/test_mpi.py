@@ -9,7 +9,7 @@ from tests.support.pools import wait_until
 
 pytestmark = [
     pytest.mark.slow,
-    pytest.mark.skipif(not shutil.which("mpicc"), reason="needs mpich and libmpich-dev"),
+    pytest.mark.skipif(not shutil.which("mpicc"), reason="needs openmpi-bin and libopenmpi-dev"),
 ]
 
 SAMPLE = bundled("sample_pool") / "jobs" / "parallel"

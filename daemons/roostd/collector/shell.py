@@ -8,6 +8,7 @@ import time
 from collections import deque
 from typing import Any
 
+from roostd.collector import guests
 from roostd.collector.core import SILENT, Directory
 from roostd.collector.hosts import Hosts
 from roostd.collector.image_servers import ImageServers
@@ -45,6 +46,7 @@ class Collector(Daemon):
         self._startds: dict[str, Link] = {}
         self._machines_on: dict[Link, dict[str, list[str]]] = {}  # with the job attributes that each reads
         self._schedds: dict[str, Link] = {}
+        self._guests_ports: dict[str, int] = {}
         self._hosts = Hosts(self.network)
         self._image_servers = ImageServers(self._tell_all_of_image_servers)
         self._negotiator: Link | None = None
@@ -63,6 +65,7 @@ class Collector(Daemon):
             Level.HOST: by_name(self.report_host, *from_masters),
             Level.EXECUTE: by_name(self.report_machine, self.withdraw),
             Level.SUBMIT: by_name(self.report_queue, self._image_servers.prune_images),
+            Level.GUEST: by_name(self.report_guests),
             Level.CHECKPOINT: by_name(self._image_servers.report_image_server),
             Level.NEGOTIATOR: by_name(
                 self.negotiate, self.relay, self.call_in, self.reserve, self.preemption_reads
@@ -128,13 +131,19 @@ class Collector(Daemon):
                 return
             self._forget_queue(host)
             self._schedds[host] = link
-            link.notify("reserved", reservation=self._core.reservation)
+            self._tell_of_reservation(link)
             self._tell_what_matters(link)
             self._tell_of_image_servers(link)
             self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
         self._core.queue_reported(host, groups, users, finished)
         if groups and self._negotiator:
             self._negotiator.notify("groups", groups=groups)
+
+    def report_guests(self, link: Link, groups: dict[str, Any], port: int) -> None:
+        host = link.caller.host
+        self._guests_ports[host] = int(port)
+        known = self._core.queues[host].groups if self._schedds.get(host) is link else ()
+        self.report_queue(link, guests.group_changes(host, known, groups), {}, 0)
 
     def negotiate(self, link: Link) -> None:
         """From now on, send this link all that matching needs."""
@@ -150,20 +159,19 @@ class Collector(Daemon):
 
     def call_in(self, _: Link, debts: dict[str, Any]) -> None:
         for schedd in self._schedds.values():
-            schedd.notify("call_in", debts=debts)
+            schedd.notify("call_in", debts=guests.debts_for(schedd.caller.pool, debts))
 
     def reserve(self, _: Link, reservation: Reservation | None) -> None:
         self._core.reserve(reservation)
         self._announcer.soon()
-        for schedd in self._schedds.values():
-            schedd.notify("reserved", reservation=reservation)
+        self._tell_of_reservation(*self._schedds.values())
 
     def preemption_reads(self, _: Link, names: list[str]) -> None:
         self._preemption_reads = names
         self._tell_what_matters(*self._schedds.values())
 
     def _approves(self, link: Link) -> bool:
-        return self.network.access.approves(link.caller.host)
+        return self.network.access.admits(link.caller, as_friend=Level.GUEST)
 
     def _admit(self, schedd: Link) -> bool:
         if not self._approves(schedd):
@@ -192,13 +200,25 @@ class Collector(Daemon):
     def _tell_of_queues(self, *links: Link) -> None:
         """A schedd is reached where it called from, whatever its name resolves to."""
         addresses = {host: link.caller.address for host, link in self._schedds.items()}
+        ours = {host: address for host, address in addresses.items() if host not in self._guests_ports}
+        addresses |= {
+            host: f"{addresses[host]} {self._guests_ports[host]}" for host in addresses.keys() - ours
+        }
         for link in links:
-            link.notify("queues", addresses=addresses if self._approves(link) else {})
+            known = ours if self._hosts.masters.get(link.caller.host) is link else addresses
+            link.notify("queues", addresses=known if self._approves(link) else {})
+
+    def _tell_of_reservation(self, *schedds: Link) -> None:
+        for schedd in schedds:
+            schedd.notify(
+                "reserved", reservation=guests.reservation_for(schedd.caller.pool, self._core.reservation)
+            )
 
     def _tell_of_image_servers(self, *links: Link) -> None:
         servers = self._image_servers.answering(self.network.access.approves)
         for link in links:
-            link.notify("image_servers", servers=servers)
+            if not link.caller.pool:
+                link.notify("image_servers", servers=servers)
 
     def _tell_all_of_image_servers(self) -> None:
         self._tell_of_image_servers(*self._machines_on, *self._schedds.values())

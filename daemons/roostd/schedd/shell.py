@@ -10,6 +10,7 @@ from typing import Any
 
 from roostd.ads import text_of
 from roostd.errors import RoostError
+from roostd.flocking import abroad
 from roostd.jobs import annex_of
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
@@ -18,6 +19,7 @@ from roostd.query import Table
 from roostd.schedd.annex import AnnexKeeper
 from roostd.schedd.debts import Debts
 from roostd.schedd.desk import Desk
+from roostd.schedd.flock import Flock
 from roostd.schedd.jobs import REMOVED, Job
 from roostd.schedd.queue import Journal
 from roostd.schedd.readers import Readers, users
@@ -61,6 +63,7 @@ class Schedd(Daemon):
             by_name(self.job_attributes, self.image_servers, self.call_in, self.reserved), self._introduce
         )
         self._spool = Spool(desk, self._collector)
+        self._flock = Flock(desk)
         self._annex = AnnexKeeper(layout, self._has_local_jobs)
 
     async def start(self) -> None:
@@ -74,6 +77,7 @@ class Schedd(Daemon):
             read.events,
             read.whereabouts,
             self._spool.spool_space,
+            self._flock.flocks,
         )
         news = (
             self.attach,
@@ -81,7 +85,6 @@ class Schedd(Daemon):
             self.offer,
             self.usage,
             self.suspended,
-            self.checkpointed,
             self.ended,
             Relay(self._desk.startds, self._job_running).reach_node,
         )
@@ -93,7 +96,8 @@ class Schedd(Daemon):
                 "changes": self._desk.changes.since,
             },
             Level.WRITE: by_name(*changing, steer.checkpoint, steer.migrate, steer.rollback, steer.prune),
-            Level.EXECUTE: by_name(*news, self._transfers.transfer) | self._spool.service.requests(),
+            Level.RUNNER: by_name(*news, self._transfers.transfer),
+            Level.EXECUTE: by_name(self.checkpointed) | self._spool.service.requests(),
         }
         await self.serve(requests, self._link_closed, port_setting="SCHEDD_PORT")
         self.background(self._collector.maintain())
@@ -101,6 +105,7 @@ class Schedd(Daemon):
         self.background(self._police())
         self.background(self._writers.follow_dependencies())
         self.background(self._annex.maintain())
+        self._flock.configure()
         self.every(HOUSEKEEPING_SECONDS, self._keep_house)
         self.every(RECONCILING_SECONDS, self._spool.reconcile)
         self._desk.commit_soon()
@@ -109,6 +114,7 @@ class Schedd(Daemon):
         self._desk.configure(self.settings)
         self._spool.service.configure(self.settings)
         self._annex.reconfigure()
+        self._flock.configure()
         self._keep_house()
 
     def stop(self, fast: bool) -> None:
@@ -126,12 +132,12 @@ class Schedd(Daemon):
 
     def attach(self, link: Link, ad: Ad, running: list[dict[str, Any]], results: dict[str, Result]) -> None:
         machine = text_of(ad, "Machine")
-        if not (speaks_for(link.caller, machine) and self.network.access.approves(link.caller.host)):
+        if not (speaks_for(link.caller, machine) and self.network.access.admits(link.caller, Level.RUNNER)):
             link.refuse(f"{self.settings.host} does not know {machine} as an approved machine.")
             return
-        self._machines[link] = machine
+        self._machines[link] = machine = abroad(link.caller.pool, machine)
         self._desk.startds[machine] = link
-        self._core.attach(ad, running, results, time.time())
+        self._core.attach(ad | {"Machine": machine}, running, results, time.time())
         self._desk.commit_soon()
 
     def renew(self, link: Link) -> Message:
@@ -222,6 +228,7 @@ class Schedd(Daemon):
             self._start_local()
         if queue.groups.urgent or journal.changed or journal.finished or journal.visible:
             self._reporter.spaced(0 if queue.groups.urgent else REPORT_SPACING)
+            self._flock.queue_changed()
 
     def _start_local(self) -> None:
         annex = annex_of(self.settings.host)

@@ -49,7 +49,8 @@ def begin_run(
     if not is_local:
         job.set(_provisions(slot, cpus))
     if pool:
-        job.set({"RemotePool": pool})
+        name = text_of(slot, "Name").partition("@")[0]
+        job.set({"RemotePool": pool, "RemoteHost": f"{name}@{first.machine}"})
     queue.move(job, RUNNING, now)
     if is_wide(ad):
         _activate_nodes(queue, job, run, ad, claims, lease)

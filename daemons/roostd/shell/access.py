@@ -6,6 +6,7 @@ from enum import Enum, auto
 from fnmatch import fnmatchcase
 
 from roostd.errors import RoostError
+from roostd.flocking import abroad, pool_of
 from roostd.jobs import Account
 from roostd.settings import Settings
 from roostd.wire.callers import Caller
@@ -24,11 +25,16 @@ class Level(Enum):
     SUBMIT = auto()
     CHECKPOINT = auto()
     NEGOTIATOR = auto()  # and by its lists
+    # All that a friendly pool's hosts can have
+    RUNNER = auto()  # EXECUTE, here or in a pool of FLOCK_TO
+    GUEST = auto()  # SUBMIT, in a pool of FLOCK_FROM
 
 
 _ROLE_FOR = {
     Level.EXECUTE: "execute",
+    Level.RUNNER: "execute",
     Level.SUBMIT: "submit",
+    Level.GUEST: "submit",
     Level.CHECKPOINT: "checkpoint",
     Level.NEGOTIATOR: "manager",
 }
@@ -48,6 +54,7 @@ class Access:
         }
         self._approved = settings.words("APPROVED_HOSTS")
         self._revoked = {serial.upper() for serial in settings.words("REVOKED_CERTIFICATES")}
+        self._friends = {Level.RUNNER: settings.flock_to, Level.GUEST: settings.flock_from}
         self._super_users = settings.words("QUEUE_SUPER_USERS")
 
     def check(self, level: Level, caller: Caller) -> None:
@@ -57,6 +64,11 @@ class Access:
     def refusal(self, level: Level, caller: Caller) -> str:
         if not self._shared or (caller.is_local and caller.uid == 0):
             return ""
+        if caller.pool:
+            is_allowed = caller.pool in self._friends.get(level, ()) and _ROLE_FOR[level] in caller.roles
+            return "" if is_allowed else f"The hosts of the pool {caller.pool} may not ask that here."
+        if level is Level.GUEST:
+            return "Only another pool's queue may ask that."
         if self.has_revoked(caller):
             return f"The certificate of {caller.host} has been revoked."
         if level is Level.HOST or level in _ROLE_FOR:
@@ -83,12 +95,19 @@ class Access:
     def has_revoked(self, caller: Caller) -> bool:
         return caller.serial in self._revoked
 
+    def has_parted_from(self, caller: Caller) -> bool:
+        return bool(caller.pool) and not any(caller.pool in pools for pools in self._friends.values())
+
+    def admits(self, caller: Caller, as_friend: Level) -> bool:
+        """Whether a host takes part."""
+        return not self.refusal(as_friend, caller) if caller.pool else self.approves(caller.host)
+
     def approves(self, host: str) -> bool:
         return not self._shared or any(fnmatchcase(host.lower(), each.lower()) for each in self._approved)
 
     def person(self, host: Caller, user: str, uid: int) -> Caller:
         """Someone for whom a host's daemon speaks."""
-        vouched = bool(host.roles & _VOUCHING_ROLES) and self.approves(host.host)
+        vouched = bool(host.roles & _VOUCHING_ROLES) and self.approves(host.host) and not host.pool
         return host._replace(roles=frozenset(), user=user, uid=uid, vouched=vouched, is_local=False)
 
     def governs(self, caller: Caller, owner: Account) -> bool:
@@ -101,7 +120,8 @@ class Access:
 
 
 def speaks_for(caller: Caller, machine: str) -> bool:
-    return caller.is_local or machine.rpartition("@")[2] == caller.host
+    host = abroad(caller.pool, machine.rpartition("@")[2])
+    return caller.is_local or (host == caller.host and not pool_of(machine))
 
 
 def _names(entry: str, caller: Caller) -> bool:

@@ -22,6 +22,13 @@ def entry_of(owner: Account) -> pwd.struct_passwd:
     return entry
 
 
+def account_named(name: str) -> Account:
+    try:
+        return Account(name, pwd.getpwnam(name).pw_uid)
+    except KeyError:
+        raise RoostError(f"there is no account {name}") from None
+
+
 def service_entry(name: str) -> pwd.struct_passwd:
     try:
         return pwd.getpwnam(name)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from roostd.errors import PoolUnavailable
+from roostd.flocking import pool_of
 from roostd.layout import Layout
 from roostd.settings import Settings
 from roostd.shell.access import Access, Level
@@ -27,7 +28,9 @@ class Network:
         if self.shared:
             from roostd.wire.tls import Credentials  # megabytes that a personal pool does without
 
-            self.credentials = Credentials(self.layout.certificates)
+            self.credentials = Credentials(
+                self.layout.certificates, {name: each.authority for name, each in settings.friends.items()}
+            )
         self.settings, self.access = settings, Access(settings, self.shared)
 
     def runs_here(self, daemon: str) -> bool:
@@ -41,29 +44,39 @@ class Network:
     async def dial_collector(self) -> Streams:
         if self.runs_here("collector"):
             return await self._dial_here("collector")
-        failure = None
-        for address in self.settings.words("CONDOR_HOST"):
-            try:
-                streams = await self._dial_there("the collector", address, "COLLECTOR_PORT", "manager")
-            except PoolUnavailable as error:
-                failure = failure or error
-            else:
-                self._manager = address
-                return streams
-        raise failure or PoolUnavailable("The setting CONDOR_HOST does not name the pool's manager.")
+        addresses, port = self.settings.words("CONDOR_HOST"), self.settings.integer("COLLECTOR_PORT")
+        self._manager, streams = await self._dial_manager("the collector", addresses, port)
+        return streams
+
+    async def dial_friend(self, pool: str) -> Streams:
+        if (friend := self.settings.friends.get(pool)) is None:
+            raise PoolUnavailable(f"{pool} is not a friend of this pool.")
+        return (await self._dial_manager(f"the pool {pool}", friend.addresses, friend.port, pool))[1]
 
     async def dial_schedd(self, host: str, address: str) -> Streams:
-        """The collector gives no address for the schedd on its own host."""
+        """The collector gives no address for the schedd on its own host, and a guest's has its port."""
         if not self.shared or host == self.settings.host:
             return await self._dial_here("schedd")
-        whom = f"the schedd of {host}"
-        return await self._dial_there(whom, address or self._manager, "SCHEDD_PORT", "submit", host)
+        address, _, port = address.partition(" ")
+        where = address or self._manager, int(port or self.settings.integer("SCHEDD_PORT"))
+        return await self._dial_there(f"the schedd of {host}", *where, "submit", host, pool_of(host))
 
     async def dial_image_server(self, host: str, address: str) -> Streams:
         if not self.shared or host == self.settings.host:
             return await self._dial_here("ckpt_server")
-        whom = f"the checkpoint server {host}"
-        return await self._dial_there(whom, address or self._manager, "CKPT_SERVER_PORT", "checkpoint", host)
+        whom, port = f"the checkpoint server {host}", self.settings.integer("CKPT_SERVER_PORT")
+        return await self._dial_there(whom, address or self._manager, port, "checkpoint", host)
+
+    async def _dial_manager(
+        self, whom: str, addresses: list[str], port: int, pool: str = ""
+    ) -> tuple[str, Streams]:
+        failure = None
+        for address in addresses:
+            try:
+                return address, await self._dial_there(whom, address, port, "manager", pool=pool)
+            except PoolUnavailable as error:
+                failure = failure or error
+        raise failure or PoolUnavailable("The setting CONDOR_HOST does not name the pool's manager.")
 
     async def _dial_here(self, daemon: str) -> Streams:
         try:
@@ -72,20 +85,19 @@ class Network:
             raise PoolUnavailable(f"The {daemon} of {self.settings.host} is not running.") from None
 
     async def _dial_there(
-        self, whom: str, address: str, port_name: str, role: str, host: str = ""
+        self, whom: str, address: str, port: int, role: str, host: str = "", pool: str = ""
     ) -> Streams:
         assert self.credentials is not None
-        port = self.settings.integer(port_name)
         cannot = f"Cannot reach {whom} at {address} (port {port})"
         try:
-            tunnel = await self.credentials.dial(address, port)
+            tunnel = await self.credentials.dial(address, port, pool)
         except PoolUnavailable as error:
             raise PoolUnavailable(f"{cannot}: {error}.") from None
         found = tunnel.certified
         if role not in found.roles or host not in ("", found.host):
             refusal = f"{found.host} answers there, with the roles {', '.join(sorted(found.roles))}."
         else:
-            refusal = self.access.refusal(Level.HOST, found)
+            refusal = "" if pool else self.access.refusal(Level.HOST, found)
         if refusal:
             tunnel.close()
             raise PoolUnavailable(f"{cannot}: {refusal}")

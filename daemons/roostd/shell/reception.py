@@ -71,6 +71,8 @@ class Reception:
         """After the settings changed."""
         for link in list(self._links):
             self._turn_away_if_revoked(link)
+            if self._network.access.has_parted_from(link.caller):
+                link.refuse("This pool no longer flocks with yours.")
 
     def _turn_away_if_revoked(self, link: Link) -> None:
         if self._network.access.has_revoked(link.caller):

@@ -7,6 +7,7 @@ from collections.abc import Callable, Container, Mapping
 from functools import partial
 from typing import Any
 
+from roostd.flocking import pool_of
 from roostd.shell.network import Network
 from roostd.shell.uplink import Uplink
 from roostd.wire.link import Handler, Streams
@@ -28,7 +29,7 @@ class Queues:
         self.uplinks: dict[str, Uplink] = {}
 
     def update(self, addresses: Mapping[str, str], needed: Container[str]) -> None:
-        """One that the collector no longer lists is kept while it is `needed`, or still answers."""
+        """One that the collector no longer lists is kept while it is `needed`, or is ours and answers."""
         self._addresses.update(addresses)
         for name in addresses.keys() - self.uplinks.keys():
             handlers = {op: partial(_by_schedd, handler, name) for op, handler in self._handlers.items()}
@@ -36,7 +37,7 @@ class Queues:
             self.uplinks[name] = Uplink(f"the schedd of {name}", partial(self.dial, name), handlers, *events)
             self._tasks[name] = asyncio.create_task(self.uplinks[name].maintain())
         for name in self.uplinks.keys() - addresses.keys():
-            if name not in needed and not self.uplinks[name].connected:
+            if name not in needed and (pool_of(name) or not self.uplinks[name].connected):
                 self._tasks.pop(name).cancel()
                 del self.uplinks[name], self._addresses[name]
 

@@ -8,6 +8,7 @@ import time
 from typing import Any
 
 from roostd.errors import RoostError
+from roostd.flocking import as_guest, pool_of, why_unwelcome
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.shell.daemon import run_supervised
@@ -56,6 +57,9 @@ class Startd(Host):
         self._confinement.nice = self.settings.integer("JOB_RENICE_INCREMENT")
         self._core.readings = self._senses.read_all()  # a new policy must not be judged by old devices
         self._core.configure(self._terms(), time.time())
+        for slot in list(self._core.slots.values()):
+            if pool_of(slot.schedd) not in ("", *self.settings.flock_from):
+                self._core.stop_run(slot.claim, "its pool is no longer a guest there", "", time.time())
         self._carry_out()
         self._job_attributes = self._core.terms.job_attributes()
         if not self._core.stopping:
@@ -88,7 +92,14 @@ class Startd(Host):
     # From schedds
 
     def activate(self, schedd: str, claim: str, run: str, job: Ad, lease: float, **orders: Any) -> None:
-        if images := orders.pop("images", None):
+        if pool := pool_of(schedd):
+            job, orders = (
+                as_guest(job, schedd),
+                {"sandbox": True, "as_guest": self.settings.text("FLOCK_ACCOUNT")},
+            )
+            if pool not in self.settings.flock_from or why_unwelcome(job):
+                self._core.release(self._held_by(schedd, claim), time.time())
+        elif images := orders.pop("images", None):
             orders |= self._courier.expect(claim, Waybill(schedd, run, job, images))
         orders |= self._senses.toolbox.orders_for(job)
         super().activate(schedd, claim, run, job, lease, **orders)

@@ -18,6 +18,7 @@ class Caller(NamedTuple):
     is_local: bool = False
     address: str = ""
     serial: str = ""  # of the host's certificate
+    pool: str = ""  # the friendly pool whose authority signed that, if ours did not
 
     def __str__(self) -> str:
         return f"{self.user} on {self.host}" if self.user else self.host

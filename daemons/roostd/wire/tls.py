@@ -6,8 +6,10 @@ asyncio's own TLS drops the alert of a failed handshake. This sends it, so that 
 from __future__ import annotations
 
 import asyncio
+import hashlib
 import socket
 import ssl
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,17 +35,34 @@ _FAULTS = {  # by a part of OpenSSL's reason
 
 
 class Credentials:
-    """This host's certificate, and the authority that it trusts."""
+    """This host's certificate, and the authorities that it trusts.
 
-    def __init__(self, folder: Path) -> None:
-        self._server, self._client = (
-            _context(side, folder) for side in (ssl.PROTOCOL_TLS_SERVER, ssl.PROTOCOL_TLS_CLIENT)
+    A friend says in its first words which pool it is from, and is checked against that pool's authority
+    alone. So no certificate that a friend signs can pass for one of ours, whatever it says.
+    """
+
+    def __init__(self, folder: Path, friends: Mapping[str, bytes] | None = None) -> None:
+        self._servers, self._clients = (
+            {
+                pool: _context(side, folder, authority)
+                for pool, authority in {"": None, **(friends or {})}.items()
+            }
+            for side in (ssl.PROTOCOL_TLS_SERVER, ssl.PROTOCOL_TLS_CLIENT)
         )
+        self._tag = _tag(self._clients[""].get_ca_certs(binary_form=True)[0])
+        self._by_tag = {_tag(authority): self._servers[pool] for pool, authority in (friends or {}).items()}
+        self._servers[""].sni_callback = self._choose_authority
+
+    def _choose_authority(self, tls: ssl.SSLObject | ssl.SSLSocket, tag: str | None, _: object) -> None:
+        if context := self._by_tag.get(tag or ""):
+            tls.context = context
 
     async def accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> Tunnel:
-        return await Tunnel(reader, writer, self._server, server_side=True).opened()
+        return await Tunnel(reader, writer, self._servers[""], server_side=True).opened(self._servers)
 
-    async def dial(self, address: str, port: int) -> Tunnel:
+    async def dial(self, address: str, port: int, pool: str = "") -> Tunnel:
+        if pool not in self._clients:
+            raise PoolUnavailable(f"{pool} is not a friend of this pool")
         connecting = asyncio.open_connection(address, port, limit=STREAM_LIMIT)
         try:
             streams = await asyncio.wait_for(connecting, HANDSHAKE_SECONDS / 2)
@@ -53,7 +72,9 @@ class Credentials:
             raise PoolUnavailable("nothing listens there") from None
         except (OSError, UnicodeError) as error:
             raise PoolUnavailable(str(error)) from None
-        return await Tunnel(*streams, self._client, server_side=False).opened()
+        return await Tunnel(*streams, self._clients[pool], False, self._tag if pool else None).opened(
+            self._clients
+        )
 
 
 class Tunnel:
@@ -65,14 +86,15 @@ class Tunnel:
         writer: asyncio.StreamWriter,
         context: ssl.SSLContext,
         server_side: bool,
+        tag: str | None = None,
     ) -> None:
         self._reader, self._writer = reader, writer
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side)
+        self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side, tag)
         self.transport = writer.transport
         self.certified = Caller()  # the other end, once `opened`
 
-    async def opened(self) -> Tunnel:
+    async def opened(self, contexts: Mapping[str, ssl.SSLContext]) -> Tunnel:
         try:
             connection = self._writer.get_extra_info("socket")
             connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -87,8 +109,10 @@ class Tunnel:
             raise
         certificate: Any = self._tls.getpeercert()
         names = [pair for part in certificate["subject"] for pair in part]
+        pool = next(pool for pool, context in contexts.items() if context is self._tls.context)
         self.certified = Caller(
-            host=dict(names)["commonName"],
+            host=f"{pool}/{dict(names)['commonName']}" if pool else dict(names)["commonName"],
+            pool=pool,
             roles=frozenset(value for kind, value in names if kind == "organizationalUnitName"),
             address=address_of(self._writer),
             serial=certificate["serialNumber"],
@@ -172,13 +196,19 @@ def address_of(writer: asyncio.StreamWriter) -> str:
     return str((writer.get_extra_info("peername") or ["?"])[0]).removeprefix("::ffff:")
 
 
-def _context(side: Any, folder: Path) -> ssl.SSLContext:
+def _tag(authority: bytes) -> str:
+    return hashlib.sha256(authority).hexdigest()[:32] + ".pool"
+
+
+def _context(side: Any, folder: Path, authority: bytes | None) -> ssl.SSLContext:
     context = ssl.SSLContext(side)
     context.minimum_version = ssl.TLSVersion.TLSv1_3
     context.check_hostname = False  # addresses change, so we judge the name and roles ourselves
     context.verify_mode = ssl.CERT_REQUIRED
+    if side is ssl.PROTOCOL_TLS_SERVER:
+        context.num_tickets = 0  # a resumed session would not be checked against any authority
     try:
-        context.load_verify_locations(folder / "ca.pem")
+        context.load_verify_locations(None if authority else folder / "ca.pem", cadata=authority)
         context.load_cert_chain(folder / "host.pem", folder / "host.key")
     except OSError as error:
         raise RoostError(

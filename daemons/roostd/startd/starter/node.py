@@ -52,12 +52,14 @@ class NodeRun(Run):
             "HYDRA_LAUNCHER": "rsh",
             "HYDRA_LAUNCHER_EXEC": rsh,
             "OMPI_MCA_orte_default_hostfile": nodefile,
-            "OMPI_MCA_plm_rsh_agent": rsh,
-            "OMPI_MCA_plm_rsh_no_tree_spawn": "1",
+            "OMPI_MCA_plm_rsh_agent": os.path.basename(rsh),  # every node must find it, on its own PATH
+            "OMPI_MCA_orte_leave_session_attached": "1",  # else a node's failure to start is a silent hang
+            "OMPI_MCA_hwloc_base_binding_policy": "none",  # else every job on a machine takes its first cores
         }
         self._variables = for_mpi | self._variables
         self._variables.update(_CONDOR_PROCNO=str(self._number), _CONDOR_NPROCS=str(len(self._roster)))
         self._variables.update(ROOST_NODEFILE=nodefile, ROOST_RSH=rsh)
+        self._variables["PATH"] += f":{self._office}"
         if self._number == 0:  # mpiexec hands its environment on, to hosts that lack this folder
             chosen = split_environment(text_of(self._job, "Environment"))
             for name in {"TMPDIR", "TMP", "TEMP"} - chosen.keys():

@@ -10,7 +10,7 @@ from roostd.jobs import Account
 from roostd.lang.classad import Ad
 from roostd.parallel import is_wide
 from roostd.shell import processes
-from roostd.shell.accounts import become_and_keep_powers, entry_of
+from roostd.shell.accounts import account_named, become_and_keep_powers, entry_of
 from roostd.shell.files import remove_tree
 from roostd.startd.starter.channel import Channel, Hangup
 from roostd.startd.starter.run import Run, enrol
@@ -43,7 +43,10 @@ class Starter:
                 os.nice(more)
                 self.niceness += more
             try:
-                if message.pop("as_owner"):
+                as_owner, guest = message.pop("as_owner"), message.pop("as_guest", None)
+                if guest is not None:
+                    self._become(account_named(guest))
+                elif as_owner:
                     self._become(Account(message["job"]["Owner"], message["job"]["OwnerUid"]))
             except RoostError as error:
                 result = refused(str(error))

@@ -39,7 +39,7 @@ class Switchboard:
         os.close(here)
         self._listener.listen(1024)
         self._listener.setblocking(False)
-        self.command = os.path.join(folder, "rsh")
+        self.command = os.path.join(folder, "roost-rsh")
         words = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("rsh.py")), folder])
         Path(self.command).write_text(f'#!/bin/sh\nexec {words} "$@"\n')
         os.chmod(self.command, 0o700)
