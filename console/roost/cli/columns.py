@@ -131,7 +131,7 @@ def planned() -> list[Column]:
 
 def _named_command(job: Ad) -> str:
     name, command = text_of(job, "JobBatchName"), display.command_line(job)
-    return f"{name}: {command}" if name else command
+    return f"{name}: {command}" if name and name != command else command
 
 
 def _machine(job: Ad, name: str) -> str:

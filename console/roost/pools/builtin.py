@@ -252,6 +252,9 @@ class BuiltinPool(Pool):
         spool = (await self.read("schedd", "spool_space"))["ad"]
         return [*({**server, "Kind": "server"} for server in servers), {**spool, "Kind": "spool"}]
 
+    async def flocks(self) -> list[Ad]:
+        return list((await self.read("schedd", "flocks"))["pools"])
+
     def progress(self, ids: tuple[str, ...]) -> AsyncGenerator[Tally]:
         if any("@" in name for name in ids):
             return self._queues.progress(ids)

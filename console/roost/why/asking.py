@@ -58,7 +58,7 @@ async def explain(pool: Pool, job: JobId) -> Explanation:
     one = job._replace(proc=integer_of(ad, "ProcId"))
     if status_of(ad) == JobStatus.IDLE:
         snapshot = await _snapshot(pool)
-    elif status_of(ad) == JobStatus.RUNNING:
+    elif status_of(ad) == JobStatus.RUNNING and "RemotePool" not in ad:
         snapshot = Snapshot(await _machines(pool, text_of(ad, "RemoteHost").rpartition("@")[2]), [], {})
     else:
         snapshot = Snapshot(await _machines(pool) if is_over_memory(ad) else [], [], {})

@@ -39,6 +39,11 @@ class FlockView(NotedListView):
     def make_source(self) -> Source:
         return LocalSource(lambda: friends(self.pool), ("Name", "Address"))
 
+    def when_empty(self) -> Text:
+        if self.app.readonly:
+            return Text("This pool has no friends.", "muted")
+        return self.hint("No friends yet. Press", "add_friend", "to let waiting jobs run in another pool.")
+
     def note(self, row: Row) -> Text:
         if "Problem" in row.ad:
             return Text(display.safe(link_text(row.ad)), "bad")
@@ -63,7 +68,7 @@ class FlockView(NotedListView):
             ) as other:
                 self.reveal((await befriend(self.pool, other)).theirs)
 
-        note = "A saved pool, or ssh://[user@]host. Our waiting jobs will run there. You must be an admin of both."
+        note = "A saved pool, or ssh://[user@]host. You must be an admin of both."
         if await self.app.ask(Ask("Flock to a pool", note, accept=add)):
             self.reload()
 
