@@ -3,21 +3,19 @@
 from __future__ import annotations
 
 import os
-import pwd
 import signal
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from roostd.shell import processes
 from roostd.shell.files import open_regular, remove_tree, replace_file
-from roostd.wire.codec import dumps, loads
+from roostd.wire.codec import dumps
 
 ROLL = "processes"  # in a starter's folder: a line "PID BORN" for itself and each process last seen below it
 MAX_ROLL_BYTES = 1 << 22
 _CONTAINER = "container"  # beside it, while its job may have one: the command that removes that
-_REMOVAL_SECONDS = 5
 
 
 def write_roll(folder: str, members: Iterable[tuple[int, int]]) -> None:
@@ -48,10 +46,7 @@ def sweep(folders: Sequence[Path]) -> None:
 
     processes.send(processes.freeze(members), signal.SIGKILL)
     for folder, uid in owners.items():
-        if os.path.lexists(folder / _CONTAINER):
-            enrolled.clear()
-            _remove_container(folder / _CONTAINER, uid)
-            processes.send(processes.freeze(members), signal.SIGKILL)  # the engine's helpers
+        _remove_container(folder / _CONTAINER, uid)
         if uid == os.geteuid():
             remove_tree(folder)
         else:  # rm walks by descriptor, and so cannot be led out of the tree by a link made meanwhile
@@ -59,31 +54,12 @@ def sweep(folders: Sequence[Path]) -> None:
 
 
 def _remove_container(note: Path, uid: int) -> None:
-    """The note is its owner's word, so the command runs as them, and not for long."""
-    import subprocess
-
-    with suppress(
-        OSError,
-        ValueError,
-        TypeError,
-        LookupError,
-        AttributeError,
-        RecursionError,
-        subprocess.SubprocessError,
-    ):
-        with open(open_regular(note, os.O_RDONLY | os.O_NOFOLLOW)) as file:
-            if os.fstat(file.fileno()).st_uid != uid:
-                return
-            removal, variables = loads(file.read(MAX_ROLL_BYTES))
-        options: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        if uid != os.geteuid():
-            entry = pwd.getpwuid(uid)
-            options.update(
-                user=uid, group=entry.pw_gid, extra_groups=os.getgrouplist(entry.pw_name, entry.pw_gid)
-            )
-        subprocess.run(
-            removal, env=variables, cwd="/", start_new_session=True, timeout=_REMOVAL_SECONDS, **options
-        )
+    """In the background, since an engine may take seconds over it."""
+    with suppress(OSError), open(open_regular(note, os.O_RDONLY | os.O_NOFOLLOW)) as file:
+        if os.fstat(file.fileno()).st_uid == uid:
+            argv = [sys.executable, "-m", "roostd.startd.engines", str(uid)]
+            with open(os.devnull, "w") as nowhere:
+                processes.spawn_leader(argv, os.environ, [file.fileno(), nowhere.fileno(), nowhere.fileno()])
 
 
 def _enrolled(folder: Path) -> Iterator[int]:

@@ -7,12 +7,14 @@ from __future__ import annotations
 
 import os
 from abc import abstractmethod
+from functools import partial
 
 from roostd.ads import flag_of, text_of
 from roostd.containers import NO_IMAGE, Image, ImageKind, image_of
 from roostd.jobs import HoldCode
 from roostd.lang.arguments import split_arguments, split_environment
-from roostd.startd.starter.errands import Answer
+from roostd.startd.engines import insist
+from roostd.startd.errands import Answer
 from roostd.startd.starter.launch import Paths, Trouble, Unfit, account, another_way
 from roostd.startd.starter.wrapper import Command, Setting, Wrapper
 from roostd.wire.runs import Refusal
@@ -71,7 +73,8 @@ class Container(Wrapper):
         return options
 
     def _ask(self, *words: str, patience: float = ANSWER_SECONDS) -> Answer:
-        return self._errands.run([*self._tool["command"], *words], self._outside, patience)
+        run = partial(self._errands.run, variables=self._outside, patience=patience)
+        return insist(run, [*self._tool["command"], *words])
 
     def _no_image(self, problem: str) -> Trouble:
         from roostd.mover import shown

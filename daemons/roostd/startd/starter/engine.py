@@ -10,16 +10,16 @@ from contextlib import suppress
 
 from roostd.ads import flag_of
 from roostd.lang.classad import Ad
+from roostd.startd.engines import LOST_ITS_HELPERS, remove_container
+from roostd.startd.errands import last_words
 from roostd.startd.starter.container import Container
-from roostd.startd.starter.errands import last_words
 from roostd.startd.starter.guests import Guests
 from roostd.startd.starter.launch import Paths, account
+from roostd.startd.starter.run import Stopped
 from roostd.startd.starter.tree import Tree
 from roostd.startd.starter.wrapper import Command
 from roostd.startd.sweep import forget_container, note_container
 
-REMOVAL_SECONDS = 20  # within KILLING_TIMEOUT
-_OWN_FAILURES = (125, 126, 127)  # a program may end so too
 _NEVER = "0001-01-01"
 _LONGEST_VALUE = 10_000  # in a file of variables, whose lines an engine limits
 _CONFINED = ("--network=host", "--cap-drop=all", "--security-opt=no-new-privileges")
@@ -42,7 +42,13 @@ class Engine(Container):
         self._name = f"roost-{self._job['ClusterId']}.{self._job['ProcId']}-{secrets.token_hex(4)}"
         note_container(os.path.dirname(self._scratch), self._removal(), self._outside)
         is_podman = self._tool["family"] == "podman"
-        options = [f"--name={self._name}", "--interactive", "--log-driver=none", *_CONFINED]
+        options = [
+            f"--name={self._name}",
+            "--interactive",
+            "--stop-timeout=0",
+            "--log-driver=none",
+            *_CONFINED,
+        ]
         options += ["--security-opt=label=disable", f"--workdir={paths.folder}", *self._mounts(paths)]
         options += _podman_options() if is_podman else _docker_options()
         if self._share["gpus"]:  # CUDA_VISIBLE_DEVICES then chooses among them
@@ -67,11 +73,13 @@ class Engine(Container):
         return Guests(leader, self._scratch)
 
     def judge(self, paths: Paths, code: int) -> Ad:
-        if code in _OWN_FAILURES:
-            state = self._ask("container", "inspect", "--format={{.State.StartedAt}}", self._name)
-            if not state.succeeded or state.output.startswith(_NEVER):
-                raise self._not_started(last_words(self._complaints()) or "the container did not start")
-        return {}
+        """No exit code is the engine's alone, so it is asked whether the container started."""
+        state = self._ask("container", "inspect", "--format={{.State.StartedAt}}", self._name)
+        if state.succeeded and not state.output.startswith(_NEVER):
+            return {}
+        if LOST_ITS_HELPERS in (said := self._complaints()):
+            raise Stopped("Podman's helper process ended just as the container was to start")
+        raise self._not_started(last_words(said) or "the container did not start")
 
     def clear_away(self) -> None:
         self._remove()
@@ -84,7 +92,7 @@ class Engine(Container):
 
     def _remove(self) -> None:
         if self._name:
-            self._errands.run_regardless(self._removal(), self._outside, REMOVAL_SECONDS)
+            remove_container(self._removal(), self._outside)
             forget_container(os.path.dirname(self._scratch))
 
 

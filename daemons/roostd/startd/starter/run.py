@@ -16,8 +16,8 @@ from roostd.jobs import HoldCode
 from roostd.lang.classad import Ad
 from roostd.shell import processes
 from roostd.shell.files import read_chunk, remove_tree
+from roostd.startd.errands import Errands
 from roostd.startd.starter.channel import Channel
-from roostd.startd.starter.errands import Errands
 from roostd.startd.starter.launch import Share, Trouble, Unfit, environment, in_place, launch
 from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_outputs
 from roostd.startd.starter.tree import Tree

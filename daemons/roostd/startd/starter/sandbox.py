@@ -14,7 +14,7 @@ from roostd.jobs import HoldCode
 from roostd.lang.classad import Ad
 from roostd.shell.files import CHUNK_BYTES, open_regular, read_chunk
 from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, urls_of, walk
-from roostd.startd.starter.errands import Errands
+from roostd.startd.errands import Errands
 from roostd.startd.starter.launch import Paths, Trouble, in_place
 from roostd.wire.framing import Message
 from roostd.wire.runs import STREAM_FILES

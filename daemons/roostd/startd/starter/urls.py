@@ -11,7 +11,7 @@ from roostd.ads import text_of
 from roostd.errors import RoostError
 from roostd.lang.arguments import split_environment
 from roostd.lang.classad import Ad
-from roostd.startd.starter.errands import Errands
+from roostd.startd.errands import Errands
 from roostd.startd.starter.tree import Tree
 
 _OF_THE_MACHINE = r"(?i)\w+_proxy|SSL_CERT_(FILE|DIR)|PATH|HOME|LD_LIBRARY_PATH"

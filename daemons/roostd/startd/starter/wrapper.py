@@ -10,7 +10,7 @@ from typing import NamedTuple
 from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.shell.files import read_chunk, remove_tree
-from roostd.startd.starter.errands import Errands
+from roostd.startd.errands import Errands
 from roostd.startd.starter.launch import Paths, Share, Unfit, launch
 from roostd.startd.starter.tree import Tree
 from roostd.wire.runs import Tool

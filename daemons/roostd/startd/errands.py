@@ -33,14 +33,15 @@ class Errands:
     def run(self, argv: list[str], variables: Mapping[str, str], patience: float = math.inf) -> Answer:
         return _run(argv, variables, patience, self._attend)
 
-    def run_regardless(self, argv: list[str], variables: Mapping[str, str], patience: float) -> Answer:
-        """For clearing up, which no order may cut short."""
 
-        def pause() -> bool:
-            time.sleep(0.01)
-            return False
+def run_regardless(argv: list[str], variables: Mapping[str, str], patience: float) -> Answer:
+    """For clearing up, which no order may cut short."""
 
-        return _run(argv, variables, patience, pause)
+    def pause() -> bool:
+        time.sleep(0.01)
+        return False
+
+    return _run(argv, variables, patience, pause)
 
 
 def last_words(text: str) -> str:
