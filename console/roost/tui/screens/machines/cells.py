@@ -111,6 +111,13 @@ def checkpointing(machine: Ad) -> Text:
     return Text(f"self-made checkpoints only. {problem}" if problem else "", "muted")
 
 
+def reservation(machine: Ad) -> Text:
+    if "ReservedFrom" not in machine:
+        return Text()
+    start = number_of(machine, "ReservedFrom")
+    return Text("for a parallel job" + (f", from about {display.timestamp(start)}" if start else ""))
+
+
 def java(machine: Ad) -> Text:
     if machine.get("HasJava") is True:
         return Text(

@@ -116,6 +116,7 @@ class MachineSheet(Sheet):
             labelled("Cores", cells.cores(machine, bar), (" claimed", "muted")),
             labelled("Memory", cells.memory_claimed(machine, bar), (" claimed", "muted")),
             labelled("", cells.memory_in_use(machine, bar), (" in use by anyone", "muted")),
+            *self._labelled("Reserved", cells.reservation(machine), width),
             *self._labelled("Owner", cells.sensing(machine), width),
             *self._labelled("Speed", cells.speed(machine), width) * self._is_roomy,
             *self._labelled("Images", cells.checkpointing(machine), width) * self._is_roomy,

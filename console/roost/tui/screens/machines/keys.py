@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Awaitable, Sequence
 from functools import cached_property
 
@@ -51,8 +52,10 @@ class MachineActions(View):
         return [str(machine["Name"])] if (machine := self.machine()) else []
 
     def do_machine_jobs(self) -> None:
-        if tests := [f"splitSlotName(RemoteHost)[1] == {quote(name)}" for name in self.chosen_names()]:
-            self.app.go("queue", f"/{' || '.join(tests)}")
+        if names := self.chosen_names():
+            tests = [f"splitSlotName(RemoteHost)[1] == {quote(name)}" for name in names]
+            pattern = quote(f"@({'|'.join(map(re.escape, names))})(,|$)")  # a wide job's other nodes
+            self.app.go("queue", f"/{' || '.join(tests)} || regexp({pattern}, AllRemoteHosts)")
 
     async def take_names(self) -> list[str]:
         """Of all the machines that an action is meant for."""
