@@ -48,3 +48,19 @@ def test_the_whole_machine_has_what_its_jobs_took():
     slot = SLOT | {"TotalCpus": 8, "TotalMemory": 4000}
     assert matches({"RequestCpus": 8, "RequestMemory": 4000}, whole_machine(slot))
     assert slot["Cpus"] == 2
+
+
+@pytest.mark.parametrize(
+    ("job", "needed"),
+    [
+        ({"JobUniverse": 10}, {"HasJava"}),
+        ({"DockerImage": "debian"}, {"HasDocker", "HasDockerURL"}),
+        ({"ContainerImage": "docker://debian"}, {"HasDocker", "HasDockerURL"}),
+        ({"ContainerImage": "tool.sif"}, {"HasSIF"}),
+        ({"ContainerImage": "/images/tool/"}, {"HasSandboxImage"}),
+    ],
+)
+def test_a_job_matches_only_a_machine_with_the_tool_for_it(job, needed):
+    offers = ("HasJava", "HasDocker", "HasDockerURL", "HasSIF", "HasSandboxImage")
+    lacking = {"Cpus": 1, **dict.fromkeys(offers, False)}
+    assert {offer for offer in offers if matches(job, lacking | {offer: True})} == needed
