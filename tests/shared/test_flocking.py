@@ -60,7 +60,7 @@ def pools(hosts):
     blocker = hosts.submit("bob@node1", "sleep 1000", "+WantFlocking = false")
     hosts.job_when(f"ClusterId == {blocker} && JobStatus == 2")
     yield hosts
-    hosts.sh("root@node1", "roost rm --all --yes")
+    hosts.sh("root@node1", "roost rm --all")
     hosts.rows_when("jobs", "true", 0)
     hosts.rows_when("slots", "RemoteOwner =!= undefined", 0, "root@node2")
 
@@ -87,7 +87,7 @@ def test_jobs_that_cannot_travel_stay_and_are_told_why(pools):
 
 
 def test_the_hosts_own_users_go_before_guests(pools):
-    pools.sh("ana@node1", "roost run -n 2000 -- sleep 0.2")
+    pools.sh("ana@node1", "roost run --count 2000 -- sleep 0.2")
     pools.rows_when("slots", 'RemoteOwner == "lab/ana"', 2, "root@node2")
     assert pools.run("bob@node2", "id -un") == "bob"
     assert pools.rows("jobs", 'Owner == "ana" && JobStatus == 1')

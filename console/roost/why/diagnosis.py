@@ -10,6 +10,7 @@ from roost.why.checkpoints import about_images, about_waiting
 from roost.why.dependencies import why_dependent
 from roost.why.ended import ending, has_failed, why_completed, why_failed
 from roost.why.findings import Explanation, Finding
+from roost.why.flocking import about_flocking
 from roost.why.held import held_after_failing, why_held
 from roost.why.preemption import on_notice
 from roost.why.snapshot import Snapshot
@@ -55,6 +56,7 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     details = [
         *finding.details,
         *about_nodes(job),
+        *about_flocking(job, pool),
         *(about_images(job) if "CompletionDate" not in job else ()),
     ]
     if status in (JobStatus.IDLE, JobStatus.RUNNING) and flag_of(job, "RequestMemoryIsDefault"):
