@@ -17,6 +17,7 @@ from pathlib import Path
 
 from roost.pools.ssh.receipts import Receipt
 from roost.pools.ssh.sftp import Entry, HostFiles
+from roostd.containers import image_of, travelling_image
 from roostd.errors import RoostError
 from roostd.lang.arguments import join_environment, split_arguments, split_environment
 from roostd.lang.classad import Ad
@@ -33,6 +34,13 @@ def shares_folder(files: HostFiles, folder: Path) -> bool:
     probe = str(folder / f".roost-{secrets.token_hex(8)}")
     with files.passing_file(probe):
         return os.path.exists(probe)
+
+
+def not_shared(folder: str, where: str) -> RoostError:
+    return RoostError(
+        f"The folder {folder} is not {where}, and only a workflow's own steps know which files it needs. "
+        "Add --upload to copy the whole folder there and bring the results back, or submit it on that host."
+    )
 
 
 def lineage(path: str) -> Iterator[str]:
@@ -101,14 +109,19 @@ class Upload:
         self._expect(self._iwd)
         self._files.make_folder(self._there(self._iwd))
         moved: Ad = {"Iwd": self._there(self._iwd), **rename_outputs(job, self._output)}
-        if program := text(job, "Cmd"):
-            moved["Cmd"] = self._program(program, installed=job.get("TransferExecutable") is False)
+        installed = job.get("TransferExecutable") is False
+        if (program := text(job, "Cmd")) and not (installed and image_of(job)):  # else a path in the image
+            moved["Cmd"] = self._program(program, installed=installed)
         if environment := text(job, "Environment"):
             moved["Environment"] = self._environment(environment)
         if stdin := text(job, "In"):
             moved["In"] = self._input(stdin)
         if inputs := text(job, "TransferInput"):
             moved["TransferInput"] = ",".join(map(self._input, split_list(inputs)))
+        if jars := text(job, "JarFiles"):
+            moved["JarFiles"] = ",".join(map(self._input, split_list(jars)))
+        if image := travelling_image(job):
+            moved["ContainerImage"] = self._input(image)
         if (log := text(job, "UserLog")) and _is_plain(log):
             moved["UserLog"] = self._output(log)
             self.receipt.logs[self._here(log)] = 0
