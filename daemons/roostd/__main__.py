@@ -1,5 +1,6 @@
 """`python -m roostd DAEMON SETTINGS STATE`, as the master, or whoever starts the master, runs it."""
 
+import os
 import sys
 from importlib import import_module
 
@@ -19,4 +20,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
+    if not __package__:  # run by its path, as a workflow's runner is
+        sys.path.insert(0, os.path.dirname(os.path.dirname(__file__)))
     main()

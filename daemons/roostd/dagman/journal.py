@@ -1,0 +1,83 @@
+"""The record of one run, from which its runner goes on after a crash, and which the console follows.
+
+Each line is JSON. An object says something of the whole run. A list is a node's name and `Progress`, and
+replaces the one before. A line counts only once its newline is there.
+"""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
+
+from roostd.dagman.progress import Progress, State
+from roostd.errors import SourceError
+
+VERSION = 1
+_FIELDS = attrgetter(*Progress.__dataclass_fields__)
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def opening(job: str, cluster: int, done: list[str]) -> str:
+    """`job` is the runner's `GlobalJobId`. What was done before the run is here, so as to be all or none."""
+    return fact(version=VERSION, job=job, cluster=cluster, done=done)
+
+
+def fact(**facts: object) -> str:
+    return f"{_encode(facts)}\n"
+
+
+def entry(name: str, progress: Progress) -> str:
+    return f"{_encode((name, *_FIELDS(progress)))}\n"
+
+
+@dataclass
+class Record:
+    """What a journal says, as far as it has been read."""
+
+    source: str
+    job: str = ""
+    cluster: int = 0
+    nodes: dict[str, Progress] = field(default_factory=dict)
+    stopped: tuple[int, int] | None = None  # the `Status`, and the exit code that goes with it
+    ended: int | None = None  # the exit code
+    length: int = 0  # of the whole lines, in bytes
+    _torn: bytes = b""
+    _lines: int = 0
+
+    def take(self, data: bytes) -> list[str]:
+        """Reads on. Returns the names of the nodes that it has news of."""
+        *lines, self._torn = (self._torn + data).split(b"\n")
+        names = []
+        for line in lines:
+            self._lines += 1
+            self.length += len(line) + 1
+            try:
+                names += self._take(json.loads(line))
+            except (ValueError, TypeError, KeyError):
+                problem = "this line is damaged. To run the whole workflow afresh, submit it with --force."
+                raise SourceError(problem, self.source, self._lines) from None
+        return names
+
+    def _take(self, line: Any) -> list[str]:
+        if not self.job:
+            if line["version"] > VERSION:
+                problem = f"this is in format {line['version']}, and this Roost reads up to {VERSION}."
+                raise NewerJournal(f"{problem} Upgrade Roost.", self.source)
+            self.job, self.cluster = line["job"], line["cluster"]
+            self.nodes = {name: Progress(State.DONE, detail="it was done before") for name in line["done"]}
+            return list(self.nodes)
+        if isinstance(line, list):
+            name, state, *rest = line
+            self.nodes[name] = Progress(State(state), *rest)
+            return [name]
+        if "stopped" in line:
+            self.stopped = line["stopped"], line["code"]
+        else:
+            self.ended = line["ended"]
+        return []
+
+
+class NewerJournal(SourceError):
+    """One that even --force leaves as it is."""
