@@ -129,7 +129,7 @@ async def _offers(words: Sequence[str], partial: str) -> Offers | None:
 async def _values(argument: argparse.Action, verb: str, args: Namespace, partial: str) -> Offers | None:
     if argument.choices:
         return dict.fromkeys(map(str, argument.choices), "")
-    if argument.metavar in ("FILE", "DIR"):
+    if argument.metavar in ("FILE", "DIR", "WORKFLOW"):
         return None
     async with connect(args) as pool:
         if pool.name != PERSONAL:  # a Tab must never wait on a network, or ask for a password

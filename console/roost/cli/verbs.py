@@ -32,6 +32,11 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "fetch": Verb("files:declare_fetch", "bring results back from a remote pool"),
         "shell": Verb("files:declare_shell", "open a shell in a running job's folder", changes=True),
     },
+    "Workflows": {
+        "dag submit": Verb("workflows:declare_submit", "run the workflow of a DAGMan file"),
+        "dag status": Verb("workflows:declare_status", "list the workflows, or one workflow's nodes"),
+        "dag retry": Verb("workflows:declare_retry", "run a workflow's failed nodes again", changes=True),
+    },
     "Act on jobs": {
         "hold": Verb("actions:declare_action", "keep jobs from running", changes=True),
         "release": Verb("actions:declare_action", "let held jobs run again", changes=True),

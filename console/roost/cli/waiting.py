@@ -68,15 +68,22 @@ async def wait_with_bar(pool: Pool, jobs: Sequence[JobId], timeout: float | None
     if not sys.stderr.isatty():
         return await settle(pool, jobs, timeout)
     try:
-        return await settle(pool, jobs, timeout, _draw_bar)
+        return await settle(pool, jobs, timeout, _draw_tally)
     finally:
-        print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+        erase_bar()
 
 
-def _draw_bar(tally: Tally) -> None:
-    ended = tally.succeeded + tally.failed + tally.removed
-    filled = _BAR_CELLS * ended // max(1, tally.total)
-    line = f"{'█' * filled}{'░' * (_BAR_CELLS - filled)} {ended:,}/{tally.total:,}  {_in_words(tally)}"
+def _draw_tally(tally: Tally) -> None:
+    draw_bar(tally.succeeded + tally.failed + tally.removed, tally.total, _in_words(tally))
+
+
+def erase_bar() -> None:
+    print("\r\x1b[K", end="", file=sys.stderr, flush=True)
+
+
+def draw_bar(ended: int, total: int, words: str) -> None:
+    filled = _BAR_CELLS * ended // max(1, total)
+    line = f"{'█' * filled}{'░' * (_BAR_CELLS - filled)} {ended:,}/{total:,}  {words}"
     width = terminal_width(sys.stderr) or 80
     print(f"\r{line[: width - 1]}\x1b[K", end="", file=sys.stderr, flush=True)
 

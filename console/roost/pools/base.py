@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Self
 
+    from roostd.dagman.launch import Launch
     from roostd.lang.classad import Ad
     from roostd.lang.submit import Description
     from roostd.presence import Spell
@@ -151,6 +152,7 @@ class Pool(ABC):
     caveats: Mapping[Capability, str] = {}  # what it does otherwise than the manual says
     # If set, what names no job by its ID concerns every queue, and not only the connected one.
     every_queue = False
+    runs_dagman = False  # its workflows are run by HTCondor's DAGMan, and not by Roost's own runner
 
     @property
     def queues_down(self) -> Mapping[str, str]:
@@ -273,6 +275,18 @@ class Pool(ABC):
     async def reset_usage(self, user: str) -> None:
         """Forget what a user has used, which gives them the best real priority."""
         raise self.unable(Capability.PRIORITIES)
+
+    async def submit_workflow(self, launch: Launch) -> int:
+        """Queue a workflow's runner, and give its cluster."""
+        from roostd.dagman.launch import runner_description
+
+        return (await self.submit(runner_description(launch))).cluster
+
+    async def retry_workflow(self, job: JobId) -> int:
+        """Run what a workflow has left. Gives the cluster that does so: its own, if it is still running."""
+        from roost.pools.retrying import retry
+
+        return await retry(self, job)
 
     async def workflow_file(self, job: JobId, path: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
         """Part of a file on a workflow's submit host. A relative path starts from the workflow's folder."""

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from functools import cached_property, partial
+from posixpath import join
 from typing import TYPE_CHECKING
 
 from roost.pools.base import (
@@ -45,6 +46,7 @@ if TYPE_CHECKING:
 
     from roost.pools.htcondor.administration import Administration
     from roost.pools.htcondor.sampler import Sampler
+    from roostd.dagman.launch import Launch
     from roostd.lang.classad import Ad
     from roostd.lang.submit import Description
 
@@ -56,6 +58,7 @@ _BANNER = re.compile(r"-- Schedd: (\S+)")
 
 
 class HtcondorPool(Pool):
+    runs_dagman = True
     caveats = {  # noqa: RUF012
         Capability.DRAIN: "HTCondor lets each job run out its MaxJobRetirementTime, which may be 0, and then "
         "evicts it. No more start until the machine is resumed, or its startd restarts."
@@ -201,6 +204,20 @@ class HtcondorPool(Pool):
 
         return await submit(self, *self._queue(HERE), description)
 
+    async def submit_workflow(self, launch: Launch) -> int:
+        from roost.pools.htcondor import workflows
+
+        return await workflows.submit(self, self._queue(HERE)[0], launch)
+
+    async def retry_workflow(self, job: JobId) -> int:
+        from roost.pools.htcondor import workflows
+
+        return await workflows.retry(await self._queue_with_files(job), await self.job(job))
+
+    async def workflow_file(self, job: JobId, path: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
+        _, ad = await self._find(job)
+        return await job_files.read_file(self.tools, join(text_of(ad, "Iwd"), path), offset, limit)
+
     async def act(self, action: Action, jobs: Query, reason: str = "") -> Outcome:
         return await self._queues.change(
             jobs, lambda host, part: acting.act(*self._queue(host), action, part, reason)
@@ -289,6 +306,11 @@ class HtcondorPool(Pool):
             schedd = Schedd(self.tools, host)
             self._schedds[host] = schedd, History(schedd)
         return self._schedds[host]
+
+    async def _queue_with_files(self, job: JobId) -> Schedd:
+        if host := await self._queues.host_of(job):
+            raise RoostError(f"Workflow {job} is of another submit host. Use --pool htcondor+ssh://{host}.")
+        return self._queue(HERE)[0]
 
     async def _find(self, job: JobId) -> tuple[Schedd, Ad]:
         schedd, _ = self._queue(await self._queues.host_of(job))

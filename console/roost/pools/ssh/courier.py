@@ -26,6 +26,10 @@ class Courier:
         self._ssh = ssh
         self._address = address
 
+    async def shares(self, folder: Path) -> bool:
+        async with self._files() as files:
+            return await in_thread(shares_folder, files, folder)
+
     @asynccontextmanager
     async def uploading(self, folder: Path) -> AsyncIterator[Upload | None]:
         """None if the host shares the folder. What was sent is taken away if the jobs are refused."""

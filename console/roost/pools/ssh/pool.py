@@ -14,11 +14,12 @@ from roost.pools.ssh.courier import Courier
 from roost.pools.ssh.receipts import Receipt
 from roost.pools.ssh.threads import in_thread
 from roost.pools.ssh.transport import SshTransport
-from roost.pools.ssh.upload import text
+from roost.pools.ssh.upload import not_shared, text
 from roostd.jobs import JobId
 from roostd.lang.classad import Ad
 
 if TYPE_CHECKING:
+    from roostd.dagman.launch import Launch
     from roostd.lang.submit import Description
 
 
@@ -35,6 +36,15 @@ class SshPool(BuiltinPool):
         if receipt := self._uploaded.pop(submitted.cluster, None):
             await self._courier.submitted(self, receipt)
         return submitted
+
+    async def submit_workflow(self, launch: Launch) -> int:
+        if await self._courier.shares(Path(launch.folder)):
+            return await super().submit_workflow(launch)
+        from roostd.dagman.launch import runner_description
+
+        if not launch.upload:
+            raise not_shared(launch.folder, f"on {self._ssh.address.host}")
+        return (await self.submit(runner_description(launch, "transfer_input_files = ./\n"))).cluster
 
     async def fetch(self, job: JobId) -> list[Path]:
         return await self._courier.fetch(self, job)

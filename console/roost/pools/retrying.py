@@ -1,0 +1,48 @@
+"""Retrying a workflow of Roost's own runner, which may be ending just as it is asked."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import aclosing
+
+from roost.pools.base import Pool
+from roostd.ads import integer_of
+from roostd.dagman.launch import RETRIES_ASKED, RETRIES_HEEDED
+from roostd.errors import RoostError
+from roostd.jobs import Action, JobId, JobStatus
+from roostd.query import Query
+
+PATIENCE = 30.0
+
+
+async def retry(pool: Pool, job: JobId) -> int:
+    one, run = Query((str(job),)), await pool.job(job)
+    if run["JobStatus"] == JobStatus.HELD:
+        raise RoostError(f"Workflow {job} is held. Release it first.")
+    if "CompletionDate" not in run:
+        request = integer_of(run, RETRIES_ASKED) + 1
+        outcome = await pool.edit(one, {RETRIES_ASKED: str(request)})
+        run = await pool.job(job)
+        if not outcome.done and run["JobStatus"] not in (JobStatus.REMOVED, JobStatus.COMPLETED):
+            raise RoostError(" ".join(outcome.problems))
+        try:
+            if await asyncio.wait_for(_is_heeded(pool, job, request), PATIENCE):
+                return job.cluster
+        except asyncio.TimeoutError:
+            raise RoostError(f"Workflow {job} is ending, or is busy. Try again when it has ended.") from None
+    outcome = await pool.act(Action.RESUBMIT, one)
+    if not outcome.clusters:
+        raise RoostError(" ".join(outcome.problems))
+    return outcome.clusters[0]
+
+
+async def _is_heeded(pool: Pool, job: JobId, request: int) -> bool:
+    """False if the runner ends instead."""
+    async with aclosing(pool.watch()) as changes:
+        async for _ in changes:
+            run = await pool.job(job)
+            if integer_of(run, RETRIES_HEEDED) >= request:
+                return True
+            if "CompletionDate" in run:
+                break
+    return False

@@ -1,0 +1,122 @@
+"""The runs of workflows: the jobs, queued or finished, that are a runner or a DAGMan."""
+
+from __future__ import annotations
+
+import os
+from contextlib import aclosing
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from roost.display import counted, job_id
+from roost.identity import batch_of, queue_of
+from roostd.ads import integer_of, text_of
+from roostd.dagman.launch import FILE, LOG, file_of
+from roostd.errors import RoostError
+from roostd.jobs import SCHEDULER, JobId, JobStatus
+from roostd.lang.classad import Ad
+from roostd.lang.dag.translation import SUFFIX
+from roostd.query import Query, Table
+
+if TYPE_CHECKING:
+    from roost.pools.base import Pool
+
+FINISHED_LISTED = 200
+_COUNTS = ("Total", "Done", "Queued", "Prerun", "Postrun", "Failed", "Futile")
+_IS_DAGMAN = "OtherJobRemoveRequirements =!= undefined"
+_RUNS = Query(
+    constraint=f"JobUniverse == {SCHEDULER} && ({FILE} =!= undefined || {_IS_DAGMAN})",
+    attrs=(
+        *("ClusterId", "ProcId", "GlobalJobId", "Owner", "JobUniverse", "JobStatus", "JobBatchName", "Iwd"),
+        *("Arguments", "QDate", "CompletionDate", "EnteredCurrentStatus", "ExitCode", "ExitBySignal"),
+        *("DAGManJobId", FILE, "DAG_Status", *(f"DAG_Nodes{each}" for each in _COUNTS)),
+    ),
+)
+
+
+def path_of(run: Ad) -> str:
+    """Of the file that its user wrote."""
+    return os.path.normpath(os.path.join(text_of(run, "Iwd"), file_of(run).removesuffix(SUFFIX)))
+
+
+def log_of(run: Ad) -> str:
+    """The file in which its runner says what it does."""
+    return file_of(run) + (LOG if FILE in run else ".dagman.out")
+
+
+def has_ended(run: Ad) -> bool:
+    """A removed one may still be running its FINAL node."""
+    return run.get("JobStatus") == JobStatus.COMPLETED or (
+        run.get("JobStatus") == JobStatus.REMOVED and ("CompletionDate" in run or FILE not in run)
+    )
+
+
+def state_of(run: Ad) -> str:
+    status = integer_of(run, "JobStatus")
+    if status == JobStatus.COMPLETED:
+        return "Done" if run.get("ExitCode") == 0 else "Failed"
+    return {JobStatus.REMOVED: "Removed", JobStatus.HELD: "Held"}.get(JobStatus(status), "Running")
+
+
+def nodes(run: Ad, *kinds: str) -> int:
+    return sum(integer_of(run, f"DAG_Nodes{kind}") for kind in kinds)
+
+
+def progress_in_words(run: Ad) -> str:
+    counts = {
+        "done": nodes(run, "Done"),
+        "under way": 0 if has_ended(run) else nodes(run, "Queued", "Prerun", "Postrun"),
+        "failed": nodes(run, "Failed"),
+        "futile": nodes(run, "Futile"),
+    }
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count)
+
+
+async def complaint(pool: Pool, job: JobId) -> str:
+    """The end of what its runner wrote to stderr."""
+    return (await pool.output(job._replace(proc=0), "stderr", -2000)).data.decode(errors="replace").strip()
+
+
+async def unended(pool: Pool) -> list[Ad]:
+    async with aclosing(pool.scan(Table.JOBS, _RUNS)) as batches:
+        return [run async for runs in batches for run in runs if file_of(run)]
+
+
+async def latest(pool: Pool) -> list[Ad]:
+    """The last run of each file, newest first. The queue is read first, so that none that ends is missed."""
+    queued = await unended(pool)
+    finished = (await pool.query(Table.HISTORY, replace(_RUNS, limit=FINISHED_LISTED))).rows
+    by_id = {job_id(run): run for run in (*queued, *finished) if file_of(run)}
+    runs = sorted(by_id.values(), key=lambda run: (integer_of(run, "QDate"), integer_of(run, "ClusterId")))
+    # One that was refused for running a file twice must not hide the one that runs it.
+    last = {(queue_of(run), path_of(run)): run for run in sorted(runs, key=lambda run: not has_ended(run))}
+    kept = set(map(job_id, last.values()))
+    return [run for run in reversed(runs) if job_id(run) in kept]
+
+
+async def find(pool: Pool, name: str) -> JobId:
+    """By its ID, or by its file."""
+    if job := JobId.parse(name):
+        if not file_of(ad := await pool.job(job)):
+            owner = integer_of(ad, "DAGManJobId")
+            hint = f"It is a node of workflow {owner}." if owner else "`roost dag status` lists them."
+            raise RoostError(f"Job {job} is not a workflow. {hint}")
+        return job._replace(proc=None)
+    runs, here = await latest(pool), os.path.abspath(name)
+    found = [run for run in runs if path_of(run) == here]
+    found = found or [run for run in runs if path_of(run).endswith(f"/{os.path.normpath(name)}")]
+    if not found:
+        raise RoostError(f"No workflow has run {name} lately. `roost dag submit {name}` runs it.")
+    if len(found) > 1:
+        ids = ", ".join(str(batch_of(run)) for run in found[:5])
+        raise RoostError(f"{counted(len(found), 'workflow')} have a file of that name. Give an ID: {ids}.")
+    return batch_of(found[0])
+
+
+async def refuse_if_running(pool: Pool, path: str, but: JobId | None = None) -> None:
+    for run in await unended(pool):
+        if path_of(run) == path and batch_of(run) != but and run.get("JobStatus") != JobStatus.COMPLETED:
+            job = batch_of(run)
+            raise RoostError(
+                f"{os.path.basename(path)} is running already, as workflow {job}. "
+                f"`roost wait {job}` waits for it, and `roost rm {job}` removes it."
+            )

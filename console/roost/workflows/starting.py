@@ -1,0 +1,57 @@
+"""Checking a workflow, submitting it, and trying it again."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, NamedTuple
+
+from roost.workflows import runs
+from roostd.dagman import rescues
+from roostd.dagman.launch import Launch
+from roostd.errors import RoostError
+from roostd.jobs import JobId
+from roostd.lang import dag
+from roostd.lang.dag.checks import Checker
+from roostd.lang.dag.translation import SUFFIX
+from roostd.lang.macros.table import Notice
+
+if TYPE_CHECKING:
+    from roost.pools.base import Pool
+
+
+class Checked(NamedTuple):
+    workflow: dag.Workflow  # with the nodes that its rescue file lists marked as done
+    warnings: list[Notice]
+    rescue: str  # that file, if there is one
+
+
+def check(launch: Launch, *, for_dagman: bool, allow_missing: bool = False) -> Checked:
+    workflow = dag.read(launch.file, dag.files_in(launch.folder))
+    path = os.path.join(launch.folder, launch.file)
+    if not os.access(os.path.dirname(path), os.W_OK):
+        raise RoostError(
+            f"A workflow's log is kept beside its file, but {os.path.dirname(path)} is read-only."
+        )
+    if for_dagman and os.path.exists(path + SUFFIX):
+        path += SUFFIX
+    rescue = "" if launch.force else next(reversed(rescues.rescue_files(path)), "")
+    notices = rescues.mark_done(workflow, path) if rescue else []
+    checker = Checker(launch.environ, allow_missing=allow_missing, for_dagman=for_dagman)
+    checker.check(workflow, launch.folder)
+    return Checked(workflow, [*notices, *checker.warnings], os.path.basename(rescue))
+
+
+async def submit(pool: Pool, launch: Launch) -> JobId:
+    await runs.refuse_if_running(pool, os.path.normpath(os.path.join(launch.folder, launch.file)))
+    return JobId(await pool.submit_workflow(launch))
+
+
+async def retry(pool: Pool, job: JobId) -> JobId:
+    """The run that does what this one has left, which may be this one."""
+    run = await pool.job(job)
+    if (parent := run.get("DAGManJobId")) and runs.has_ended(run):
+        raise RoostError(f"Workflow {job} is a node of workflow {parent}. Retry that one.")
+    if runs.state_of(run) == "Done" and not runs.nodes(run, "Failed"):
+        raise RoostError(f"Workflow {job} has nothing left to run. To run it all again, submit its file.")
+    await runs.refuse_if_running(pool, runs.path_of(run), but=job)
+    return job._replace(cluster=await pool.retry_workflow(job))

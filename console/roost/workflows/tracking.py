@@ -1,0 +1,182 @@
+"""Following one run of a workflow. Its files are read once, and after that only what its record gains."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from roost.identity import id_of, queue_of
+from roost.pools.host_files import whole_text, with_files
+from roost.workflows import dagman_log, runs
+from roostd.ads import integer_of, text_of
+from roostd.dagman.journal import Record
+from roostd.dagman.launch import FILE, JOURNAL, file_of
+from roostd.dagman.progress import Progress, State
+from roostd.errors import RoostError, SourceError
+from roostd.jobs import JobId, JobStatus
+from roostd.lang import dag
+from roostd.lang.classad import Ad
+from roostd.lang.dag.rescue import read_rescue
+from roostd.query import Query, Table
+
+if TYPE_CHECKING:
+    from roost.pools.base import Chunk, Pool
+
+RUNNING, HELD = "Running", "Held"  # what a queued node is shown as, by its jobs
+TROUBLES = (State.FAILED.value, HELD)
+_JOBS_READ = 5000
+_UNSTARTED, _DONE_BEFORE = Progress(), Progress(State.DONE, detail="it was done before")
+
+
+class Tracker:
+    def __init__(self, pool: Pool, job: JobId, run: Ad, workflow: dag.Workflow) -> None:
+        self.job, self.run, self.workflow = job, run, workflow
+        self.states: list[str] = []  # of each node: a `State`'s value, `RUNNING` or `HELD`
+        self.counts: Counter[str] = Counter()
+        self._pool, self._file = pool, file_of(run)
+        self._record = self._new_record()
+        self._offset = 0
+        self._rescue = ""
+        self._jobs: dict[int, Ad] = {}  # by node: one of its jobs that runs or is held
+        self._is_final = False
+        self._refreshing = asyncio.Lock()
+
+    @classmethod
+    async def open(cls, pool: Pool, job: JobId) -> Tracker:
+        run = await pool.job(job)
+        workflow = await with_files(
+            lambda path, offset: pool.workflow_file(job, path, offset),
+            lambda load: dag.read(file_of(run), load),
+        )
+        tracker = cls(pool, job, run, workflow)
+        await tracker.refresh()
+        return tracker
+
+    def progress(self, node: int) -> Progress:
+        spec = self.workflow.nodes[node]
+        return self._record.nodes.get(spec.name) or (_DONE_BEFORE if spec.done else _UNSTARTED)
+
+    def job_of(self, node: int) -> JobId | None:
+        """The one that says most about it."""
+        if job := self._jobs.get(node):
+            return id_of(job)
+        progress = self.progress(node)
+        return JobId(progress.cluster, progress.proc, self.job.host) if progress.cluster else None
+
+    def detail(self, node: int) -> str:
+        if job := self._jobs.get(node):
+            host = text_of(job, "RemoteHost")
+            return text_of(job, "HoldReason") if self.states[node] == HELD else f"on {host}" * bool(host)
+        return self.progress(node).detail
+
+    def row(self, node: int) -> Ad:
+        job = self.job_of(node)
+        return {
+            "DAGNodeName": self.workflow.nodes[node].name,
+            "State": self.states[node],
+            "Retries": self.progress(node).attempt,
+            **({"Job": str(job)} if job else {}),
+            **({"Detail": detail} if (detail := self.detail(node)) else {}),
+        }
+
+    async def complaint(self) -> str:
+        """Why the run gave up, if no node is to blame."""
+        if isinstance(self._record, Record):
+            return await runs.complaint(self._pool, self.job)
+        is_unexplained = self.run.get("ExitCode") and not self.counts[State.FAILED]
+        return f"DAGMan says: {self._record.error}" if is_unexplained and self._record.error else ""
+
+    async def refresh(self) -> None:
+        async with self._refreshing:
+            if self._is_final:
+                return
+            self.run = await self._pool.job(self.job)  # first, so that an ended run's record is whole
+            has_ended = runs.has_ended(self.run)
+            if isinstance(self._record, Record):
+                await self._read_journal(self._record, has_ended)
+            else:
+                await self._read_dagman_log(self._record)
+            self._jobs = {} if has_ended else await self._lively_jobs()
+            self._take_stock(has_ended)
+            self._is_final = has_ended and self.run.get("JobStatus") == JobStatus.COMPLETED
+
+    def _new_record(self) -> Record | dagman_log.DagmanLog:
+        if FILE in self.run:
+            return Record(self._file + JOURNAL)
+        return dagman_log.DagmanLog(self.workflow, self.job.cluster)
+
+    async def _read_journal(self, record: Record, has_ended: bool) -> None:
+        ours = self.run["GlobalJobId"]
+        if record.ended is None:
+            await self._read_on(record.source, record.take, lambda: record.job in ("", ours))
+        if record.job != ours:  # its runner has not begun, or never did, or a later one has
+            self._record, self._offset = self._new_record(), 0
+            if has_ended and record.cluster > self.job.cluster:
+                raise RoostError(
+                    f"Workflow {record.cluster} has run the same file since, and has its record."
+                )
+
+    async def _read_dagman_log(self, log: dagman_log.DagmanLog) -> None:
+        await self._read_on(runs.log_of(self.run), log.take, lambda: True)
+        if log.rescue != self._rescue:
+            self._rescue = log.rescue
+            for path in (log.rescue, f"{log.rescue}.old"):
+                with suppress(SourceError):
+                    for node in read_rescue(await whole_text(self._fetch, path), path, self.workflow)[0]:
+                        self.workflow.nodes[node].done = True
+                    break
+
+    async def _read_on(
+        self, path: str, take: Callable[[bytes], object], is_wanted: Callable[[], bool]
+    ) -> None:
+        while is_wanted() and (chunk := await self._fetch(path, self._offset)).data:
+            self._offset += len(chunk.data)
+            take(chunk.data)
+            if self._offset >= chunk.size:
+                break
+
+    async def _fetch(self, path: str, offset: int) -> Chunk:
+        return await self._pool.workflow_file(self.job, path, offset)
+
+    async def _lively_jobs(self) -> dict[int, Ad]:
+        query = Query(
+            constraint=f"DAGManJobId == {self.job.cluster} && JobStatus != {JobStatus.IDLE:d}",
+            attrs=("ClusterId", "ProcId", "JobStatus", "DAGNodeName", "RemoteHost", "HoldReason"),
+            limit=_JOBS_READ,
+        )
+        jobs: dict[int, Ad] = {}
+        for job in (await self._pool.query(Table.JOBS, query)).rows:
+            node = self.workflow.places.get(text_of(job, "DAGNodeName"))
+            if node is None or queue_of(job) != self.job.host:
+                continue
+            progress = self.progress(node)
+            is_its = progress.state is State.QUEUED and progress.cluster == integer_of(job, "ClusterId")
+            if is_its and (node not in jobs or job["JobStatus"] == JobStatus.HELD):
+                jobs[node] = job
+        return jobs
+
+    def _take_stock(self, has_ended: bool) -> None:
+        states = [self.progress(node).state for node in range(len(self.workflow.nodes))]
+        self._mark_futile(states)
+        settled = (State.DONE, State.FAILED, State.FUTILE)
+        words = {
+            state: (state if state in settled or not has_ended else State.STOPPED).value for state in State
+        }
+        self.states = [words[state] for state in states]
+        for node, job in self._jobs.items():
+            self.states[node] = HELD if job["JobStatus"] == JobStatus.HELD else RUNNING
+        self.counts = Counter(self.states)
+
+    def _mark_futile(self, states: list[State]) -> None:
+        nodes, links, seen = self.workflow.nodes, self.workflow.links, set()
+        pending = [node for node, state in enumerate(states) if state is State.FAILED]
+        while pending:
+            for link in nodes[pending.pop()].outputs:
+                for child in () if link in seen else links[link].children:
+                    if states[child] is State.WAITING:
+                        states[child] = State.FUTILE
+                        pending.append(child)
+                seen.add(link)
