@@ -72,6 +72,16 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("remove_node", "x delete", "", "Take hosts out of the pool", writes=True),
         Command("exec_there", "!", "", "Go to Exec, aimed at these machines", writes=True),
     ),
+    "Workflows": (
+        Command(
+            "retry_workflow", "r", "Retry", "Run the failed nodes again, and the rest", Capability.SUBMIT
+        ),
+        Command("next_failure", "n", "Next failure", "Go to the next node that failed or is held"),
+        Command("submit_workflow", "a", "Submit", "Submit a DAGMan file", Capability.SUBMIT),
+        Command("remove_workflow", "x delete", "Remove", "Remove the workflow, and its nodes' jobs", _ACT),
+        Command("workflow_jobs", "J", "", "Show the workflow's jobs in the queue"),
+        Command("workflow_log", "L", "", "Show the workflow's own log"),
+    ),
     "Policy": (
         Command("apply_policy", "a ctrl+s", "Apply", "Put the changed policy in force", _CONFIGURE),
         Command("adjust_policy", "right", "Change", "The next preset, or a higher value; left goes back"),

@@ -47,6 +47,9 @@ DESTINATIONS = {
         Destination(
             "checkpoints", "0", "Jobs' images, and work kept", "jobs.checkpoints:CheckpointsView", ("images",)
         ),
+        Destination(
+            "workflows", "W", "Graphs of dependent jobs", "workflows.listing:WorkflowsView", ("dag",)
+        ),
         Destination("policy", "", "When machines run jobs, and why", "policy.view:PolicyView"),
         Destination("doctor", "", "Check every layer, and name each fix", "admin.doctor:DoctorView"),
         Destination(

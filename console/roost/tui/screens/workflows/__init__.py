@@ -1,0 +1,1 @@
+"""The workflows, and each one's graph."""

@@ -1,0 +1,280 @@
+"""A workflow's graph, of which only the part on the screen is drawn."""
+
+from __future__ import annotations
+
+import asyncio
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from roost.display import safe
+from roost.pools.base import Pool
+from roost.tui.drawing import SIGNS, fitted
+from roost.tui.screens.workflows.layout import Layout, Stretch
+from roost.tui.widgets.canvas import Scroller, clickable
+from roost.workflows.tracking import HELD, RUNNING, TROUBLES, Tracker
+from roostd.dagman.progress import State
+from roostd.jobs import JobId
+
+# The job's state whose style each node's state takes, and its own sign if it needs one.
+_LOOKS: dict[str, tuple[str, str]] = {
+    State.DONE.value: ("completed", ""),
+    RUNNING: ("running", ""),
+    State.PRE.value: ("transferring", "◐"),
+    State.POST.value: ("transferring", "◑"),
+    State.QUEUED.value: ("idle", ""),
+    State.READY.value: ("idle", "◌"),
+    HELD: ("held", ""),
+    State.FAILED.value: ("failed", ""),
+    State.FUTILE.value: ("removed", ""),
+    State.STOPPED.value: ("suspended", ""),
+    State.WAITING.value: ("unexpanded", ""),
+}
+# By whether a line goes up, down, left and right.
+_JOINTS = dict(zip(range(16), " ───│╭╮┬│╰╯┴│├┤┼", strict=True))
+_LONGEST_NAME = 22
+_LINE, _LIT = "muted", "accent"
+
+
+def marked(state: str, text: str) -> Text:
+    look, sign = _LOOKS[state]
+    return Text(f"{sign or SIGNS[f'jobs.{look}']} {text}", f"jobs.{look}")
+
+
+class Picture(NamedTuple):
+    tracker: Tracker
+    layout: Layout
+
+    @classmethod
+    async def of(cls, pool: Pool, job: JobId) -> Picture:
+        tracker = await Tracker.open(pool, job)
+        return cls(tracker, await asyncio.to_thread(Layout, tracker.workflow))
+
+    def legend(self, width: int) -> Text:
+        """The count of nodes in each state. Where room is short, the signs stand for the words."""
+        counts = {state: count for state in _LOOKS if (count := self.tracker.counts[state])}
+        full = Text("  ").join(marked(state, f"{count:,} {state.lower()}") for state, count in counts.items())
+        brief = Text("  ").join(marked(state, f"{count:,}") for state, count in counts.items())
+        return full if full.cell_len <= width else brief
+
+    def most_telling(self) -> int:
+        """The first node that is in trouble, or else that is under way."""
+        states = self.tracker.states
+        for state in (*TROUBLES, RUNNING, State.PRE, State.POST, State.QUEUED):
+            if self.tracker.counts[state]:
+                return states.index(state)
+        return next(item for item in self.layout.columns[0] if item < self.layout.nodes)
+
+
+class Diagram(Scroller):
+    def __init__(self, moved: Callable[[], None] = lambda: None) -> None:
+        super().__init__("Graph")
+        self.picture: Picture | None = None
+        self.message = "Reading…"  # shown while there is no picture
+        self.selected = 0
+        self._moved = moved
+        self._left = self._top = 0  # the first column and row on the screen
+        self._name_width = cache(self._measure)
+
+    def hold(self, picture: Picture | None, message: str = "") -> None:
+        self.picture, self.message, self._left, self._top = picture, message, 0, 0
+        self._name_width.cache_clear()
+        self.selected = picture.most_telling() if picture else 0
+        self.redraw()
+
+    def select(self, node: int) -> None:
+        self.selected = node
+        self.redraw()
+        self._moved()
+
+    # Moving
+
+    def move(self, lines: int) -> None:
+        if self.picture:
+            layout = self.picture.layout
+            items = layout.columns[layout.column[self.selected]]
+            here = bisect_right(items, layout.row[self.selected], key=layout.row.__getitem__) - 1
+            there = max(0, min(here + lines, len(items) - 1))
+            onward = range(there, len(items)) if lines > 0 else range(there, -1, -1)
+            back = range(there, -1, -1) if lines > 0 else range(there, len(items))
+            self.select(next(items[at] for way in (onward, back) for at in way if items[at] < layout.nodes))
+
+    def do_left(self) -> None:
+        self._cross(-1)
+
+    def do_right(self) -> None:
+        self._cross(1)
+
+    def do_top(self) -> None:
+        if self.picture:
+            self.select(self._nodes_in(0)[0])
+
+    def do_bottom(self) -> None:
+        if self.picture:
+            self.select(self._nodes_in(len(self.picture.layout.columns) - 1)[-1])
+
+    def _cross(self, way: int) -> None:
+        """To the nearest parent or child, or where there is none, to the nearest node of the next column."""
+        if self.picture is None:
+            return
+        layout, workflow = self.picture.layout, self.picture.tracker.workflow
+        column, row = layout.column[self.selected], layout.row[self.selected]
+        nodes = list((workflow.children if way > 0 else workflow.parents)(self.selected))
+        if not nodes and 0 <= column + way < len(layout.columns):
+            nodes = self._nodes_in(column + way)
+        if nodes:
+            self.select(
+                min(nodes, key=lambda each: (abs(layout.column[each] - column), abs(layout.row[each] - row)))
+            )
+
+    def _nodes_in(self, column: int) -> list[int]:
+        assert self.picture
+        return [item for item in self.picture.layout.columns[column] if item < self.picture.layout.nodes]
+
+    # Drawing
+
+    def draw(self, width: int, height: int) -> Sequence[Text]:
+        if self.picture is None:
+            self.subtitle("")
+            return self.wrapped(Text(safe(self.message), "muted"), width)
+        layout = self.picture.layout
+        columns = self._columns_in_view(layout, width)
+        row, margin = layout.row[self.selected], min(2, (height - 1) // 2)
+        self._top = min(max(self._top, row + margin - height + 1), row - margin)
+        self._top = max(0, min(self._top, layout.height - height))
+        rows = range(self._top, min(self._top + height, layout.height))
+        is_cut = columns.stop < len(layout.columns) or sum(map(self._width, columns)) > width
+        more = zip("←↑↓→", (columns.start, rows.start, rows.stop < layout.height, is_cut), strict=True)
+        arrows = "".join(arrow for arrow, has_more in more if has_more)
+        onward = f"  {arrows} more" * bool(arrows)
+        self.subtitle(self.picture.legend(width - 2 - len(onward)).append(onward, "muted"))
+        painter = _Painter(layout, self.selected if self.can_focus else None)
+        lines = []
+        for row in rows:
+            line = Text()
+            for column in columns:
+                line.append(self._cell(painter, column, row)).append(painter.gutter(column, row))
+            line.truncate(width)
+            lines.append(line)
+        return lines
+
+    def _columns_in_view(self, layout: Layout, width: int) -> range:
+        """The selected one, with its neighbours where they fit."""
+        column, last = layout.column[self.selected], len(layout.columns) - 1
+        least = min(self._first_to_show(min(column + 1, last), width), column)
+        self._left = max(least, min(self._left, column - 1, self._first_to_show(last, width)))
+        end, room = self._left, width
+        while end <= last and room > 0:
+            end, room = end + 1, room - self._width(end)
+        return range(self._left, end)
+
+    def _first_to_show(self, column: int, width: int) -> int:
+        """The leftmost column from which this one is still whole on the screen."""
+        width -= self._width(column)
+        while column > 0 and (width := width - self._width(column - 1)) >= 0:
+            column -= 1
+        return column
+
+    def _width(self, column: int) -> int:
+        assert self.picture
+        return self._name_width(column) + 6 + 2 * len(self.picture.layout.tracks(column))
+
+    def _measure(self, column: int) -> int:
+        assert self.picture
+        nodes = self.picture.tracker.workflow.nodes
+        return min(
+            max((cell_len(nodes[each].name) for each in self._nodes_in(column)), default=0), _LONGEST_NAME
+        )
+
+    def _cell(self, painter: _Painter, column: int, row: int) -> Text:
+        assert self.picture
+        (tracker, layout), room = self.picture, self._name_width(column)
+        item = layout.item_at(column, row)
+        if item is None:
+            return Text(" " * (room + 4))
+        style = painter.style_leaving(item)
+        if item >= layout.nodes:
+            return Text("─" * (room + 4), style)
+        name = marked(tracker.states[item], _abridged(safe(tracker.workflow.nodes[item].name), room))
+        is_selected = item == self.selected and self.can_focus
+        cell = Text.assemble(("▌", "accent") if is_selected else " ", name, " ")
+        if is_selected:
+            cell.stylize("cursor")
+        clickable(cell, partial(self.select, item), self.targets)
+        return cell.append(("─" if item in layout.outputs else " ") * (room + 4 - cell.cell_len), style)
+
+
+def _abridged(name: str, room: int) -> str:
+    """Generated names differ at their ends."""
+    if cell_len(name) <= room:
+        return name
+    tail = name[-(room // 2) :] if name.isascii() else ""
+    return fitted(Text(name), room - len(tail)).plain + tail
+
+
+class _Painter:
+    """Draws the lines between two columns. Those to the selected node's parents and children are lit."""
+
+    def __init__(self, layout: Layout, selected: int | None) -> None:
+        self._layout, self._selected = layout, selected
+        self._from = {each.bus for each in self._stretches(layout.inputs, selected)}
+        self._to = {each.bus for each in self._stretches(layout.outputs, selected)}
+
+    def style_leaving(self, item: int | None) -> str:
+        return self._style(item, self._layout.outputs, self._from)
+
+    def gutter(self, column: int, row: int) -> Text:
+        layout, tracks = self._layout, self._layout.tracks(column)
+        left, right = layout.item_at(column, row), layout.item_at(column + 1, row)
+        leaving, arriving = self._stretches(layout.outputs, left), self._stretches(layout.inputs, right)
+        styles = self.style_leaving(left), self._style(right, layout.inputs, self._to)
+        # Cell 0 is beside the left column, and upright n is at cell 2n + 1.
+        last = 2 * len(tracks) + 1
+        reach = max((last if each.top == each.bottom else _cell_of(each, -1) for each in leaving), default=-1)
+        start = min((_cell_of(each, last + 1) for each in arriving), default=last + 1)
+        has_left_stub = left in layout.unseen_children or any(map(_has_no_room, leaving))
+        has_right_stub = right in layout.unseen_parents or any(map(_has_no_room, arriving))
+        line = Text()
+        for x in range(last + 1):
+            sign, style = "─" if x <= reach or x >= start else " ", styles[x > reach]
+            if upright := (x % 2 and x < last and _upright_at(tracks[x // 2], row)):
+                is_joined = upright in leaving or upright in arriving
+                ways = (
+                    row > upright.top,
+                    row < upright.bottom,
+                    x <= reach or x > start,
+                    x < reach or x >= start,
+                )
+                sign = _JOINTS[sum(way << (3 - n) for n, way in enumerate(ways))] if is_joined else "│"
+                style = _LIT if upright.bus in self._from or upright.bus in self._to else _LINE
+            elif (x == 0 and has_left_stub) or (x == last and has_right_stub):
+                sign = "┄"
+            line.append(sign, style)
+        return line
+
+    def _style(self, item: int | None, ends: dict[int, list[Stretch]], lit: set[int]) -> str:
+        if item is not None and item >= self._layout.nodes:
+            lit = self._from | self._to
+        is_lit = item == self._selected or any(each.bus in lit for each in self._stretches(ends, item))
+        return _LIT if is_lit and item is not None else _LINE
+
+    @staticmethod
+    def _stretches(ends: dict[int, list[Stretch]], item: int | None) -> Sequence[Stretch]:
+        return () if item is None else ends.get(item, ())
+
+
+def _cell_of(stretch: Stretch, otherwise: int) -> int:
+    return otherwise if stretch.track is None else 2 * stretch.track + 1
+
+
+def _has_no_room(stretch: Stretch) -> bool:
+    return stretch.track is None and stretch.top < stretch.bottom
+
+
+def _upright_at(track: list[Stretch], row: int) -> Stretch | None:
+    place = bisect_right(track, row, key=lambda each: each.top)
+    return track[place - 1] if place and track[place - 1].bottom >= row else None

@@ -1,0 +1,175 @@
+"""The last run of each DAG file, with the selected one's graph under them."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+
+from rich.text import Text
+from textual.app import ComposeResult
+
+from roost import display
+from roost.identity import ForeignAd, batch_of, queue_of
+from roost.tui.columns import Column, attribute_cell
+from roost.tui.dialogs import Ask
+from roost.tui.drawing import ago, badge, stacked_bar
+from roost.tui.list_view import RESTING_SECONDS, ListView
+from roost.tui.reloader import Reloader
+from roost.tui.rows import LocalSource, Row, Source
+from roost.tui.screens.describe import DescribeView
+from roost.tui.screens.workflows.acting import WorkflowKeys, name_of
+from roost.tui.screens.workflows.diagram import Diagram, Picture, marked
+from roost.tui.screens.workflows.graph import GraphView
+from roost.workflows import runs, starting
+from roostd.ads import integer_of
+from roostd.dagman.launch import Launch
+from roostd.errors import RoostError
+from roostd.jobs import JobId
+from roostd.lang.classad import Ad
+from roostd.query import Table
+
+_BAR_CELLS = 12
+
+
+def _state(row: Row) -> Text:
+    state = str(row.ad["State"])
+    return badge("jobs", state) if state == "Removed" else marked(state, state)
+
+
+def _progress(row: Row) -> Text:
+    run = row.ad
+    done, total = runs.nodes(run, "Done"), runs.nodes(run, "Total")
+    busy = 0 if runs.has_ended(run) else runs.nodes(run, "Queued", "Prerun", "Postrun")
+    parts = (
+        (done, "━", "jobs.completed"),
+        (runs.nodes(run, "Failed"), "✗", "jobs.failed"),
+        (busy, "─", "jobs.running"),
+    )
+    return stacked_bar(parts, total or 1, _BAR_CELLS).append(f" {done:,}/{total:,}" * bool(total))
+
+
+def _failed(row: Row) -> Text:
+    failed = runs.nodes(row.ad, "Failed")
+    return Text(f"{failed:,}" * bool(failed), "jobs.failed")
+
+
+class WorkflowsView(WorkflowKeys, ListView):
+    DEFAULT_CSS = """
+    WorkflowsView > RowList { height: 35%; }
+    WorkflowsView.-alone > RowList { height: 1fr; }
+    WorkflowsView.-alone > Diagram { display: none; }
+    """
+    label = "Workflows"
+    noun = "workflow"
+    tables = frozenset({Table.JOBS, Table.HISTORY})
+    every = 2
+    newest_first = True
+    reverse_order = "QDate"
+    example_filter = "DAG_NodesFailed > 0"
+    known_columns = (
+        Column("Name", "ID", attribute_cell("Name", "bold"), sort="ClusterId", need=10),
+        Column("File", "File", attribute_cell("File"), narrowest=12, need=10),
+        Column("Owner", "Owner", attribute_cell("Owner"), need=4),
+        Column("State", "State", _state, need=9),
+        Column("DAG_NodesDone", "Nodes", _progress, widest=28, need=8),
+        Column("DAG_NodesFailed", "Failed", _failed, right=True, need=7),
+        Column("QDate", "Submitted", lambda row: ago(integer_of(row.ad, "QDate")), ticks=True),
+        Column("Iwd", "Folder", attribute_cell("Iwd", "muted"), widest=40, need=2),
+    )
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._preview = Diagram()
+        self._preview.can_focus = False
+        self._previewer = Reloader(self, self._load_preview, self.load_failed)
+        self._unreadable: object = None  # the run whose picture failed, as it was then
+
+    @property
+    def run(self) -> Ad | None:
+        return self.list.selected.ad if self.list.selected else None
+
+    def compose(self) -> ComposeResult:
+        yield from (self.list, self._preview)
+
+    def make_source(self) -> Source:
+        return LocalSource(self._runs, ("Name", "File", "Owner", "State", "Iwd", "JobBatchName"))
+
+    async def _runs(self) -> list[Ad]:
+        rows: list[Ad] = []
+        for run in await runs.latest(self.pool):
+            parent = f" (in {run['DAGManJobId']})" if "DAGManJobId" in run else ""
+            row = {
+                **run,
+                "Name": str(batch_of(run)),
+                "File": name_of(run) + parent,
+                "State": runs.state_of(run),
+            }
+            rows.append(ForeignAd(row, host) if (host := queue_of(run)) else row)
+        return rows
+
+    def when_empty(self) -> Text:
+        if self.app.readonly:
+            return Text("No workflow has run yet.", "muted")
+        return self.hint("No workflow has run yet.\nPress", "submit_workflow", "to submit a DAGMan file.")
+
+    def suits(self, action: str) -> bool:
+        if action in ("mark", "sort", "columns"):
+            return False
+        return action == "submit_workflow" or super().suits(action)
+
+    def retried(self, job: JobId) -> None:
+        self.reveal(str(job))
+
+    def selection_changed(self, row: Row | None) -> None:
+        self.set_class(row is None, "-alone")
+        self._previewer.request(urgent=False)
+
+    async def _load_preview(self) -> None:
+        await self.list.at_rest(RESTING_SECONDS)
+        if (run := self.run) is None or run == self._unreadable:
+            return
+        preview, job = self._preview, batch_of(run)
+        preview.title(f"Graph of {name_of(run)}")
+        try:
+            if picture := self._picture_of(job):
+                await picture.tracker.refresh()
+                preview.select(picture.most_telling())
+            else:
+                self._unreadable = None
+                preview.hold(None, "Reading…")
+                preview.hold(await Picture.of(self.pool, job))
+        except RoostError as error:
+            self._unreadable = run
+            preview.hold(None, str(error))
+
+    def _picture_of(self, job: JobId) -> Picture | None:
+        picture = self._preview.picture
+        return picture if picture and picture.tracker.job == job else None
+
+    def do_open(self) -> None:
+        if self.run:
+            self.app.open_page(GraphView(job := batch_of(self.run), self._picture_of(job)))
+
+    def do_logs(self) -> None:
+        self.do_workflow_log()
+
+    async def do_describe(self) -> None:
+        if self.run:
+            job, tables = batch_of(self.run), (Table.JOBS, Table.HISTORY)
+            self.app.open_page(DescribeView(f"Workflow {job}", await self.pool.job(job), str(job), tables))
+
+    async def do_submit_workflow(self) -> None:
+        async def submit(typed: str) -> None:
+            if not typed.strip():
+                raise RoostError("Write the path of a DAG file.")
+            folder, file = os.path.split(os.path.abspath(self.app.folder / os.path.expanduser(typed.strip())))
+            launch = Launch(file, folder, os.environ)
+            checked = await asyncio.to_thread(starting.check, launch, for_dagman=self.pool.runs_dagman)
+            job = await starting.submit(self.pool, launch)
+            nodes = display.counted(len(checked.workflow.nodes), "node")
+            self.app.report(f"Submitted {nodes} as workflow {job}.", list(map(str, checked.warnings[:5])))
+            self.reveal(str(job))
+
+        note = f"A DAGMan file, from {self.app.folder}. The workflow runs in that file's folder."
+        if await self.app.ask(Ask("Submit a workflow", note, accept=submit)):
+            self.reload_first()
