@@ -25,6 +25,9 @@ BENCHMARKS = [
     "on_htcondor",
     "install",
     "migration",
+    "backfill",
+    "dag_chain",
+    "dag_scale",
 ]
 ROW = "{:<46} {:>16}  {:<26} {:>7}  {}"
 

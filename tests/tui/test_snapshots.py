@@ -12,8 +12,10 @@ from pathlib import Path
 import pytest
 
 from roost.folders import bundled
+from roostd.dagman.progress import Progress, State
 from tests.support.console import PATIENCE, open_console
 from tests.support.still_pool import NOW, StillPool
+from tests.support.workflows import StillWorkflow, chain, jobs
 
 pytestmark = pytest.mark.slow
 SNAPSHOTS = Path(__file__).with_name("snapshots")
@@ -35,6 +37,8 @@ SCREENS = {
     "settings": [("7", "2 settings")],
     "pools": [("8", "2 pools")],
     "submit": [("9/bin/echo 'at rate' {rate}\nrate = 0.5..2 step 0.5\n\n\n2GB", "4 jobs ·")],
+    "workflows": [("W", "✗ align2")],
+    "workflow": [("W", "✗ align2"), ("\n", "Stderr")],
     "application": [(":submit switch\n", "Load per port"), ("\n\n0.3, 0.9\nall", "6 jobs ·")],
 }
 
@@ -45,6 +49,26 @@ def still_clock(monkeypatch):
     monkeypatch.setattr(time, "localtime", lambda when=NOW: time.gmtime(when))
     monkeypatch.delenv("NO_COLOR", raising=False)
     monkeypatch.setenv("ROOST_FORMS", str(bundled("sample_pool") / "forms"))
+
+
+def pool_for(screen):
+    if not screen.startswith("workflow"):
+        return StillPool()
+    text = jobs("fetch index notes merge plot archive report") + "FINAL tidy node.sub\n"
+    for part in range(4):
+        text += chain([f"align{part}", f"sort{part}"])
+        text += f"PARENT index CHILD align{part}\nPARENT sort{part} CHILD merge\n"
+    text += (
+        "PARENT fetch CHILD index notes\nPARENT merge CHILD plot archive\nPARENT plot notes CHILD report\n"
+    )
+    progress = {
+        **dict.fromkeys(("fetch", "index", "align0", "sort0", "align1"), Progress(State.DONE)),
+        "notes": Progress(State.POST),
+        "sort1": Progress(State.QUEUED, cluster=31),
+        "align2": Progress(State.FAILED, detail="job 27.0 exited with code 2", cluster=27, result=2),
+        "align3": Progress(State.PRE),
+    }
+    return StillWorkflow(text, progress, b"reading\nno such file: chr7.fa\n")
 
 
 def in_front(console):
@@ -61,9 +85,11 @@ async def visit(console, screen):
         await console.shows(sign)
 
 
-@pytest.mark.parametrize("screen", ["overview", "queue", "why", "log", "help", "grid", "machine", "daemons"])
+@pytest.mark.parametrize(
+    "screen", ["overview", "queue", "why", "log", "help", "grid", "machine", "daemons", "workflow"]
+)
 async def test_a_screen_outlasts_a_terminal_that_is_too_small(screen):
-    async with open_console(StillPool(), (80, 24)) as console:
+    async with open_console(pool_for(screen), (80, 24)) as console:
         await visit(console, screen)
         for height in range(1, 20, 3 if screen != "overview" else 1):
             await console.pilot.resize_terminal(1 + 4 * (height - 1), height)
@@ -75,7 +101,7 @@ async def test_a_screen_outlasts_a_terminal_that_is_too_small(screen):
 @pytest.mark.parametrize("screen", SCREENS)
 async def test_a_screen_looks_as_stored(screen, size):
     snapshot = SNAPSHOTS / f"{screen}-{size[0]}x{size[1]}.txt"
-    async with open_console(StillPool(), size, folder=Path("/tmp")) as console:
+    async with open_console(pool_for(screen), size, folder=Path("/tmp")) as console:
         await visit(console, screen)
         if os.environ.get("UPDATE_SNAPSHOTS"):
             await asyncio.sleep(1.5)

@@ -1,0 +1,120 @@
+"""The same DAG files, run by Roost's runner and by real DAGMan."""
+
+import hashlib
+
+import pytest
+
+pytestmark = pytest.mark.slow
+DATA = "some data\n"
+FILES = {
+    # It notes its arguments, and exits with the first unless things have been fixed.
+    "note.sh": '#!/bin/sh\necho "$*" >> trace\ntest -e fixed || exit $1\n',
+    "node.sub": """
+        executable = note.sh
+        universe = local
+        x = own
+        y = own
+        arguments = $(code:0) $(JOB) try$(RETRY) $(x) $(y) $(z:) $(DAG_PARENT_NAMES)
+        queue
+    """,
+    "main.dag": f"""
+        VARS ALL_NODES z="all"
+        JOB first node.sub
+        VARS first x="early" z="of-$(JOB)" +Colour="\\"teal\\""
+        VARS first APPEND y="late"
+        PRIORITY first 5
+        SCRIPT PRE first note.sh 0 pre $job $RETRY $MAX_RETRIES x$JOB
+        SCRIPT POST first note.sh 0 post $NODE $RETURN $PRE_SCRIPT_RETURN $JOB_COUNT $SUCCESS $EXIT_CODES
+        JOB flaky node.sub
+        VARS flaky code="3"
+        RETRY flaky 1
+        JOB after node.sub
+        PARENT flaky CHILD after
+        JOB fatal node.sub
+        VARS fatal code="9"
+        RETRY fatal 3 UNLESS-EXIT 9
+        JOB forgiven node.sub
+        VARS forgiven code="5"
+        SCRIPT POST forgiven note.sh 0 post $JOB $RETURN $PRE_SCRIPT_RETURN
+        JOB unready node.sub
+        SCRIPT PRE unready note.sh 4 pre $JOB
+        SCRIPT POST unready note.sh 0 post $JOB
+        JOB skipped node.sub
+        SCRIPT PRE skipped note.sh 7 pre $JOB
+        PRE_SKIP skipped 7
+        JOB nothing absent.sub NOOP
+        JOB before node.sub DONE
+        JOB inline {{
+            executable = note.sh
+            arguments = 0 $(JOB) $(z)
+            should_transfer_files = NO
+        }}
+        SPLICE part part.dag DIR sub
+        PARENT first CHILD part
+        SUBDAG EXTERNAL inner inner.dag DIR sub
+        DATA copy data sub/copy CHECKSUM sha256:{hashlib.sha256(DATA.encode()).hexdigest()}
+        FINAL last node.sub
+        VARS last code="6"
+        SCRIPT PRE last note.sh 0 pre $JOB $DAG_STATUS $FAILED_COUNT
+        INCLUDE more.dag
+    """,
+    "more.dag": "\ufeffNODE more node.sub\r\nCATEGORY more one\r\nMAXJOBS one 1\r\nPARENT before CHILD more",
+    "sub/part.dag": "JOB a node.sub",
+    "sub/inner.dag": "JOB b node.sub",
+    "data": DATA,
+}
+
+
+def story_of(site):
+    """All that a user can see of a run that fails, and of its retry."""
+    site.visitor.on_host(f"mkdir {site.on_host}/sub")
+    for name, text in {**FILES, "sub/note.sh": FILES["note.sh"], "sub/node.sub": FILES["node.sub"]}.items():
+        site.write(name, text)
+    story = {"told": site.roost("dag", "submit", "main.dag", "--wait", status=1).count("Node ")}
+    (run,) = (run for run in site.json("dag", "status") if run["Path"] == f"{site.on_host}/main.dag")
+    story["counts"] = [run[f"DAG_Nodes{each}"] for each in ("Total", "Done", "Failed", "Futile")]
+    nodes = site.json("dag", "status", "main.dag")
+    story["nodes"] = {node["DAGNodeName"]: (node["State"], node["Retries"]) for node in nodes}
+    story["why"] = [
+        node["Detail"].replace(node.get("Job", "?"), "N") for node in nodes if node["State"] == "Failed"
+    ]
+    (rescue,) = site.folder.glob("main.dag*.rescue001")
+    story["rescue"] = sorted(line for line in rescue.read_text().splitlines() if line.startswith("DONE"))
+    (job,) = site.json("history", nodes[0]["Job"])
+    story["job"] = [job[name] for name in ("DAGNodeName", "JobBatchName", "JobPrio", "Colour")]
+    assert job["DAGManJobId"] == run["ClusterId"]
+    story["first run"] = sorted((site.read("trace") + site.read("sub/trace")).splitlines())
+    story["copy"] = site.read("sub/copy")
+    (site.folder / "trace").unlink()
+    site.write("fixed", "")
+    site.roost("dag", "retry", "main.dag", "--wait")
+    story["retry"] = sorted(site.read("trace").splitlines())
+    story["at last"] = {node["State"] for node in site.json("dag", "status", "main.dag")}
+    return story
+
+
+def test_both_engines_do_the_same_with_the_same_files(site_of):
+    ours, dagmans = story_of(site_of("builtin")), story_of(site_of("htcondor"))
+    assert ours == dagmans
+    assert ours["counts"] == [15, 10, 4, 1] and ours["copy"] == DATA and ours["at last"] == {"Done"}
+    assert "0 first try0 own late of-first" in ours["first run"]
+    assert {line.split()[1] for line in ours["retry"]} == {
+        "flaky",
+        "after",
+        "fatal",
+        "unready",
+        "last",
+        "pre",
+        "post",
+    }
+
+
+@pytest.mark.parametrize("way", ["builtin+ssh", "htcondor+ssh"])
+def test_a_folder_that_the_host_lacks_is_uploaded_on_request(site_of, way):
+    site = site_of(way)
+    site.write("data", DATA)
+    site.write("x.dag", "DATA copy data copy")
+    assert "Add --upload" in site.roost("dag", "submit", "x.dag", status=1)
+    cluster = site.json("dag", "submit", "x.dag", "--upload", "--wait")["cluster"]
+    assert site.read("copy") == DATA
+    assert [node["State"] for node in site.json("dag", "status", cluster)] == ["Done"]
