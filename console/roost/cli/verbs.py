@@ -80,6 +80,9 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "pools": Verb("pools:declare_list", "list the saved pools"),
         "pools add": Verb("pools:declare_add", "save a pool's address under a name"),
         "pools remove": Verb("pools:declare_remove", "forget a saved pool"),
+        "flock": Verb("flock:declare_list", "list the friendly pools"),
+        "flock add": Verb("flock:declare_add", "let waiting jobs run in another pool", changes=True),
+        "flock remove": Verb("flock:declare_remove", "stop flocking with a pool", changes=True),
     },
     "Administer": {
         "install": Verb("install:declare_install", "turn hosts that have SSH into a pool"),

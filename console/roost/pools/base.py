@@ -39,6 +39,7 @@ class Capability(Enum):
     PRIORITIES = "set priorities"
     RECLAIM = "reclaim"  # and lend
     CHECKPOINT = "checkpoint"  # list and steer images
+    FLOCK = "flock"  # with friendly pools
 
 
 class Page(NamedTuple):
@@ -311,6 +312,10 @@ class Pool(ABC):
     async def image_stores(self) -> list[Ad]:
         """The checkpoint servers that are answering, then the connected queue's spool."""
         raise self.unable(Capability.CHECKPOINT)
+
+    async def flocks(self) -> list[Ad]:
+        """How the connected queue stands with each pool of FLOCK_TO."""
+        raise self.unable(Capability.FLOCK)
 
     def unable(self, capability: Capability) -> RoostError:
         return RoostError(self.missing.get(capability, f"The pool {self.name} cannot {capability.value}."))

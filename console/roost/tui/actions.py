@@ -121,6 +121,10 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("add_pool", "a", "Add", "Save a pool under a name", writes=True),
         Command("forget_pool", "x delete", "Forget", "Forget saved pools", writes=True),
     ),
+    "Flock": (
+        Command("add_friend", "a", "Add", "Let waiting jobs run in another pool", _CONFIGURE),
+        Command("remove_friend", "x delete", "Remove", "Stop flocking with the pool", _CONFIGURE),
+    ),
     "Logs": (
         Command("stream", "e", "Stdout/stderr", "Switch between standard output and standard error"),
         Command("follow", "f", "Follow", "Follow the end of the log, or stop following"),
@@ -130,7 +134,7 @@ GROUPS: dict[str, tuple[Command, ...]] = {
         Command("submit", "ctrl+s", "Submit", "Submit the jobs", Capability.SUBMIT),
         Command("application_forms", "ctrl+t", "Forms", "Choose an application form"),
         Command("recent_jobs", "ctrl+l", "Recent", "Recall one of the last jobs or files"),
-        Command("open_file", "ctrl+o", "Open", "Open a submit file in the form"),
+        Command("open_file", "ctrl+o", "Open", "Open a submit file or a PBS script"),
         Command("save_file", "f2", "Save", "Save the form as a submit file", writes=True),
         Command("clear_form", "ctrl+n", "Clear", "Start the form afresh"),
         Command("complete", "tab", "", "Complete a path or a choice, or go to the next field"),

@@ -51,6 +51,7 @@ DESTINATIONS = {
             "workflows", "W", "Graphs of dependent jobs", "workflows.listing:WorkflowsView", ("dag",)
         ),
         Destination("policy", "", "When machines run jobs, and why", "policy.view:PolicyView"),
+        Destination("flock", "", "Friendly pools, and our jobs there", "flock:FlockView", ("friends",)),
         Destination("doctor", "", "Check every layer, and name each fix", "admin.doctor:DoctorView"),
         Destination(
             "users", "", "Fair shares and accounts", "admin.users:UsersView", ("accounts", "userprio")

@@ -113,6 +113,8 @@ class Readers:
                 not_yours(f"Job {found} is", found.cluster.account, caller._replace(vouched=True))
             )
         startd = self._desk.startds.get(found.run.machine) if found.run else None
+        if startd and (pool := startd.caller.pool):
+            raise RoostError(f"Job {found} is a guest in the pool {pool}, where it can have no shell.")
         if startd and startd.caller.host != caller.host:
             return {"host": startd.caller.host, "job": f"{found}@{self._desk.site.name}"}
         return await self._ask_starter(found, "whereabouts")

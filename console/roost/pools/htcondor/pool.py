@@ -72,6 +72,8 @@ class HtcondorPool(Pool):
             Capability.RECLAIM: "HTCondor has no order to reclaim a machine. An admin can drain it.",
             Capability.PAUSE: "HTCondor cannot pause a machine. Drain it, or suspend its jobs.",
             Capability.APPROVE: "HTCondor admits hosts by their tokens. See `condor_token_request_approve`.",
+            Capability.FLOCK: "HTCondor pools flock by their own FLOCK_TO, FLOCK_FROM and tokens. "
+            "Set those with `roost config set`.",
         }
         self.tools = Tools(host)
         self._collector = Collector(self.tools)
