@@ -1,5 +1,9 @@
 """The local and scheduler universes: on the submit host, in no slot."""
 
+from contextlib import suppress
+from itertools import groupby
+
+import psutil
 import pytest
 
 from roostd.jobs import Action, JobStatus
@@ -45,21 +49,19 @@ async def test_it_is_suspended_and_removed_like_any_job(lab, pool):
 
 @pytest.mark.parametrize("victims", [["schedd"], ["annex"], ["annex", "starter", "schedd"]], ids="+".join)
 async def test_after_a_crash_it_starts_again_but_never_beside_itself(lab, pool, victims):
-    script = f"""
-        for old in $(cat pids); do grep -s '^State:.[RS]' /proc/$old/status; done
-        echo $$ >> pids
-        {FOREVER}
-    """
-    lab.write("pids", "")
-    await lab.submit(pool, script, "universe = scheduler")
+    await lab.submit(pool, "while :; do echo $$ >> pids; sleep 0.01; done", "universe = scheduler")
     await eventually(lambda: lab.read("pids"))
     await rows_when(pool, "NumJobStarts == 1")
     daemons = lab.daemons()
     for process in (process for name in victims for process in daemons[name]):
-        process.kill()
-    await eventually(lambda: len(lab.read("pids").split()) == 2)
-    assert lab.read("out.0") == ""
+        with suppress(psutil.NoSuchProcess):  # a starter leaves with its annex
+            process.kill()
     await rows_when(pool, "NumJobStarts == 2")
+    await eventually(lambda: len(set(lab.read("pids").split())) == 2)
+    await act(pool, Action.REMOVE, "1")
+    await settled(pool, "1")
+    first, second = (int(pid) for pid, _ in groupby(lab.read("pids").split()))
+    assert is_gone(first) and is_gone(second)
 
 
 async def test_stopping_the_pool_leaves_nothing_of_it(lab, pool):

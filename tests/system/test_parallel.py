@@ -1,5 +1,6 @@
 """Wide jobs, with real processes on three machines that one computer plays."""
 
+import re
 import shutil
 import time
 
@@ -75,16 +76,19 @@ async def test_node_0_failing_for_want_of_a_lost_node_is_no_failure_of_the_job(l
     script = f"""
         [ -e pid.1 -a -e second ] && exit 0
         [ $_CONDOR_PROCNO = 0 ] && {{ {lab.until("hurt")}; touch second; exit 1; }}
-        trap 'touch hurt; while :; do sleep 0.02; done' TERM
+        trap "touch hurt; {lab.until()}; exit" TERM
         echo $$ > pid.1; while :; do sleep 0.02; done
     """
-    await lab.submit(pool, script, "universe = parallel\nmachine_count = 2\njob_max_vacate_time = 1")
+    await lab.submit(pool, script, "universe = parallel\nmachine_count = 2")
     await eventually(lambda: lab.read("pid.1"))
     lost = (await pool.job(FIRST))["AllRemoteHosts"].split(",")[1].partition("@")[2]
     await pool.configure(f"{lost}.DRAIN", "true")
     await pool.configure(f"{lost}.PREEMPT", "true")
-    await eventually(lambda: lab.event_codes()[:3] == [0, 1, 4])
+    await eventually(lambda: (lab.folder / "second").exists())
+    await rows_when(pool, "DynamicSlot", 1, Table.SLOTS)
+    lab.tell()
     assert (await settled(pool, "1")).succeeded == 1
+    assert lab.event_codes() == [0, 1, 4, 1, 5]
 
 
 async def test_suspending_and_removing_reach_every_node(lab, pool):
@@ -139,9 +143,8 @@ async def test_the_waiting_job_shows_its_start_and_only_a_short_job_passes_it(la
     assert "reserved for a wide job" in (await explain(pool, JobId(3, 0))).headline
     lab.tell()
     assert (await settled(pool, wide, long)).succeeded == 2
-    ended = await rows(pool, Table.HISTORY)
-    assert [job["ClusterId"] for job in ended] == [3, 2, 1, 4]
-    assert not any("ExpectedStart" in job for job in ended)
+    assert re.findall(r"^001 \(00(.)", lab.read("events.log"), re.MULTILINE)[-2:] == [wide, long]
+    assert not any("ExpectedStart" in job for job in await rows(pool, Table.HISTORY))
 
 
 async def test_whole_machines_are_shared_with_nobody(lab, pool):

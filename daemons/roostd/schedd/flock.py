@@ -30,10 +30,15 @@ class Petition:
     def __init__(self, pool: str, desk: Desk, on_open: Pacer) -> None:
         self._pool, self._desk, self._on_open = pool, desk, on_open
         self.offered: dict[str, dict[str, Any]] | None = None
+        self._is_answered = False  # in TLS 1.3, a link that is about to be refused looks open
         handlers = by_name(self.job_attributes, self.call_in, self.reserved)
         dial = partial(desk.network.dial_friend, pool)
         self.uplink = Uplink(f"the pool {pool}", dial, handlers, self._opened)
         self.task = asyncio.create_task(self.uplink.maintain())
+
+    @property
+    def is_heard(self) -> bool:
+        return self.uplink.connected and self._is_answered
 
     def offer(self, groups: dict[str, dict[str, Any]]) -> None:
         if self.uplink.connected and groups != self.offered:
@@ -42,6 +47,7 @@ class Petition:
             self.uplink.notify("report_guests", groups=groups, port=port)
 
     def job_attributes(self, _: Link, names: list[str]) -> None:
+        self._is_answered = True
         self._desk.queue.groups.machines_read(names)
         self._desk.commit_soon()
 
@@ -52,7 +58,7 @@ class Petition:
         self._desk.scheduler.reservations.announced(self._pool, reservation)
 
     def _opened(self) -> None:
-        self.offered = None
+        self.offered, self._is_answered = None, False
         self._on_open.soon()
 
 
@@ -109,7 +115,7 @@ class Flock:
 
 
 def _row(pool: str, petition: Petition) -> Ad:
-    if not petition.uplink.connected:
+    if not petition.is_heard:
         return {"Name": pool, "Connected": False, "Problem": petition.uplink.problem}
     offered = sum(group["idle"] for group in (petition.offered or {}).values())
     return {"Name": pool, "Connected": True, "JobsOffered": offered}

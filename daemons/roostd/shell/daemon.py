@@ -177,6 +177,7 @@ def run_supervised(kind: Callable[[str, Layout], Daemon], name: str, settings: s
         daemon = kind(name, layout)
         daemon.background(daemon.obey_master())
         await daemon.run()
+        signal.set_wakeup_fd(-1)  # a child may end while the loop closes
 
     try:
         if not hold_lock(layout.lock(name), LOCK_PATIENCE):
