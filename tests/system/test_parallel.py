@@ -156,6 +156,14 @@ async def test_whole_machines_are_shared_with_nobody(lab, pool):
     await rows_when(pool, "Cpus == 0", 3, Table.MACHINES)
 
 
+async def test_roost_run_makes_a_wide_job(lab, pool):
+    done = lab.roost(
+        "run", "--nodes", "3", "--time-limit", "600", "--wait", "--", "sh", "-c", "echo $_CONDOR_NPROCS"
+    )
+    assert (done.returncode, done.stdout) == (0, "3\n")
+    assert (await pool.job(FIRST))["AllowedExecuteDuration"] == 600
+
+
 async def test_the_samples_run(lab, pool):
     shutil.copytree(bundled("sample_pool") / "jobs", lab.folder / "jobs")
     for sample in ("parallel/roll-call.sub", "local/disk.sub"):

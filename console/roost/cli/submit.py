@@ -63,6 +63,8 @@ def declare_run(parser: Parser) -> None:
     parser.takes_command("[OPTIONS] -- COMMAND [ARGUMENT …]")
     add = parser.add_argument
     add("--cpus", metavar="N", type=at_least(1), help="cores for each job (default 1)")
+    add("--nodes", metavar="N", help="make it a parallel job, of N or MIN..MAX nodes")
+    add("--time-limit", metavar="SECONDS", type=at_least(1), help="a job with one can be backfilled")
     add("--memory", metavar="SIZE", type=_size(units.MB), help="such as 512MB or 2GB")
     add("--disk", metavar="SIZE", type=_size(units.KB), help="scratch space, such as 10GB")
     add("--gpus", metavar="N", type=at_least(0), help="GPUs for each job")
@@ -147,6 +149,9 @@ async def _run(args: Namespace) -> int:
         raise UsageError("missing the command, as in: roost run -- python3 train.py")
     commands = {
         "request_cpus": args.cpus,
+        "machine_count": args.nodes,
+        "allowed_execute_duration": args.time_limit,
+        **({"universe": "parallel"} if args.nodes else {}),
         "request_memory": args.memory,
         "request_disk": args.disk,
         "request_gpus": args.gpus,

@@ -46,7 +46,7 @@ def why_idle(job: Ad, pool: Snapshot, brief: bool = False) -> Finding:
     where = [
         f"{label}: {listed(machine.name for machine in groups[standing])}."
         for standing, label in _STANDINGS.items()
-        if groups[standing]
+        if groups[standing] and not is_wide(job)
     ]
     return finding._replace(details=[*finding.details, *where])
 

@@ -37,7 +37,8 @@ def why_wide(job: Ad, pool: Snapshot, fit: dict[Standing, list[Machine]]) -> Fin
     if "ExpectedStart" in job:
         return _reserved(number_of(job, "ExpectedStart"), room)
     if any("ReservedFrom" in machine.slots[0] for machine in lent):
-        return Finding(f"{needs}; another wide job holds the reservation", [room, *_passing(lent)])
+        passing = _passing(lent) if free >= least else []
+        return Finding(f"{needs}; another wide job holds the reservation", [room, *passing])
     if free >= least:
         return Finding(f"about to start on {counted(min(free, width(job)[1]), 'node')}")
     return Finding(f"{needs}, and {free:,} are free", [room, "Jobs that are ahead of it in line go first."])

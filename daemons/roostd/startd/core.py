@@ -69,6 +69,7 @@ class Machine(Inventory):
         liking = rank(ad, job)
         if any(each.successor or each.displaces or each.rank > liking for each in leaving):
             return
+        seated = Seat(*seat) if seat else None
         taken = {slot.name for slot in self.slots.values()}
         names = (f"slot1_{number}@{self.terms.name}" for number in count(1))
         slot = self.slots[claim] = Slot(
@@ -77,14 +78,14 @@ class Machine(Inventory):
             schedd=text_of(job, "ScheddName"),
             group=group,
             owner=text_of(job, "Owner"),
-            limits=text_of(job, "ConcurrencyLimits"),
+            limits="" if seated and seated.node else text_of(job, "ConcurrencyLimits"),  # a job counts once
             request=request._replace(cpus=max(request.cpus, 1)),
             gpus=[],
             status=Status(Phase.MATCHED, now, now),
             account=accounting_name(job),
             rank=liking,
             displaces=[each.claim for each in leaving],
-            seat=Seat(*seat) if seat else None,
+            seat=seated,
             time_limit=run_time_limit(job),
         )
         if not leaving:

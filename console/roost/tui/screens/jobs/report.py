@@ -127,6 +127,8 @@ class JobReport:
     def use(self, width: int) -> list[Text]:
         job, bar = self.job, max(5, min(24, width - 42))
         cpus = number_of(job, "RequestCpus", 1)
+        if "AllRemoteHosts" in job:  # a wide job's request is for each node
+            cpus = number_of(job, "CpusProvisioned", cpus)
         cores = display.counted(int(cpus), "core")
         cpu_seconds = number_of(job, "RemoteUserCpu") + number_of(job, "RemoteSysCpu")
         disk, disk_asked = number_of(job, "DiskUsage") * KB, number_of(job, "RequestDisk") * KB
