@@ -90,6 +90,9 @@ def story_of(site):
     site.roost("dag", "retry", "main.dag", "--wait")
     story["retry"] = sorted(site.read("trace").splitlines())
     story["at last"] = {node["State"] for node in site.json("dag", "status", "main.dag")}
+    story["then"] = [
+        node["DAGNodeName"] for node in site.json("dag", "submit", "main.dag", "--dry-run") if node["Done"]
+    ]
     return story
 
 
@@ -97,6 +100,7 @@ def test_both_engines_do_the_same_with_the_same_files(site_of):
     ours, dagmans = story_of(site_of("builtin")), story_of(site_of("htcondor"))
     assert ours == dagmans
     assert ours["counts"] == [15, 10, 4, 1] and ours["copy"] == DATA and ours["at last"] == {"Done"}
+    assert ours["then"] == ["before"]
     assert "0 first try0 own late of-first" in ours["first run"]
     assert {line.split()[1] for line in ours["retry"]} == {
         "flaky",

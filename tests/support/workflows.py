@@ -47,6 +47,8 @@ def edges(workflow):
 class StillWorkflow(StillPool):
     """A pool with one running workflow, whose nodes are as `progress` says."""
 
+    runs_dagman = False
+
     def __init__(self, text, progress, stderr=b""):
         counts = Counter(each.state for each in progress.values())
         self._run = {

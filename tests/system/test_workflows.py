@@ -89,6 +89,7 @@ def test_force_runs_all_again_and_a_retry_of_it_does_not(lab):
     lab.write("x.dag", chain("AB"))
     roost(lab, "dag", "retry", "x.dag", "--wait")
     assert ran(lab) == [*"ABABB"]
+    assert "has run that file since" in roost(lab, "dag", "retry", 1, status=1)
     assert "nothing left" in roost(lab, "dag", "retry", "x.dag", status=1)
 
 
@@ -186,6 +187,15 @@ def test_the_runner_itself_refuses_a_file_that_is_running(lab):
     lab.tell()
     roost(lab, "wait", 1)
     assert ran(lab) == ["A"]
+
+
+def test_a_filter_that_refuses_a_node_and_every_edit_fails_only_that_node(lab):
+    lab.configure(SUBMIT_FILTER=lab.write("filter.sh", "#!/bin/sh\n! grep -q -e barred -e DAG_Nodes"))
+    lab.write("x.dag", jobs("fine barred"))
+    assert "Node barred failed: its job was refused" in roost(lab, "dag", "submit", "x.dag", "-w", status=1)
+    assert [(run["DAG_NodesDone"], run["DAG_NodesFailed"]) for run in listed(lab, "dag", "status")] == [
+        (1, 1)
+    ]
 
 
 def test_a_running_workflow_takes_a_new_limit(lab):

@@ -9,6 +9,7 @@ import sys
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Coroutine
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from roost.cli.actions import priority
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     from roostd.lang.dag import Workflow
 
 _NAMED = 5  # failed or held nodes
+_PARENTS_SHOWN = 20
 _BAR_SECONDS, _QUIET_SECONDS = 0.5, 5.0  # between looks at a workflow that is waited for
 _LIMITS = {
     "maxjobs": "nodes with jobs in the queue at once",
@@ -149,7 +151,7 @@ def _submit(args: Namespace) -> Coroutine[Any, Any, int] | None:
         _show_plan(checked.workflow, args.json)
         return None
     nodes = checked.workflow.nodes
-    return _queue(pool, launch, len(nodes), sum(node.done for node in nodes), checked.rescue, args)
+    return _queue(pool, checked.launch, len(nodes), sum(node.done for node in nodes), checked.rescue, args)
 
 
 def _show_plan(workflow: Workflow, as_json: bool) -> None:
@@ -159,7 +161,7 @@ def _show_plan(workflow: Workflow, as_json: bool) -> None:
             "DAGNodeName": (spec := workflow.nodes[node]).name,
             "Kind": "NOOP" if spec.noop else spec.kind.value,
             "Done": spec.done,
-            "Parents": _parents(workflow, node),
+            "Parents": _parents(workflow, node, None if as_json else _PARENTS_SHOWN),
         }
         for node in order
     ]
@@ -170,8 +172,9 @@ def _show_plan(workflow: Workflow, as_json: bool) -> None:
         print(f"\nWould run {counted(sum(not row['Done'] for row in rows), 'node')}. Nothing was queued.")
 
 
-def _parents(workflow: Workflow, node: int) -> list[str]:
-    return [workflow.nodes[parent].name for parent in dict.fromkeys(workflow.parents(node))]
+def _parents(workflow: Workflow, node: int, most: int | None) -> list[str]:
+    some = dict.fromkeys(islice(parents := workflow.parents(node), most))
+    return [workflow.nodes[parent].name for parent in some] + ["…" for _ in islice(parents, 1)]
 
 
 async def _queue(pool: Pool, launch: Launch, nodes: int, done: int, rescue: str, args: Namespace) -> int:

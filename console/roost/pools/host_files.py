@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
 from roost.pools.base import Chunk
-from roostd.errors import SourceError
 from roostd.lang.text import MAX_FILE_BYTES, decode, too_large
 
 Result = TypeVar("Result")
@@ -15,6 +14,7 @@ Fetch = Callable[[str, int], Awaitable[Chunk]]  # from a path and an offset
 
 
 async def whole_text(fetch: Fetch, path: str) -> str:
+    """Empty, if there is no such file."""
     data = bytearray()
     while (chunk := await fetch(path, len(data))).data:
         if chunk.size > MAX_FILE_BYTES:
@@ -22,8 +22,6 @@ async def whole_text(fetch: Fetch, path: str) -> str:
         data += chunk.data
         if len(data) >= chunk.size:
             break
-    if not data:
-        raise SourceError("no such file, or it is empty.", path)
     return decode(bytes(data), path)
 
 

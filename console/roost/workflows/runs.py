@@ -20,17 +20,20 @@ from roostd.query import Query, Table
 if TYPE_CHECKING:
     from roost.pools.base import Pool
 
+DAGMANS_LOG = ".dagman.out"
 FINISHED_LISTED = 200
 _COUNTS = ("Total", "Done", "Queued", "Prerun", "Postrun", "Failed", "Futile")
-_IS_DAGMAN = "OtherJobRemoveRequirements =!= undefined"
-_RUNS = Query(
-    constraint=f"JobUniverse == {SCHEDULER} && ({FILE} =!= undefined || {_IS_DAGMAN})",
-    attrs=(
-        *("ClusterId", "ProcId", "GlobalJobId", "Owner", "JobUniverse", "JobStatus", "JobBatchName", "Iwd"),
-        *("Arguments", "QDate", "CompletionDate", "EnteredCurrentStatus", "ExitCode", "ExitBySignal"),
-        *("DAGManJobId", FILE, "DAG_Status", *(f"DAG_Nodes{each}" for each in _COUNTS)),
-    ),
+_ATTRIBUTES = (
+    *("ClusterId", "ProcId", "GlobalJobId", "Owner", "JobUniverse", "JobStatus", "JobBatchName", "Iwd"),
+    *("Arguments", "QDate", "CompletionDate", "ExitCode", "DAGManJobId", FILE, "DAG_Status"),
+    *(f"DAG_Nodes{each}" for each in _COUNTS),
 )
+_RUNNERS = f"{FILE} =!= undefined"  # the schedd keeps an index for just this
+_DAGMEN = f"JobUniverse == {SCHEDULER} && OtherJobRemoveRequirements =!= undefined"
+
+
+def query_for(pool: Pool) -> Query:
+    return Query(constraint=_DAGMEN if pool.runs_dagman else _RUNNERS, attrs=_ATTRIBUTES)
 
 
 def path_of(run: Ad) -> str:
@@ -40,7 +43,7 @@ def path_of(run: Ad) -> str:
 
 def log_of(run: Ad) -> str:
     """The file in which its runner says what it does."""
-    return file_of(run) + (LOG if FILE in run else ".dagman.out")
+    return file_of(run) + (LOG if FILE in run else DAGMANS_LOG)
 
 
 def has_ended(run: Ad) -> bool:
@@ -77,20 +80,19 @@ async def complaint(pool: Pool, job: JobId) -> str:
 
 
 async def unended(pool: Pool) -> list[Ad]:
-    async with aclosing(pool.scan(Table.JOBS, _RUNS)) as batches:
+    async with aclosing(pool.scan(Table.JOBS, query_for(pool))) as batches:
         return [run async for runs in batches for run in runs if file_of(run)]
 
 
 async def latest(pool: Pool) -> list[Ad]:
     """The last run of each file, newest first. The queue is read first, so that none that ends is missed."""
     queued = await unended(pool)
-    finished = (await pool.query(Table.HISTORY, replace(_RUNS, limit=FINISHED_LISTED))).rows
-    by_id = {job_id(run): run for run in (*queued, *finished) if file_of(run)}
-    runs = sorted(by_id.values(), key=lambda run: (integer_of(run, "QDate"), integer_of(run, "ClusterId")))
-    # One that was refused for running a file twice must not hide the one that runs it.
-    last = {(queue_of(run), path_of(run)): run for run in sorted(runs, key=lambda run: not has_ended(run))}
-    kept = set(map(job_id, last.values()))
-    return [run for run in reversed(runs) if job_id(run) in kept]
+    finished = (await pool.query(Table.HISTORY, replace(query_for(pool), limit=FINISHED_LISTED))).rows
+    last: dict[object, Ad] = {}
+    for run in {job_id(run): run for run in (*queued, *finished) if file_of(run)}.values():
+        # The last to end, and not to begin: a second run at once is refused, and ends first.
+        last.setdefault((queue_of(run), path_of(run)), run)
+    return sorted(last.values(), key=lambda run: (-integer_of(run, "QDate"), -integer_of(run, "ClusterId")))
 
 
 async def find(pool: Pool, name: str) -> JobId:

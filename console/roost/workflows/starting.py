@@ -3,23 +3,29 @@
 from __future__ import annotations
 
 import os
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
+from roost.identity import batch_of, queue_of
 from roost.workflows import runs
 from roostd.dagman import rescues
-from roostd.dagman.launch import Launch
+from roostd.dagman.launch import JOURNAL, Launch
 from roostd.errors import RoostError
 from roostd.jobs import JobId
 from roostd.lang import dag
 from roostd.lang.dag.checks import Checker
 from roostd.lang.dag.translation import SUFFIX
 from roostd.lang.macros.table import Notice
+from roostd.shell.files import read_chunk
 
 if TYPE_CHECKING:
     from roost.pools.base import Pool
 
+_END_BYTES = 8000
+
 
 class Checked(NamedTuple):
+    launch: Launch  # to submit
     workflow: dag.Workflow  # with the nodes that its rescue file lists marked as done
     warnings: list[Notice]
     rescue: str  # that file, if there is one
@@ -35,10 +41,23 @@ def check(launch: Launch, *, for_dagman: bool, allow_missing: bool = False) -> C
     if for_dagman and os.path.exists(path + SUFFIX):
         path += SUFFIX
     rescue = "" if launch.force else next(reversed(rescues.rescue_files(path)), "")
+    if rescue and _is_spent(rescue, path, for_dagman):
+        launch, rescue = launch._replace(force=True), ""
     notices = rescues.mark_done(workflow, path) if rescue else []
     checker = Checker(launch.environ, allow_missing=allow_missing, for_dagman=for_dagman)
     checker.check(workflow, launch.folder)
-    return Checked(workflow, [*notices, *checker.warnings], os.path.basename(rescue))
+    return Checked(launch, workflow, [*notices, *checker.warnings], os.path.basename(rescue))
+
+
+def _is_spent(rescue: str, file: str, for_dagman: bool) -> bool:
+    """Whether a later run has done all the rest. DAGMan leaves such a file be, and so does a fetch."""
+    record = file + (runs.DAGMANS_LOG if for_dagman else JOURNAL)
+    end = read_chunk(record, -_END_BYTES)["data"]
+    if not end or os.path.getmtime(record) < os.path.getmtime(rescue):
+        return False
+    if for_dagman:
+        return bool(re.search(rb"DAG status: 0 (?!.*DAG status: ).* STATUS 0\n\Z", end, re.S))
+    return bool(end.endswith(b'"whole":true}\n'))
 
 
 async def submit(pool: Pool, launch: Launch) -> JobId:
@@ -53,5 +72,9 @@ async def retry(pool: Pool, job: JobId) -> JobId:
         raise RoostError(f"Workflow {job} is a node of workflow {parent}. Retry that one.")
     if runs.state_of(run) == "Done" and not runs.nodes(run, "Failed"):
         raise RoostError(f"Workflow {job} has nothing left to run. To run it all again, submit its file.")
-    await runs.refuse_if_running(pool, runs.path_of(run), but=job)
+    path = runs.path_of(run)
+    await runs.refuse_if_running(pool, path, but=None if runs.has_ended(run) else job)
+    for other in await runs.latest(pool) if runs.has_ended(run) else ():
+        if runs.path_of(other) == path and queue_of(other) == job.host and batch_of(other) != job:
+            raise RoostError(f"Workflow {batch_of(other)} has run that file since. Retry that one.")
     return job._replace(cluster=await pool.retry_workflow(job))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from roost.identity import id_of, queue_of
@@ -15,7 +14,7 @@ from roostd.ads import integer_of, text_of
 from roostd.dagman.journal import Record
 from roostd.dagman.launch import FILE, JOURNAL, file_of
 from roostd.dagman.progress import Progress, State
-from roostd.errors import RoostError, SourceError
+from roostd.errors import RoostError
 from roostd.jobs import JobId, JobStatus
 from roostd.lang import dag
 from roostd.lang.classad import Ad
@@ -47,6 +46,8 @@ class Tracker:
     @classmethod
     async def open(cls, pool: Pool, job: JobId) -> Tracker:
         run = await pool.job(job)
+        if not (await pool.workflow_file(job, file_of(run), 0, 1)).size:
+            raise RoostError(f"The file of workflow {job}, {runs.path_of(run)}, is gone or empty.")
         workflow = await with_files(
             lambda path, offset: pool.workflow_file(job, path, offset),
             lambda load: dag.read(file_of(run), load),
@@ -123,11 +124,11 @@ class Tracker:
         await self._read_on(runs.log_of(self.run), log.take, lambda: True)
         if log.rescue != self._rescue:
             self._rescue = log.rescue
-            for path in (log.rescue, f"{log.rescue}.old"):
-                with suppress(SourceError):
-                    for node in read_rescue(await whole_text(self._fetch, path), path, self.workflow)[0]:
-                        self.workflow.nodes[node].done = True
-                    break
+            text = await whole_text(self._fetch, log.rescue) or await whole_text(
+                self._fetch, f"{log.rescue}.old"
+            )
+            for node in read_rescue(text, log.rescue, self.workflow)[0]:
+                self.workflow.nodes[node].done = True
 
     async def _read_on(
         self, path: str, take: Callable[[bytes], object], is_wanted: Callable[[], bool]

@@ -44,7 +44,7 @@ def description_of(node: Node, launch: Launch, macros: Mapping[str, str]) -> Des
         # A retry goes on from the rescue file of the attempt before it.
         inner = launch._replace(file=work, priority=priority, force=launch.force and macros["RETRY"] == "0")
         work = _in_place_of(node, runner_commands(inner))
-    defaults = {"priority": str(priority), "batch_name": launch.batch_name}
+    defaults = {"batch_name": launch.batch_name} | ({"priority": str(priority)} if priority else {})
     return describe(node, work, launch.folder, {**macros, **defaults}, launch.environ)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from itertools import islice
 
@@ -76,9 +75,8 @@ class Schedd:
         query = Query(tuple(map(str, clusters)))
         await self._link.call("act", action=Action.REMOVE, query=vars(query), reason=reason)
 
-    def edit(self, job: str, changes: Mapping[str, int]) -> asyncio.Future[Message]:
-        texts = {name: str(value) for name, value in changes.items()}
-        return self._link.call("edit", query=vars(Query((job,))), changes=texts)
+    async def publish(self, job: str, counts: Mapping[str, int]) -> None:
+        await self._link.call("workflow_counts", job=job, counts=counts)
 
     async def _rows(self, table: Table, query: Query) -> list[Ad]:
         return list((await self._link.call("query", table=table, query=vars(query)))["rows"])

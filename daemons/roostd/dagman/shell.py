@@ -58,7 +58,7 @@ class Runner:
         self._stepper.soon()
         finish = await self._finished
         self._leave_rescue(finish)
-        self._journal.write(journal.fact(ended=finish.code), durable=True)
+        self._journal.write(journal.fact(ended=finish.code, whole=finish.is_whole), durable=True)
         await self._publish()
         return finish.code
 
@@ -195,7 +195,7 @@ class Runner:
 
     async def _publish(self) -> None:
         counts = macros.counts(self._core) | {RETRIES_HEEDED: self._retries_heeded}
-        await self._schedd.edit(str(self._id), counts)
+        await self._schedd.publish(str(self._id), counts)
 
     def _leave_rescue(self, finish: Finish) -> None:
         core, file = self._core, self._launch.file

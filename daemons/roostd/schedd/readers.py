@@ -17,6 +17,7 @@ from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event, summary
 from roostd.query import Query, Table
 from roostd.schedd.desk import Desk, no_such_job, not_yours
+from roostd.schedd.finished_workflows import FinishedWorkflows
 from roostd.schedd.jobs import HELD, IDLE, UNEXPANDED, Job
 from roostd.schedd.listing import batch_row, selected_batches, selected_jobs
 from roostd.schedd.selection import Selection
@@ -44,6 +45,7 @@ class View(NamedTuple):
 class Readers:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
+        self._workflows = FinishedWorkflows(desk.store)
         self._views: OrderedDict[tuple[Table, str], View] = OrderedDict()
         self._reminder = Pacer(lambda: desk.changes.touch(Table.JOBS, Table.BATCHES))
         self._view_dropper = Pacer(self._views.clear)
@@ -154,6 +156,8 @@ class Readers:
         desk = self._desk
         desk.commit()
         selection = Selection(query, desk.site.name)
+        if table is Table.HISTORY and self._workflows.answers(query):
+            return await in_slices(self._workflows.select())
         if table is Table.HISTORY:
             return await in_slices(desk.history.select(query, selection))
         if table is Table.BATCHES:

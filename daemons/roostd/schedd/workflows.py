@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -12,7 +13,7 @@ from roostd.errors import RoostError
 from roostd.jobs import SCHEDULER, Account
 from roostd.lang.classad import Ad
 from roostd.schedd.desk import Desk
-from roostd.schedd.jobs import ON_A_MACHINE, Fate
+from roostd.schedd.jobs import ON_A_MACHINE, Fate, Job
 from roostd.schedd.readers import FILE_PATIENCE
 from roostd.wire.codec import loads
 from roostd.wire.framing import Message
@@ -20,6 +21,7 @@ from roostd.wire.link import Handler, Link, by_name
 
 ENDINGS_AT_ONCE = 5000
 COUNTING_SECONDS = 0.2  # between counts of a workflow's running jobs, which take a walk over the clusters
+_COUNT = re.compile(r"DAG_(Nodes[A-Za-z]{1,10}|Status|RetriesHeeded)")
 _ENDINGS = f"SELECT seq, cluster, fate, CASE fate WHEN {Fate.FAILED:d} THEN own END, proc FROM history"
 
 
@@ -28,7 +30,7 @@ class Workflows:
         self._desk = desk
 
     def requests(self) -> dict[str, Handler]:
-        return by_name(self.rejoin_workflow, self.workflow_news, self.workflow_file)
+        return by_name(self.rejoin_workflow, self.workflow_news, self.workflow_counts, self.workflow_file)
 
     def rejoin_workflow(self, _: Link, job: str, clusters: list[int]) -> Message:
         """How some clusters stand at one moment, and the cursor from which `workflow_news` goes on."""
@@ -85,17 +87,32 @@ class Workflows:
             "orders": standing,
         }
 
+    def workflow_counts(self, link: Link, job: str, counts: dict[str, int]) -> None:
+        """Not an `edit`, since those go through the submit filter, and a removed job takes none."""
+        runner = self._runner(job, link)
+        if not link.caller.is_local or not all(_COUNT.fullmatch(name) for name in counts):
+            raise RoostError("Only a workflow's runner sets its counts.")
+        if self._desk.queue.holds(runner):
+            runner.set({name: int(count) for name, count in counts.items()})
+            self._desk.queue.journal.changed[runner] = None
+            self._desk.commit()
+
     async def workflow_file(self, link: Link, job: str, path: str, offset: int, limit: int) -> Message:
-        found = self._desk.governed_job(job, link.caller)
-        ad = found.ad()
-        if ad.get("JobUniverse") != SCHEDULER:
-            raise RoostError(f"Job {found} is not a workflow.")
-        path = os.path.join(text_of(ad, "Iwd", "/"), path)
-        reading = self._desk.agents.do(found.cluster.account, "read", path=path, offset=offset, limit=limit)
+        """The path may be any, so one who may act on another's workflow reads with their own rights."""
+        runner, caller = self._runner(job, link), link.caller
+        reader = Account(caller.user, caller.uid) if caller.uid else runner.cluster.account
+        path = os.path.join(text_of(runner.ad(), "Iwd", "/"), path)
+        reading = self._desk.agents.do(reader, "read", path=path, offset=offset, limit=limit)
         try:
             return await asyncio.wait_for(reading, FILE_PATIENCE)
         except asyncio.TimeoutError:
             raise RoostError(f"Cannot read {path}: its file system does not answer.") from None
+
+    def _runner(self, job: str, link: Link) -> Job:
+        found = self._desk.governed_job(job, link.caller)
+        if found.ad().get("JobUniverse") != SCHEDULER:
+            raise RoostError(f"Job {found} is not a workflow.")
+        return found
 
     def _running(self, workflow: int) -> int:
         return sum(

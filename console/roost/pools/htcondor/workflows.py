@@ -26,15 +26,6 @@ _LIMIT_OPTIONS = ("-MaxJobs", "-MaxIdle", "-MaxPre", "-MaxPost")
 _CLUSTER = re.compile(r"submitted to cluster (\d+)")
 # A byte-order mark, half of a UTF-16 character, a no-break space, or an old Mac's line end.
 _ODD_BYTES = re.compile(rb"\xef\xbb\xbf|\0|\xc2\xa0|\r[^\n]")
-# DAGMan goes on from a rescue file even after a later run has done the rest. Roost then starts afresh.
-_RETIRE_RESCUES = """
-if test -f "$f.dagman.out" && awk '/STARTING UP/ { left = ended = 0 } /Writing Rescue DAG/ { left = 1 }
-    /EXITING WITH STATUS 0/ { ended = 1 } END { exit left || !ended }' <"$f.dagman.out"; then
-    for each in "$f".rescue[0-9][0-9][0-9]; do
-        test -f "$each" && test "$f.dagman.out" -nt "$each" && mv -- "$each" "$each.old"
-    done
-fi
-"""
 
 
 async def submit(pool: Pool, schedd: Schedd, launch: Launch) -> int:
@@ -86,8 +77,7 @@ async def _start(schedd: Schedd, launch: Launch, upload: str = "") -> int:
     call = schedd.call("condor_submit_dag", *options, file, weight=0)
     # Otherwise DAGMan gives up as soon as it finds its log in /tmp.
     lenient = "_CONDOR_DAGMAN_USE_STRICT=0 " * f"{launch.folder}/".startswith("/tmp/")
-    place = f"cd {command([launch.folder])} || exit 1; f={command([file])}"
-    call.script = f"{place}{_RETIRE_RESCUES}{lenient}{call.script}"
+    call.script = f"cd {command([launch.folder])} && {lenient}{call.script}"
     try:
         answer = await tools.text(call, check=False)
     finally:

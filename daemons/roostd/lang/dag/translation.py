@@ -68,7 +68,7 @@ class _Translator:
             return self._as_job(node, node.work, inner)
         try:
             is_copied = self.translate(inner, str(node.work))
-        except SourceError:  # an earlier step makes it
+        except SourceError:  # an earlier step makes it, or mends it
             return ""
         return f"SUBDAG EXTERNAL {node.name} {node.work}{SUFFIX}{_options(node)}" * is_copied
 

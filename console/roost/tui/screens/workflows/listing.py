@@ -165,7 +165,7 @@ class WorkflowsView(WorkflowKeys, ListView):
             folder, file = os.path.split(os.path.abspath(self.app.folder / os.path.expanduser(typed.strip())))
             launch = Launch(file, folder, os.environ)
             checked = await asyncio.to_thread(starting.check, launch, for_dagman=self.pool.runs_dagman)
-            job = await starting.submit(self.pool, launch)
+            job = await starting.submit(self.pool, checked.launch)
             nodes = display.counted(len(checked.workflow.nodes), "node")
             self.app.report(f"Submitted {nodes} as workflow {job}.", list(map(str, checked.warnings[:5])))
             self.reveal(str(job))
