@@ -2,16 +2,18 @@
 
 import random
 from collections import deque
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import pytest
 
-from roostd.jobs import Action
+from roostd.jobs import PARALLEL, Action
 from roostd.lang.eventlog import Event
 from roostd.schedd import actions
 from roostd.schedd.debts import Debts
 from roostd.schedd.history import History
+from roostd.schedd.jobs import run_and_node
 from roostd.startd.core import Machine
 from roostd.startd.effects import TellSchedd, TellStarter
 from roostd.wire.codec import dumps, loads
@@ -22,12 +24,21 @@ NAMES = ("a", "b", "c")
 desktop = cache(lambda name: terms(name, START="KeyboardIdle > 900", PREEMPT="KeyboardIdle < 60"))
 
 
+@dataclass
+class Process:
+    job: str
+    run: str
+    node: int
+    began: float
+    told: str = ""  # "vacate", "kill" or "finish"
+
+
 class Host:
     """A startd, its starters, and what is on its way between it and the schedd."""
 
     def __init__(self, name, now):
         self.core = Machine(desktop(name), READINGS, now)
-        self.running = {}  # by claim: the job, when it began, and whether it was told to go
+        self.running = {}  # by claim
         self.linked = False
         self.up, self.down = deque(), deque()
 
@@ -52,6 +63,10 @@ class World:
         for owner in ("ana", "bob"):
             cluster = self.schedd.submit({}, [{"RequestCpus": 1 + n % 2} for n in range(6)], owner, self.now)
             self.jobs += [(cluster.id, proc) for proc in cluster.jobs]
+        policy = self.random.choice(["WAIT_FOR_NODE0", "WAIT_FOR_ALL"])
+        wide = {"JobUniverse": PARALLEL, "MinHosts": 2, "ParallelShutdownPolicy": policy}
+        cluster = self.schedd.submit(wide, [{"MaxHosts": most} for most in (2, 4)], "cy", self.now)
+        self.jobs += [(cluster.id, proc) for proc in cluster.jobs]
 
     # What goes right
 
@@ -60,6 +75,8 @@ class World:
         if not host.linked:
             host.linked = True
             host.core.attach(SITE.name, self.now)
+        self.schedd.core.renew(host.core.terms.name, self.now)
+        self.schedd.core.expire_leases(self.now)
 
     def negotiate(self, host):
         name, report = host.core.terms.name, host.core.report(self.now)
@@ -68,6 +85,7 @@ class World:
         self.maker.picture.expire(self.now)
         orders, debts = negotiate(self.maker, self.now)
         self.schedd.core.debts = Debts(debts)
+        self.schedd.core.reservations.announced("", self.maker.reservation)
         for order in orders:
             obey(self.hosts[order.machine].core, order, self.now)
             self.carry_out(self.hosts[order.machine])
@@ -95,6 +113,8 @@ class World:
                 )
             elif op == "settled":
                 host.core.settled(SITE.name, **arguments)
+            elif op == "finish_run":
+                host.core.finish_run(**arguments)
             else:
                 getattr(host.core, op)(**arguments, now=self.now)
 
@@ -102,9 +122,10 @@ class World:
         if not host.running:
             return
         claim = self.random.choice(list(host.running))
-        _, began, going = host.running[claim]
-        usage = {"started": began, "attributes": {}}
-        if self.random.random() < 0.5:
+        process = host.running[claim]
+        usage = {"started": process.began, "attributes": {"NodeHasExited": True} if process.node else {}}
+        going = process.told in ("vacate", "kill")
+        if self.random.random() < 0.5 or (process.node and not process.told):
             host.core.used(claim, usage, False, self.now)
             return
         del host.running[claim]
@@ -120,12 +141,21 @@ class World:
                 case TellSchedd(_, op, arguments) if host.linked:
                     host.up.append(dumps((op, arguments)))
                 case TellStarter(claim, "run", arguments):
-                    job = arguments["job"]["GlobalJobId"]
-                    elsewhere = [run[0] for each in self.hosts.values() for run in each.running.values()]
-                    assert job not in elsewhere, "a job runs twice at once"
-                    host.running[claim] = [job, self.now, False]
-                case TellStarter(claim, "vacate" | "kill", _):
-                    host.running[claim][2] = True
+                    job, (run, node) = (
+                        arguments["job"]["GlobalJobId"],
+                        run_and_node(host.core.slots[claim].run.id),
+                    )
+                    everywhere = [
+                        process for each in self.hosts.values() for process in each.running.values()
+                    ]
+                    beside = [process for process in everywhere if process.job == job]
+                    assert all(each.run == run and each.node != node for each in beside), (
+                        "a job runs twice at once"
+                    )
+                    host.running[claim] = Process(job, run, node, self.now)
+                case TellStarter(claim, "vacate" | "kill" | "finish" as order, _):
+                    if order != "finish" or not host.running[claim].told:
+                        host.running[claim].told = order
         assert host.running.keys() <= host.core.slots.keys(), "a job outlives its claim"
         seated = [slot for slot in host.core.slots.values() if not slot.displaces]
         assert sum(slot.request.cpus for slot in seated) <= host.core.terms.cpus
