@@ -208,6 +208,12 @@ def test_the_final_node_runs_after_any_trouble_and_has_the_last_word(trouble, to
     assert run.finish == (bool(code), False)
 
 
+def test_a_pre_script_can_abort_even_by_succeeding():
+    run = Run(jobs("A") + "SCRIPT PRE A pre\nABORT-DAG-ON A 0 RETURN 7")
+    run.end("A")
+    assert (run.submitted, run.finish) == ([], (7, False))
+
+
 def test_a_removal_ends_a_final_node_that_has_begun():
     run = Run(jobs("A") + "FINAL F x")
     run.end("A")

@@ -113,6 +113,14 @@ def test_both_engines_do_the_same_with_the_same_files(site_of):
     }
 
 
+@pytest.mark.parametrize("way", ["builtin", "htcondor"])
+def test_an_abort_ends_the_workflow_with_its_code(site_of, way):
+    site = site_of(way)
+    site.write("x.dag", "JOB A none NOOP\nSCRIPT PRE A /bin/false\nABORT-DAG-ON A 1 RETURN 7")
+    assert "was aborted" in site.roost("dag", "submit", "x.dag", "--wait", status=1)
+    assert [run["ExitCode"] for run in site.json("dag", "status") if run["Iwd"] == site.on_host] == [7]
+
+
 @pytest.mark.parametrize("way", ["builtin+ssh", "htcondor+ssh"])
 def test_a_folder_that_the_host_lacks_is_uploaded_on_request(site_of, way):
     site = site_of(way)

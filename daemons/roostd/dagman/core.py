@@ -181,6 +181,7 @@ class Core:
         elif state is State.PRE and code == spec.pre_skip:
             self._succeed(node, "its PRE script skipped it")
         elif state is State.PRE and not code:
+            self._abort_if_due(node, code)
             self._line_up(node, State.READY)
         else:
             self._conclude(node, code, why)
@@ -306,9 +307,8 @@ class Core:
 
     def _conclude(self, node: int, code: int, why: str) -> None:
         spec, progress = self._nodes[node], self.progress[node]
-        aborts = code == spec.abort_on
         # What was refused once would be refused again.
-        may_retry = not (aborts or self.stopped or progress.result == NOT_SUBMITTED)
+        may_retry = not (code == spec.abort_on or self.stopped or progress.result == NOT_SUBMITTED)
         if not code:
             self._succeed(node, "")
         elif may_retry and progress.attempt < spec.retries and code != spec.unless_exit:
@@ -318,7 +318,10 @@ class Core:
                 dict.fromkeys(filter(None, (progress.detail, why)))
             )
             self._mark_futile(node)
-        if aborts and not self.stopped:
+        self._abort_if_due(node, code)
+
+    def _abort_if_due(self, node: int, code: int) -> None:
+        if code == (spec := self._nodes[node]).abort_on and not self.stopped:
             usual = code if 0 <= code <= 255 else 1
             self.stop(Status.ABORTED, usual if spec.abort_with is None else spec.abort_with)
 

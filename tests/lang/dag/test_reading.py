@@ -45,8 +45,8 @@ def test_the_settings_of_a_node():
 
 
 def test_vars_have_two_escapes_and_may_be_attributes():
-    workflow = workflow_of(jobs("A") + r'VARS A a = "x \"y\" \\ \n"  +B="1"append="# $(JOB)"')
-    assert values(workflow, "A") == {"a": r'x "y" \ \n', "+B": "1", "append": "# $(JOB)"}
+    workflow = workflow_of(jobs("A") + r'VARS A a = "x \"y\" \\n"  +B="1"append="# $(JOB)"')
+    assert values(workflow, "A") == {"a": r'x "y" \n', "+B": "1", "append": "# $(JOB)"}
 
 
 def test_the_last_line_wins_and_all_nodes_spares_the_final_node_and_splices():
@@ -139,6 +139,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, saved):
         ("JBO C x", "Did you mean JOB?"),
         ("executable = x", "belongs in a submit description"),
         ("VARS Alpha x=1", "in straight double quotes"),
+        (r'VARS Alpha x="C:\data"', "write each backslash as"),
         ("VARS Alpha", "nothing is set"),
         ('VARS Alpha queue="1"', "cannot begin with `queue`"),
         ("RETRY Alpha -1", "a whole number, 0 or more"),

@@ -16,6 +16,7 @@ from roost.pools.htcondor.tools import Call, Tools, command
 from roostd import mover
 from roostd.ads import integer_of, text_of
 from roostd.dagman.launch import Launch, Limits, file_of
+from roostd.dagman.progress import Status
 from roostd.errors import RoostError
 from roostd.jobs import JobStatus
 from roostd.lang.classad import Ad, quote
@@ -75,9 +76,8 @@ async def _start(schedd: Schedd, launch: Launch, upload: str = "") -> int:
     if (await tools.setting("SUBMIT_ALLOW_GETENV")).lower() != "false":
         options.append("-import_env")
     call = schedd.call("condor_submit_dag", *options, file, weight=0)
-    # Otherwise DAGMan gives up as soon as it finds its log in /tmp.
-    lenient = "_CONDOR_DAGMAN_USE_STRICT=0 " * f"{launch.folder}/".startswith("/tmp/")
-    call.script = f"cd {command([launch.folder])} && {lenient}{call.script}"
+    environment = ["env", *await _settings(tools, launch)]
+    call.script = f"cd {command([launch.folder])} && {command(environment)} {call.script}"
     try:
         answer = await tools.text(call, check=False)
     finally:
@@ -86,6 +86,18 @@ async def _start(schedd: Schedd, launch: Launch, upload: str = "") -> int:
         return int(queued[1])
     call.complaint = call.complaint or answer
     raise tools.failure(call)
+
+
+async def _settings(tools: Tools, launch: Launch) -> list[str]:
+    """As variables, which DAGMan passes on to its sub-workflows."""
+    settings = []
+    if f"{launch.folder}/".startswith("/tmp/"):  # or DAGMan gives up as soon as it finds its log there
+        settings.append("_CONDOR_DAGMAN_USE_STRICT=0")
+    # By HTCondor's own rule, a workflow that aborts with a code over 2 is started again for ever.
+    if has_ended := await tools.setting("DAGMAN_ON_EXIT_REMOVE"):
+        is_aborted = f"ExitCode =!= undefined && DAG_Status =?= {Status.ABORTED:d}"
+        settings.append(f"_CONDOR_DAGMAN_ON_EXIT_REMOVE=({has_ended}) || ({is_aborted})")
+    return settings
 
 
 async def _fit_for_dagman(tools: Tools, launch: Launch) -> str:

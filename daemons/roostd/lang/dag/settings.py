@@ -51,7 +51,12 @@ def _variables(statement: Statement, words: Words, _: str) -> Setting:
         name, value = found.groups()
         if name.lower().startswith("queue"):
             raise statement.error(f"a variable's name cannot begin with `queue`. Rename {name}.")
-        value = _ESCAPE.sub(r"\1", value) if "\\" in value else value
+        if "\\" in value:
+            if "\\" in _ESCAPE.sub("", value):
+                raise statement.error(
+                    f'in {name}, write each backslash as \\\\. The only other escape is \\".'
+                )
+            value = _ESCAPE.sub(r"\1", value)
         key = name.lower().replace("+", "my.")
         variables[key] = Variable(name, statement.line._replace(text=value), appended)
         position = found.end()
