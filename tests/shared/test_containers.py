@@ -19,6 +19,8 @@ ANA, BOB = "ana@node1", "bob@node1"
 APPTAINER = os.environ.get("ROOST_TEST_APPTAINER") or shutil.which("apptainer")
 IMAGE = "localhost/roost-sample"
 PODMAN, FOLDER = f"docker_image = {IMAGE}", "container_image = /home/image"
+# crun wants it there. From a namespace, mounting leaves this machine's cgroup options as they are.
+CGROUPS = "unshare --cgroup mount -t cgroup2 -o ro none /sys/fs/cgroup"
 TICKING = "while :; do echo >>ticks; sleep 0.05; done"
 needs_apptainer = pytest.mark.skipif(not APPTAINER, reason="needs apptainer, or ROOST_TEST_APPTAINER")
 
@@ -50,7 +52,8 @@ def lab(tmp_path_factory):
         lab = SharedPool(hosts)
         lab.prepare("node1", "node2")
         shutil.copytree(bundled("sample_pool") / "jobs" / "container", hosts.homes / "ana" / "sample")
-        lab.root("node2", "mount -t cgroup2 -o ro none /sys/fs/cgroup; sed -i /^bob:/d /etc/sub[ug]id")
+        lab.root("node2", CGROUPS)
+        lab.root("node2", "sed -i /^bob:/d /etc/subuid /etc/subgid")
         lab.root("node2", "chown -R ana: /home/ana; chmod 1777 /srv; install -d -o ana /home/image")
         build = f"""
             cd sample; cp /bin/busybox .; podman build --quiet --network none --tag roost-sample .
@@ -208,6 +211,19 @@ def test_a_missing_image_or_program_holds_the_job(lab, commands, code, words):
     assert words in " ".join(lab.sh(ANA, f"roost why {cluster}; roost rm {cluster}").split())
 
 
+def test_a_machine_on_which_no_container_starts_sends_the_job_back(lab):
+    lab.root("node2", "umount /sys/fs/cgroup")
+    try:
+        lab.sh("admin2@node2", "podman load --quiet --input /srv/image.tar")
+        cluster = lab.submit("admin2@node1", "true", PODMAN)
+        [machine] = lab.rows_when("machines", "size(Problems) == 1")
+        assert "no containers of admin2" in machine["Problems"][0] and "cgroup" in machine["Problems"][0]
+        lab.rows_when("jobs", f"ClusterId == {cluster} && JobStatus == 1 && NumShadowStarts == 1")
+        lab.sh("admin2@node1", f"roost rm {cluster}")
+    finally:
+        lab.root("node2", CGROUPS)
+
+
 def test_a_url_is_fetched_with_its_owners_rights_and_keys(lab):
     lab.root("node2", "echo for root >/srv/private; chmod 600 /srv/private")
     on_node2 = 'requirements = Machine == "node2"\ntransfer_input_files = '
@@ -232,8 +248,7 @@ def test_under_a_daemon_a_job_is_steered_alike_and_one_whose_owner_may_not_use_i
     assert_nothing_is_left(lab, "/srv/docker")
 
     cluster = lab.submit(BOB, "true", PODMAN)
-    [machine] = lab.rows_when("machines", "size(Problems) == 1")
-    assert "no containers of bob" in machine["Problems"][0] and "permission denied" in machine["Problems"][0]
+    lab.rows_when("machines", 'regexp("no containers of bob: .*permission denied", join(Problems))')
     lab.rows_when("jobs", f"ClusterId == {cluster} && JobStatus == 1 && NumShadowStarts == 1")
     assert lab.run(BOB, "echo plain", 'requirements = Machine == "node2"') == "plain"
     assert "no containers of bob" in " ".join(lab.sh(BOB, f"roost why {cluster}").split())

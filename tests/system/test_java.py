@@ -8,6 +8,7 @@ import pytest
 from roost.folders import bundled
 from roostd.jobs import HoldCode, JobId, JobStatus
 from roostd.query import Table
+from tests.support.console import open_console
 from tests.support.pools import FIRST, rows_when, settled
 
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not shutil.which("javac"), reason="needs a JDK")]
@@ -128,7 +129,12 @@ async def test_a_job_waits_for_a_machine_whose_jvm_works(lab, built):
         await rows_when(pool, "!HasJava", table=Table.MACHINES)
         await submit(lab, pool, built, "arguments = Main tell it\nqueue")
         assert "does not work: libjvm.so is missing" in why(lab, "1.0")
-        await pool.configure("JAVA", "java")
+        async with open_console(pool, (160, 40)) as console:
+            await console.press("3")
+            await console.shows("libjvm.so", "CONTAINER_RUNTIME is empty")
+            await pool.configure("JAVA", "java")
+            [machine] = await rows_when(pool, "HasJava", table=Table.MACHINES)
+            await console.shows(machine["JavaVersion"])
         await settled(pool, "1")
         job = await pool.job(FIRST)
         assert (job["ExitCode"], job["NumShadowStarts"]) == (0, 1)

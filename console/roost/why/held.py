@@ -52,7 +52,7 @@ _CAUSES: dict[int, tuple[str, str]] = {
         "`roost checkpoint rollback` takes it to an earlier image, or with `--to 0` to its start.",
     ),
     NO_IMAGE: (
-        "its container image is missing",
+        "",
         "Check its name. Then build or load it on the machines, or put it in a registry that they reach.",
     ),
     16: ("its input files are still being uploaded", "It goes on by itself once they are there."),
@@ -98,7 +98,7 @@ def why_held(job: Ad, stderr: Sequence[str], largest_memory: int | None) -> Find
     elif code == HoldCode.CANNOT_START and image_of(job):
         advice = "Check that the image has the program, or the interpreter on its #! line."
     elif code == HoldCode.INPUT_TRANSFER and "://" in said:
-        advice = "The machine that runs the job fetches a URL, with your rights. Check that it can."
+        cause, advice = "", "The job's machine fetches a URL, with your rights. Check that it can."
     next_step = f"{advice} {_how_to_release(job)}".lstrip()
     if held_after_failing(job):
         failure = why_failed(job, stderr)

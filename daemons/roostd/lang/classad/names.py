@@ -72,10 +72,10 @@ _CONTAINERS = """
 """
 _PBS = "JobDependencies NotifyOnStart PbsArrayIndex"
 _WORKFLOWS = """
-    DAGManNodeRetry DAGParentNodeNames OtherJobRemoveRequirements DAG_File DAG_ForcedRun DAG_RetryRequests
+    DAGManNodeRetry DAGParentNodeNames OtherJobRemoveRequirements DAG_File DAG_ForcedRun DAG_RetriesAsked
     DAG_Status DAG_NodesTotal DAG_NodesDone DAG_NodesFailed DAG_NodesFutile DAG_NodesQueued DAG_NodesReady
     DAG_NodesUnready DAG_NodesPrerun DAG_NodesPostrun DAGMan_MaxJobs DAGMan_MaxIdle DAGMan_MaxPreScripts
-    DAGMan_MaxPostScripts
+    DAGMan_MaxPostScripts DAG_RetriesHeeded
 """
 _FLOCKING = "LastRemotePool RemotePool"
 

@@ -55,6 +55,5 @@ class Apptainer(Container):
 
     def judge(self, paths: Paths, code: int) -> Ad:
         if code == _OWN_FAILURE and (fatal := re.search(r"(?m)^FATAL:   (.+)\s*\Z", self._complaints())):
-            problem = fatal[1].rstrip(".")[:400]
-            raise self._unfit(problem) if "user namespace" in problem else self._not_started(problem)
+            raise self._not_started(fatal[1].rstrip(".")[:400])
         return {}

@@ -6,6 +6,7 @@ A folder has the same path inside as outside, so the job's variables and `roost 
 from __future__ import annotations
 
 import os
+import re
 from abc import abstractmethod
 from functools import partial
 
@@ -20,6 +21,9 @@ from roostd.startd.starter.wrapper import Command, Setting, Wrapper
 from roostd.wire.runs import Refusal
 
 ANSWER_SECONDS = 120
+# In a runtime's words for why a container did not start. When in doubt the job is held, and so cannot loop.
+_OF_THE_MACHINE = r"cgroup|setrlimit|user namespace|new[ug]idmap|/etc/sub[ug]id"
+_OF_THE_JOB = r"executable|not found"
 
 
 class Container(Wrapper):
@@ -81,7 +85,9 @@ class Container(Wrapper):
 
         return Trouble(f"Cannot get the image {shown(self._image.name)}: {problem}.", NO_IMAGE)
 
-    def _not_started(self, problem: str) -> Trouble:
+    def _not_started(self, problem: str) -> Exception:
+        if re.search(_OF_THE_MACHINE, problem) and not re.search(_OF_THE_JOB, problem):
+            return self._unfit(problem)
         return Trouble(f"{self._tool['family'].capitalize()} says: {problem}.", HoldCode.CANNOT_START)
 
     def _unfit(self, problem: str) -> Unfit:

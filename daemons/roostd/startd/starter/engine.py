@@ -97,7 +97,7 @@ class Engine(Container):
 
 
 def _podman_options() -> list[str]:
-    """It stays in the starter's cgroup. With no subordinate IDs a user can only be the container's root."""
+    """It stays in the starter's cgroup. With no subordinate IDs, a user can only be its root."""
     identity = ["--userns=keep-id"] if os.geteuid() and _has_subordinate_ids() else []
     uid, gid = (os.geteuid(), os.getegid()) if identity else (0, 0)
     return ["--cgroups=disabled", *identity, f"--user={uid}:{gid}"]
