@@ -93,6 +93,20 @@ def test_force_runs_all_again_and_a_retry_of_it_does_not(lab):
     assert "nothing left" in roost(lab, "dag", "retry", "x.dag", status=1)
 
 
+def test_a_subworkflow_that_a_node_writes_is_retried_through_its_parent_from_where_it_failed(lab):
+    lab.write("draft", chain("XY") + 'VARS Y code="1"')
+    lab.write(
+        "x.dag",
+        "JOB A {\nshell = cp draft in.dag\n}\nSUBDAG EXTERNAL U in.dag\n"
+        + jobs("Z")
+        + "PARENT A CHILD U\nPARENT U CHILD Z",
+    )
+    roost(lab, "dag", "submit", "x.dag", "--wait", status=1)
+    lab.write("in.dag", chain("XY"))
+    roost(lab, "dag", "retry", "in.dag", "--wait")
+    assert ran(lab) == [*"XYYZ"]
+
+
 def test_no_node_runs_twice_when_the_runner_and_the_daemons_are_killed(lab):
     names = [f"n{number}" for number in range(24)]
     gates = [

@@ -190,14 +190,11 @@ async def _queue(pool: Pool, launch: Launch, nodes: int, done: int, rescue: str,
 
 async def _retry(args: Namespace) -> int:
     async with connect(args) as pool:
-        before = await runs.find(pool, args.workflow)
-        job = await starting.retry(pool, before)
+        job = await starting.retry(pool, await runs.find(pool, args.workflow))
         if args.json:
             print_json({"cluster": job.cluster})
-        elif job == before:
-            print(f"Workflow {job} runs its failed nodes again.", flush=True)
         else:
-            print(f"Submitted what workflow {before} left as workflow {job}.", flush=True)
+            print(f"Workflow {job} runs what is left.", flush=True)
         return await _wait(pool, job, args) if args.wait else 0
 
 

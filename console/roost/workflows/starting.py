@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from roost.identity import batch_of, queue_of
 from roost.workflows import runs
+from roostd.ads import integer_of
 from roostd.dagman import rescues
 from roostd.dagman.launch import JOURNAL, Launch
 from roostd.errors import RoostError
@@ -66,12 +67,12 @@ async def submit(pool: Pool, launch: Launch) -> JobId:
 
 
 async def retry(pool: Pool, job: JobId) -> JobId:
-    """The run that does what this one has left, which may be this one."""
+    """The run that does what is left, which may be this one. A sub-workflow is retried as a node."""
     run = await pool.job(job)
-    if (parent := run.get("DAGManJobId")) and runs.has_ended(run):
-        raise RoostError(f"Workflow {job} is a node of workflow {parent}. Retry that one.")
     if runs.state_of(run) == "Done" and not runs.nodes(run, "Failed"):
         raise RoostError(f"Workflow {job} has nothing left to run. To run it all again, submit its file.")
+    while runs.has_ended(run) and 0 < (parent := integer_of(run, "DAGManJobId")) < job.cluster:
+        run = await pool.job(job := job._replace(cluster=parent))
     path = runs.path_of(run)
     await runs.refuse_if_running(pool, path, but=None if runs.has_ended(run) else job)
     for other in await runs.latest(pool) if runs.has_ended(run) else ():

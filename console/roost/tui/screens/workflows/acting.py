@@ -40,11 +40,8 @@ class WorkflowKeys(View):
 
     async def do_retry_workflow(self) -> None:
         if self.run:
-            before = batch_of(self.run)
-            job = await starting.retry(self.pool, before)
-            self.app.notify(
-                f"Workflow {job} runs {'its failed nodes again' if job == before else 'what is left'}."
-            )
+            job = await starting.retry(self.pool, batch_of(self.run))
+            self.app.notify(f"Workflow {job} runs what is left.")
             self.retried(job)
             self.reload_first()
 

@@ -97,14 +97,9 @@ class WorkflowsView(WorkflowKeys, ListView):
     async def _runs(self) -> list[Ad]:
         rows: list[Ad] = []
         for run in await runs.latest(self.pool):
-            parent = f" (in {run['DAGManJobId']})" if "DAGManJobId" in run else ""
-            row = {
-                **run,
-                "Name": str(batch_of(run)),
-                "File": name_of(run) + parent,
-                "State": runs.state_of(run),
-            }
-            rows.append(ForeignAd(row, host) if (host := queue_of(run)) else row)
+            if "DAGManJobId" not in run:  # a sub-workflow is reached through its node
+                row = {**run, "Name": str(batch_of(run)), "File": name_of(run), "State": runs.state_of(run)}
+                rows.append(ForeignAd(row, host) if (host := queue_of(run)) else row)
         return rows
 
     def when_empty(self) -> Text:
