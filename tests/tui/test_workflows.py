@@ -38,7 +38,9 @@ def test_a_line_joins_two_nodes_only_if_one_follows_the_other_and_what_is_left_o
     for column, items in enumerate(layout.columns):
         assert [layout.item_at(column, layout.row[item]) for item in items] == items
         assert all(
-            above.bottom < below.top for track in layout.tracks(column) for above, below in pairwise(track)
+            above.bottom < below.top
+            for track in layout.tracks.get(column, ())
+            for above, below in pairwise(track)
         )
 
 
@@ -73,6 +75,17 @@ async def test_a_failed_node_leads_to_its_output_and_is_retried_while_the_rest_r
         lab.tell()
         await console.type("r")
         await console.shows("x.dag · Done", "✓ slow")
+
+
+@pytest.mark.slow
+async def test_where_lines_would_crowd_only_the_selected_nodes_are_drawn():
+    text = jobs(f"{side}{number}" for side in "ab" for number in range(9))
+    text += "".join(f"PARENT a{number} a{(number + 1) % 9} CHILD b{number}\n" for number in range(9))
+    async with open_console(StillWorkflow(text, {}), (80, 24)) as console:
+        await console.type("W")
+        await console.shows("· a3 ┄  ┄ · b3")
+        await console.type("\n/a3\n")
+        await console.shows("· a1 ┄  ┄ · b1", "· a2 ┄╭── · b2", "▌· a3 ─┴── · b3", "· a4 ┄  ┄ · b4")
 
 
 @pytest.mark.slow

@@ -14,7 +14,8 @@ from rich.text import Text
 from roost.display import safe
 from roost.pools.base import Pool
 from roost.tui.drawing import SIGNS, fitted
-from roost.tui.screens.workflows.layout import Layout, Stretch
+from roost.tui.screens.workflows.layout import Layout
+from roost.tui.screens.workflows.lines import Painter, gutter_width
 from roost.tui.widgets.canvas import Scroller, clickable
 from roost.workflows.tracking import HELD, RUNNING, TROUBLES, Tracker
 from roostd.dagman.progress import State
@@ -34,10 +35,7 @@ _LOOKS: dict[str, tuple[str, str]] = {
     State.STOPPED.value: ("suspended", ""),
     State.WAITING.value: ("unexpanded", ""),
 }
-# By whether a line goes up, down, left and right.
-_JOINTS = dict(zip(range(16), " ───│╭╮┬│╰╯┴│├┤┼", strict=True))
 _LONGEST_NAME = 22
-_LINE, _LIT = "muted", "accent"
 
 
 def marked(state: str, text: str) -> Text:
@@ -152,7 +150,7 @@ class Diagram(Scroller):
         arrows = "".join(arrow for arrow, has_more in more if has_more)
         onward = f"  {arrows} more" * bool(arrows)
         self.subtitle(self.picture.legend(width - 2 - len(onward)).append(onward, "muted"))
-        painter = _Painter(layout, self.selected if self.can_focus else None)
+        painter = Painter(layout, self.selected if self.can_focus else None)
         lines = []
         for row in rows:
             line = Text()
@@ -181,7 +179,7 @@ class Diagram(Scroller):
 
     def _width(self, column: int) -> int:
         assert self.picture
-        return self._name_width(column) + 6 + 2 * len(self.picture.layout.tracks(column))
+        return self._name_width(column) + 4 + gutter_width(self.picture.layout, column)
 
     def _measure(self, column: int) -> int:
         assert self.picture
@@ -190,7 +188,7 @@ class Diagram(Scroller):
             max((cell_len(nodes[each].name) for each in self._nodes_in(column)), default=0), _LONGEST_NAME
         )
 
-    def _cell(self, painter: _Painter, column: int, row: int) -> Text:
+    def _cell(self, painter: Painter, column: int, row: int) -> Text:
         assert self.picture
         (tracker, layout), room = self.picture, self._name_width(column)
         item = layout.item_at(column, row)
@@ -198,14 +196,14 @@ class Diagram(Scroller):
             return Text(" " * (room + 4))
         style = painter.style_leaving(item)
         if item >= layout.nodes:
-            return Text("─" * (room + 4), style)
+            return Text(painter.stroke(item) * (room + 4), style)
         name = marked(tracker.states[item], _abridged(safe(tracker.workflow.nodes[item].name), room))
         is_selected = item == self.selected and self.can_focus
         cell = Text.assemble(("▌", "accent") if is_selected else " ", name, " ")
         if is_selected:
             cell.stylize("cursor")
         clickable(cell, partial(self.select, item), self.targets)
-        return cell.append(("─" if item in layout.outputs else " ") * (room + 4 - cell.cell_len), style)
+        return cell.append(painter.stroke(item) * (room + 4 - cell.cell_len), style)
 
 
 def _abridged(name: str, room: int) -> str:
@@ -214,67 +212,3 @@ def _abridged(name: str, room: int) -> str:
         return name
     tail = name[-(room // 2) :] if name.isascii() else ""
     return fitted(Text(name), room - len(tail)).plain + tail
-
-
-class _Painter:
-    """Draws the lines between two columns. Those to the selected node's parents and children are lit."""
-
-    def __init__(self, layout: Layout, selected: int | None) -> None:
-        self._layout, self._selected = layout, selected
-        self._from = {each.bus for each in self._stretches(layout.inputs, selected)}
-        self._to = {each.bus for each in self._stretches(layout.outputs, selected)}
-
-    def style_leaving(self, item: int | None) -> str:
-        return self._style(item, self._layout.outputs, self._from)
-
-    def gutter(self, column: int, row: int) -> Text:
-        layout, tracks = self._layout, self._layout.tracks(column)
-        left, right = layout.item_at(column, row), layout.item_at(column + 1, row)
-        leaving, arriving = self._stretches(layout.outputs, left), self._stretches(layout.inputs, right)
-        styles = self.style_leaving(left), self._style(right, layout.inputs, self._to)
-        # Cell 0 is beside the left column, and upright n is at cell 2n + 1.
-        last = 2 * len(tracks) + 1
-        reach = max((last if each.top == each.bottom else _cell_of(each, -1) for each in leaving), default=-1)
-        start = min((_cell_of(each, last + 1) for each in arriving), default=last + 1)
-        has_left_stub = left in layout.unseen_children or any(map(_has_no_room, leaving))
-        has_right_stub = right in layout.unseen_parents or any(map(_has_no_room, arriving))
-        line = Text()
-        for x in range(last + 1):
-            sign, style = "─" if x <= reach or x >= start else " ", styles[x > reach]
-            if upright := (x % 2 and x < last and _upright_at(tracks[x // 2], row)):
-                is_joined = upright in leaving or upright in arriving
-                ways = (
-                    row > upright.top,
-                    row < upright.bottom,
-                    x <= reach or x > start,
-                    x < reach or x >= start,
-                )
-                sign = _JOINTS[sum(way << (3 - n) for n, way in enumerate(ways))] if is_joined else "│"
-                style = _LIT if upright.bus in self._from or upright.bus in self._to else _LINE
-            elif (x == 0 and has_left_stub) or (x == last and has_right_stub):
-                sign = "┄"
-            line.append(sign, style)
-        return line
-
-    def _style(self, item: int | None, ends: dict[int, list[Stretch]], lit: set[int]) -> str:
-        if item is not None and item >= self._layout.nodes:
-            lit = self._from | self._to
-        is_lit = item == self._selected or any(each.bus in lit for each in self._stretches(ends, item))
-        return _LIT if is_lit and item is not None else _LINE
-
-    @staticmethod
-    def _stretches(ends: dict[int, list[Stretch]], item: int | None) -> Sequence[Stretch]:
-        return () if item is None else ends.get(item, ())
-
-
-def _cell_of(stretch: Stretch, otherwise: int) -> int:
-    return otherwise if stretch.track is None else 2 * stretch.track + 1
-
-
-def _has_no_room(stretch: Stretch) -> bool:
-    return stretch.track is None and stretch.top < stretch.bottom
-
-
-def _upright_at(track: list[Stretch], row: int) -> Stretch | None:
-    place = bisect_right(track, row, key=lambda each: each.top)
-    return track[place - 1] if place and track[place - 1].bottom >= row else None

@@ -15,18 +15,17 @@ from itertools import chain
 from roostd.lang.dag import Workflow
 
 REACH = 5  # columns that a bus passes on either side. An end that lies further has only a stub
-TRACKS = 8  # uprights in one gutter. A stretch that finds none has only stubs
+TRACKS = 6  # uprights in one gutter. One that needs more is crowded, and shows only the selected node's lines
 _FEW = 8
 
 
 @dataclass(slots=True, eq=False)
 class Stretch:
-    bus: int
     lefts: list[int]
     rights: list[int]
     top: int = 0
     bottom: int = 0
-    track: int | None = None  # set when its gutter is first drawn, unless it is level or finds no room
+    track: int | None = None  # unless it is level, or its gutter is crowded
 
 
 class Layout:
@@ -39,41 +38,24 @@ class Layout:
         self.outputs: defaultdict[int, list[Stretch]] = defaultdict(list)
         self.unseen_parents: set[int] = set()  # the nodes that have some
         self.unseen_children: set[int] = set()
-        for number, (parents, children) in enumerate(_buses(workflow)):
-            self._lay(number, parents, children)
+        for parents, children in _buses(workflow):
+            self._lay(parents, children)
         self.row = [0] * len(self.column)
         self.columns: list[list[int]] = [[] for _ in range(max(self.column) + 1)]  # items, from the top
         for item, column in enumerate(self.column):
             self.columns[column].append(item)
+        self.tracks: dict[int, list[list[Stretch]]] = {}  # by gutter: each upright's stretches, from the top
+        self.crowded: set[int] = set()  # gutters, each known by the column to its left
         for column in range(len(self.columns)):
             self._stack(column)
         self.height = max(self.row) + 1
-        self._tracks: dict[int, list[list[Stretch]]] = {}
 
     def item_at(self, column: int, row: int) -> int | None:
         items = self.columns[column] if column < len(self.columns) else []
         place = bisect_right(items, row, key=self.row.__getitem__)
         return items[place - 1] if place and self.row[items[place - 1]] == row else None
 
-    def tracks(self, gutter: int) -> list[list[Stretch]]:
-        """The uprights to the right of a column, each with its stretches from the top."""
-        if gutter not in self._tracks:
-            tracks = self._tracks[gutter] = []
-            for stretch in sorted(self._leaving(gutter), key=lambda each: each.top):
-                if stretch.top < stretch.bottom:
-                    free = (place for place, track in enumerate(tracks) if track[-1].bottom < stretch.top)
-                    if (place := next(free, len(tracks))) < TRACKS:
-                        tracks += [[]] * (place == len(tracks))
-                        tracks[place].append(stretch)
-                        stretch.track = place
-        return self._tracks[gutter]
-
-    def _leaving(self, column: int) -> list[Stretch]:
-        return list(
-            dict.fromkeys(each for item in self.columns[column] for each in self.outputs.get(item, ()))
-        )
-
-    def _lay(self, bus: int, parents: Sequence[int], children: Sequence[int]) -> None:
+    def _lay(self, parents: Sequence[int], children: Sequence[int]) -> None:
         middle = max(self.column[parent] for parent in parents)
         lefts, rights = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)  # by gutter
         for child in children:
@@ -94,42 +76,61 @@ class Layout:
                 rights[gutter].append(len(self.column))
                 lefts[gutter + 1].append(len(self.column))
                 self.column.append(gutter + 1)
-            stretch = Stretch(bus, lefts[gutter], rights[gutter])
+            stretch = Stretch(lefts[gutter], rights[gutter])
             for item in stretch.lefts:
                 self.outputs[item].append(stretch)
             for item in stretch.rights:
                 self.inputs[item].append(stretch)
 
     def _stack(self, column: int) -> None:
-        """Each item goes level with its highest parent if it can. The rest fill the rows below that."""
-        items, rows = self.columns[column], self.row
+        items = self.columns[column]
+        arriving = list(dict.fromkeys(each for item in items for each in self.inputs.get(item, ())))
+        for stretch in arriving:
+            stretch.top = min(self.row[item] for item in stretch.lefts)
         wanted = {item: min((each.top for each in self.inputs.get(item, ())), default=0) for item in items}
-        beside = {rows[item]: item for item in self.columns[column - 1]} if column else {}
-        placed: dict[int, int] = {}  # by row
+        items.sort(key=lambda item: (item not in self.inputs, wanted[item]))
+        self._place_near_parents(column, wanted)
+        if self._find_tracks(column - 1, arriving):
+            items.sort(key=self.row.__getitem__)
+        else:
+            self.crowded.add(column - 1)
+            items.sort()
+            for row, item in enumerate(items):
+                self.row[item] = row
 
-        def fits(item: int, row: int) -> bool:
-            return row not in placed and not (row in beside and self._would_mislead(beside[row], item))
+    def _place_near_parents(self, column: int, wanted: dict[int, int]) -> None:
+        """Each item goes level with its highest parent if it can. The rest fill the rows below that."""
+        beside = {self.row[item]: item for item in self.columns[column - 1]} if column else {}
+        taken: set[int] = set()
 
-        rest = []
-        for item in sorted(items, key=lambda item: (item not in self.inputs, wanted[item])):
-            if fits(item, wanted[item]):
-                placed[wanted[item]] = item
-            else:
-                rest.append(item)
+        def take(item: int, row: int) -> bool:
+            if row in taken or (row in beside and self._would_mislead(beside[row], item)):
+                return False
+            taken.add(row)
+            self.row[item] = row
+            return True
+
         row = 0
-        for item in rest:
+        for item in [item for item in self.columns[column] if not take(item, wanted[item])]:
             row = max(row, wanted[item])
-            while not fits(item, row):
+            while not take(item, row):
                 row += 1
-            placed[row] = item
-        items[:] = (placed[row] for row in sorted(placed))
-        for row, item in placed.items():
-            rows[item] = row
-            for stretch in self.inputs.get(item, ()):
-                stretch.bottom = max(stretch.bottom, row)
-        for stretch in self._leaving(column):
-            stretch.top = min(rows[item] for item in stretch.lefts)
-            stretch.bottom = max(rows[item] for item in stretch.lefts)
+
+    def _find_tracks(self, gutter: int, stretches: list[Stretch]) -> bool:
+        tracks: list[list[Stretch]] = []
+        for stretch in sorted(stretches, key=lambda each: each.top):
+            stretch.bottom = max(self.row[item] for item in (*stretch.lefts, *stretch.rights))
+            if stretch.top < stretch.bottom:
+                free = (place for place, track in enumerate(tracks) if track[-1].bottom < stretch.top)
+                stretch.track = next(free, len(tracks))
+                if stretch.track == TRACKS:
+                    return False
+                if stretch.track == len(tracks):
+                    tracks.append([])
+                tracks[stretch.track].append(stretch)
+        if tracks:
+            self.tracks[gutter] = tracks
+        return True
 
     def _would_mislead(self, left: int, right: int) -> bool:
         """Side by side, their lines would run together. That is well only if it shows nothing untrue."""
