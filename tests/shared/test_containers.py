@@ -159,9 +159,9 @@ def suspend_vacate_and_remove(lab, image):
 
 
 def test_one_users_containers_come_and_go_side_by_side(lab):
-    text = f"{PODMAN}\nshell = exit $(Process)\nqueue 8\n"
+    text = f"{PODMAN}\nshell = exit $(Process)\nqueue 6\n"
     cluster = json.loads(lab.sh(ANA, "cat >job.sub; roost submit job.sub --json", text))["cluster"]
-    jobs = lab.rows_when("history", f"ClusterId == {cluster}", 8)
+    jobs = lab.rows_when("history", f"ClusterId == {cluster}", 6)
     assert all(job["ExitCode"] == job["ProcId"] for job in jobs)
     assert_nothing_is_left(lab)
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.errors import RoostError
-from roostd.jobs import HoldCode
+from roostd.jobs import SCHEDULER, HoldCode
 from roostd.lang.classad import Ad
 from roostd.shell import processes
 from roostd.shell.files import read_chunk, remove_tree
@@ -92,7 +92,9 @@ class Run:
 
     def _run(self) -> Result:
         self._receive()
-        tree = self._begin(self._new_tree(self._launch(append=bool(self._sandbox))))
+        # Such as a workflow's runner, which goes on from where it was, and whose output is its log.
+        goes_on = self._job.get("JobUniverse") == SCHEDULER and integer_of(self._job, "NumShadowStarts") > 1
+        tree = self._begin(self._new_tree(self._launch(append=bool(self._sandbox) or goes_on)))
         self._watch(tree)
         return self._leave() if self._vacating else self._finish(tree)
 
