@@ -278,5 +278,7 @@ def test_a_journals_torn_line_does_not_count_and_a_newer_format_is_refused():
     assert not record.nodes["A"].is_stored and text[record.length :].count(b"\n") == 1
     record.take(text[-3:])
     assert record.nodes["A"].is_stored
+    with pytest.raises(SourceError, match=r"journal:\d+: this line is damaged"):
+        record.take(b'["A","Failed",0,7,0,0,0,false,0,null]\n')
     with pytest.raises(SourceError, match="format 2, and this Roost reads up to 1"):
         journal.Record("journal").take(b'{"version": 2}\n')

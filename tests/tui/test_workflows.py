@@ -75,6 +75,11 @@ async def test_a_failed_node_leads_to_its_output_and_is_retried_while_the_rest_r
         lab.tell()
         await console.type("r")
         await console.shows("x.dag · Done", "✓ slow")
+        lab.write("y.dag", "JOB only none NOOP")
+        await console.type("\x1bay.dag\n")
+        await console.shows("Graph of y.dag", "✓ only")
+        await console.type("G")
+        await console.shows("Graph of x.dag", "✓ slow")
 
 
 @pytest.mark.slow

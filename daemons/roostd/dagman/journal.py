@@ -16,6 +16,7 @@ from roostd.errors import SourceError
 
 VERSION = 1
 _FIELDS = attrgetter(*Progress.__dataclass_fields__)
+_TYPES = (str, *map(type, _FIELDS(Progress())[1:-1]))
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -55,7 +56,7 @@ class Record:
             self.length += len(line) + 1
             try:
                 names += self._take(json.loads(line))
-            except (ValueError, TypeError, KeyError):
+            except (ValueError, TypeError, KeyError, OverflowError, RecursionError):
                 problem = "this line is damaged. To run the whole workflow afresh, submit it with --force."
                 raise SourceError(problem, self.source, self._lines) from None
         return names
@@ -65,11 +66,13 @@ class Record:
             if line["version"] > VERSION:
                 problem = f"this is in format {line['version']}, and this Roost reads up to {VERSION}."
                 raise NewerJournal(f"{problem} Upgrade Roost.", self.source)
-            self.job, self.cluster = line["job"], line["cluster"]
+            self.job, self.cluster = str(line["job"]), int(line["cluster"])
             self.nodes = {name: Progress(State.DONE, detail="it was done before") for name in line["done"]}
             return list(self.nodes)
         if isinstance(line, list):
             name, state, *rest = line
+            if (type(name), *map(type, rest[:-1])) != _TYPES:  # a console may be reading another's file
+                raise TypeError
             self.nodes[name] = Progress(State(state), *rest)
             return [name]
         if "stopped" in line:

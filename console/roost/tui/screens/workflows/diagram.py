@@ -2,70 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache, partial
-from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from roost.display import safe
-from roost.pools.base import Pool
-from roost.tui.drawing import SIGNS, fitted
+from roost.tui.drawing import fitted
 from roost.tui.screens.workflows.layout import Layout
 from roost.tui.screens.workflows.lines import Painter, gutter_width
+from roost.tui.screens.workflows.picture import Picture, marked
 from roost.tui.widgets.canvas import Scroller, clickable
-from roost.workflows.tracking import HELD, RUNNING, TROUBLES, Tracker
-from roostd.dagman.progress import State
-from roostd.jobs import JobId
 
-# The job's state whose style each node's state takes, and its own sign if it needs one.
-_LOOKS: dict[str, tuple[str, str]] = {
-    State.DONE.value: ("completed", ""),
-    RUNNING: ("running", ""),
-    State.PRE.value: ("transferring", "◐"),
-    State.POST.value: ("transferring", "◑"),
-    State.QUEUED.value: ("idle", ""),
-    State.READY.value: ("idle", "◌"),
-    HELD: ("held", ""),
-    State.FAILED.value: ("failed", ""),
-    State.FUTILE.value: ("removed", ""),
-    State.STOPPED.value: ("suspended", ""),
-    State.WAITING.value: ("unexpanded", ""),
-}
 _LONGEST_NAME = 22
-
-
-def marked(state: str, text: str) -> Text:
-    look, sign = _LOOKS[state]
-    return Text(f"{sign or SIGNS[f'jobs.{look}']} {text}", f"jobs.{look}")
-
-
-class Picture(NamedTuple):
-    tracker: Tracker
-    layout: Layout
-
-    @classmethod
-    async def of(cls, pool: Pool, job: JobId) -> Picture:
-        tracker = await Tracker.open(pool, job)
-        return cls(tracker, await asyncio.to_thread(Layout, tracker.workflow))
-
-    def legend(self, width: int) -> Text:
-        """The count of nodes in each state. Where room is short, the signs stand for the words."""
-        counts = {state: count for state in _LOOKS if (count := self.tracker.counts[state])}
-        full = Text("  ").join(marked(state, f"{count:,} {state.lower()}") for state, count in counts.items())
-        brief = Text("  ").join(marked(state, f"{count:,}") for state, count in counts.items())
-        return full if full.cell_len <= width else brief
-
-    def most_telling(self) -> int:
-        """The first node that is in trouble, or else that is under way."""
-        states = self.tracker.states
-        for state in (*TROUBLES, RUNNING, State.PRE, State.POST, State.QUEUED):
-            if self.tracker.counts[state]:
-                return states.index(state)
-        return next(item for item in self.layout.columns[0] if item < self.layout.nodes)
 
 
 class Diagram(Scroller):

@@ -15,7 +15,8 @@ from roost.tui.list_view import RESTING_SECONDS
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.log import JobLogView
 from roost.tui.screens.workflows.acting import WorkflowKeys, name_of
-from roost.tui.screens.workflows.diagram import Diagram, Picture, marked
+from roost.tui.screens.workflows.diagram import Diagram
+from roost.tui.screens.workflows.picture import Picture, Subject, marked
 from roost.tui.widgets.canvas import Canvas
 from roost.workflows import runs
 from roost.workflows.tracking import TROUBLES
@@ -37,12 +38,11 @@ class GraphView(WorkflowKeys):
     tables = frozenset({Table.JOBS, Table.HISTORY})
     every = 2  # no change in the queue tells of a script
 
-    def __init__(self, job: JobId, picture: Picture | None = None) -> None:
+    def __init__(self, subject: Subject) -> None:
         super().__init__()
-        self._job = job
+        self._subject = subject
         self._diagram, self._story = Diagram(self._moved), Canvas("Node", classes="story")
-        self._diagram.title(f"Workflow {job}")
-        self._diagram.hold(picture, "Reading…")
+        self._diagram.title(f"Workflow {subject.job}")
         self._last_words: tuple[JobId | None, str] = (None, "")  # on a failed job's stderr
         self._sought = ""
 
@@ -54,15 +54,16 @@ class GraphView(WorkflowKeys):
         yield from (self._diagram, self._story)
 
     def retried(self, job: JobId) -> None:
-        self._job = job
+        if job != self._subject.job:
+            self._subject = Subject(self, job)
 
     async def load(self) -> None:
         diagram = self._diagram
-        if (picture := diagram.picture) and picture.tracker.job == self._job:
-            await picture.tracker.refresh()
-        else:
-            before = self._node.name if picture else ""
-            diagram.hold(picture := await Picture.of(self.pool, self._job))
+        if (picture := await self._subject.picture()) is None:
+            return
+        if picture is not diagram.picture:
+            before = self._node.name if diagram.picture else ""
+            diagram.hold(picture)
             diagram.selected = picture.tracker.workflow.places.get(before, diagram.selected)
         run = picture.tracker.run
         diagram.title(f"Workflow {picture.tracker.job} · {name_of(run)} · {runs.state_of(run)}")
@@ -160,7 +161,7 @@ class GraphView(WorkflowKeys):
 
     def do_open(self) -> None:
         if (job := self._nodes_job) and self._node.kind is Kind.SUBDAG:
-            self.app.open_page(GraphView(job._replace(proc=None)))
+            self.app.open_page(GraphView(Subject(self, job._replace(proc=None))))
         else:
             self.do_logs()
 

@@ -18,8 +18,9 @@ from roost.tui.reloader import Reloader
 from roost.tui.rows import LocalSource, Row, Source
 from roost.tui.screens.describe import DescribeView
 from roost.tui.screens.workflows.acting import WorkflowKeys, name_of
-from roost.tui.screens.workflows.diagram import Diagram, Picture, marked
+from roost.tui.screens.workflows.diagram import Diagram
 from roost.tui.screens.workflows.graph import GraphView
+from roost.tui.screens.workflows.picture import Subject, marked
 from roost.workflows import runs, starting
 from roostd.ads import integer_of
 from roostd.dagman.launch import Launch
@@ -82,7 +83,8 @@ class WorkflowsView(WorkflowKeys, ListView):
         self._preview = Diagram()
         self._preview.can_focus = False
         self._previewer = Reloader(self, self._load_preview, self.load_failed)
-        self._unreadable: object = None  # the run whose picture failed, as it was then
+        self._subject: Subject | None = None
+        self._previewed: Ad | None = None
 
     @property
     def run(self) -> Ad | None:
@@ -115,35 +117,41 @@ class WorkflowsView(WorkflowKeys, ListView):
     def retried(self, job: JobId) -> None:
         self.reveal(str(job))
 
+    async def load(self) -> None:
+        await super().load()
+        self._previewer.request()
+
     def selection_changed(self, row: Row | None) -> None:
         self.set_class(row is None, "-alone")
-        self._previewer.request(urgent=False)
+        self._previewer.request()
 
     async def _load_preview(self) -> None:
         await self.list.at_rest(RESTING_SECONDS)
-        if (run := self.run) is None or run == self._unreadable:
+        if self.run is None:
             return
-        preview, job = self._preview, batch_of(run)
-        preview.title(f"Graph of {name_of(run)}")
+        preview, subject = self._preview, self._subject_of(self.run)
         try:
-            if picture := self._picture_of(job):
-                await picture.tracker.refresh()
-                preview.select(picture.most_telling())
-            else:
-                self._unreadable = None
-                preview.hold(None, "Reading…")
-                preview.hold(await Picture.of(self.pool, job))
+            picture = await subject.picture()
         except RoostError as error:
-            self._unreadable = run
             preview.hold(None, str(error))
+        else:
+            if subject is self._subject and picture is not preview.picture:
+                preview.hold(picture)
+            elif subject is self._subject and picture:
+                preview.select(picture.most_telling())
 
-    def _picture_of(self, job: JobId) -> Picture | None:
-        picture = self._preview.picture
-        return picture if picture and picture.tracker.job == job else None
+    def _subject_of(self, run: Ad) -> Subject:
+        """One that could not be read is tried again when its run has changed."""
+        subject, before, self._previewed = self._subject, self._previewed, run
+        if subject is None or subject.job != batch_of(run) or (subject.has_failed and run != before):
+            subject = self._subject = Subject(self, batch_of(run))
+            self._preview.title(f"Graph of {name_of(run)}")
+            self._preview.hold(None, "Reading…")
+        return subject
 
     def do_open(self) -> None:
         if self.run:
-            self.app.open_page(GraphView(job := batch_of(self.run), self._picture_of(job)))
+            self.app.open_page(GraphView(self._subject_of(self.run)))
 
     def do_logs(self) -> None:
         self.do_workflow_log()
