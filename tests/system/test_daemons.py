@@ -87,13 +87,13 @@ async def test_sighup_rereads_the_settings_and_a_bad_file_changes_nothing(lab, p
     await rows_when(pool, "TotalCpus == 5", 2, Table.MACHINES)
     lab.configure(NUM_CPUS="many")
     master.send_signal(signal.SIGHUP)
-    await eventually(lambda: 'roost.conf:4: NUM_CPUS = "many"' in lab.layout.log("master").read_text())
+    await eventually(lambda: 'roost.conf:6: NUM_CPUS = "many"' in lab.layout.log("master").read_text())
     assert len(await rows(pool, Table.MACHINES, "TotalCpus == 5")) == 2
 
 
 async def test_a_pool_with_bad_settings_does_not_start_and_says_where(lab):
     lab.configure(START="KeyboardIdle >")
-    with pytest.raises(RoostError, match=r"roost\.conf:2: START"):
+    with pytest.raises(RoostError, match=r"roost\.conf:4: START"):
         await lab.personal().up()
     await eventually(lambda: not lab.daemons())
 
@@ -101,7 +101,7 @@ async def test_a_pool_with_bad_settings_does_not_start_and_says_where(lab):
 async def test_the_master_logs_a_setting_that_is_probably_a_slip(lab):
     lab.configure(CONDOR_ADMIN="ana # for now")
     await lab.personal().up()
-    assert "roost.conf:2" in lab.layout.log("master").read_text()
+    assert "roost.conf:4" in lab.layout.log("master").read_text()
 
 
 async def test_a_machine_that_is_closed_or_drained_takes_no_job_until_it_is_opened(lab, pool):

@@ -56,10 +56,12 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     details = [
         *finding.details,
         *about_nodes(job),
+        *_about_workflow(job),
         *about_flocking(job, pool),
         *(about_images(job) if "CompletionDate" not in job else ()),
     ]
-    if status in (JobStatus.IDLE, JobStatus.RUNNING) and flag_of(job, "RequestMemoryIsDefault"):
+    has_a_slot = status in (JobStatus.IDLE, JobStatus.RUNNING) and not is_local(job)
+    if has_a_slot and flag_of(job, "RequestMemoryIsDefault"):
         details.append(
             f"It has no request_memory, so the default of {megabytes(integer_of(job, 'RequestMemory'))} is "
             "set aside for it. It may use more, and is stopped only if its machine runs short."
@@ -68,6 +70,14 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
     clauses = clause_table(job, pool.machines) if wants_a_machine and pool.machines else []
     which = id_of(job)
     return Explanation(which, _headline(job, finding.reason.rstrip(".")), details, clauses, finding.remedy)
+
+
+def _about_workflow(job: Ad) -> list[str]:
+    if "DAG_NodesTotal" not in job:
+        return []
+    total, done, failed = (integer_of(job, f"DAG_Nodes{name}") for name in ("Total", "Done", "Failed"))
+    counts = f"It is a workflow of {counted(total, 'node')}: {done:,} done, {failed:,} failed."
+    return [f"{counts} `roost dag status {id_of(job).cluster}` shows each."]
 
 
 def _headline(job: Ad, reason: str) -> str:

@@ -67,6 +67,7 @@ def runner_commands(launch: Launch) -> str:
         "output": submit.literal(launch.file + LOG),
         "error": submit.literal(launch.file + COMPLAINT),
         "batch_name": submit.literal(launch.batch_name),
+        "description": submit.literal(f"workflow {launch.file}"),
         "priority": launch.priority,
         "remove_kill_sig": "SIGUSR1",
         "job_max_vacate_time": REMOVAL_SECONDS,

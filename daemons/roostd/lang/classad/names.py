@@ -70,7 +70,9 @@ _CONTAINERS = """
     ContainerProblem ContainerRuntimes DockerOverrideEntrypoint HasContainer HasDockerURL HasSandboxImage
     HasSIF TransferContainer WantContainer WantDocker
 """
-_PBS = "JobDependencies NotifyOnStart PbsArrayIndex"
+_PBS = "IsOverWalltime JobDependencies NotifyOnStart PbsArrayIndex"
+_WIDE = "BackfillUntil Gang GangNode GangSize MachineHost ReservedFrom RunTimeLimit"
+_FLOCKING = "SubmitterPool WantFlocking"
 _WORKFLOWS = """
     DAGManNodeRetry DAGParentNodeNames OtherJobRemoveRequirements DAG_File DAG_ForcedRun DAG_RetriesAsked
     DAG_Status DAG_NodesTotal DAG_NodesDone DAG_NodesFailed DAG_NodesFutile DAG_NodesQueued DAG_NodesReady
@@ -94,6 +96,8 @@ WELL_KNOWN = frozenset(
         _JAVA,
         _CONTAINERS,
         _PBS,
+        _WIDE,
+        _FLOCKING,
         _WORKFLOWS,
         _FLOCKING,
     )
