@@ -68,7 +68,13 @@ def pools(hosts):
 def test_a_job_with_no_slot_at_home_runs_there_as_nobody_with_its_files(pools):
     pools.sh("ana@node1", "mkdir -p away; echo 21 > away/in")
     script = "hostname; id -un; ls /home/ana 2>&1 || :; expr `cat in` + 21 > answer"
-    host, user, home = pools.run("ana@node1", script, "transfer_input_files = in", "away").splitlines()
+    script += "; until [ -e /tmp/seen ]; do sleep 0.05; done"
+    cluster = pools.submit("ana@node1", script, "transfer_input_files = in", "away")
+    # A job that ends between two of its machine's reports is never charged.
+    pools.rows_when("slots", 'RemoteOwner == "lab/ana" && Activity == "Busy"', 1, "root@node2")
+    pools.root("node3", "touch /tmp/seen")
+    pools.sh("ana@node1", f"roost wait {cluster} --timeout 100")
+    host, user, home = pools.sh("ana@node1", f"roost logs {cluster}").splitlines()
     assert (host, user) == ("node3", "nobody")
     assert "Permission denied" in home
     assert pools.sh("ana@node1", "cat away/answer; stat -c %U away/answer") == "42\nana\n"

@@ -93,7 +93,7 @@ async def test_a_job_that_refuses_transfers_runs_only_where_its_files_are(lab, p
 
 async def test_streamed_output_is_in_its_file_while_the_job_runs_and_other_output_is_not(lab, pool):
     await lab.submit(
-        pool, f"echo live; echo later >&2; {lab.until()}; echo end", f"{SANDBOX}stream_output = true"
+        pool, f"echo later >&2; echo live; {lab.until()}; echo end", f"{SANDBOX}stream_output = true"
     )
     await eventually(lambda: lab.read("out.0") == "live\n")
     assert lab.read("err.0") == ""

@@ -104,6 +104,7 @@ async def test_a_filter_that_does_not_answer_in_time_refuses_the_submit(lab, poo
     filter_is("exec sleep 1000")
     with pytest.raises(RoostError, match=r"no answer in 0\.3 s"):
         await pool.submit(lab.describe(f"{HELD}queue"))
+    await eventually(lambda: not lab.daemons()["schedd"][0].children())
     assert await rows(pool) == []
 
 

@@ -229,7 +229,8 @@ def test_nodes_have_the_submitters_environment_whatever_its_python_would_import(
     assert (done.returncode, lab.read("seen")) == (0, "teal /nowhere\n"), done.stderr
 
 
-def test_data_nodes_retry_a_server_that_fails_and_refuse_a_wrong_checksum(lab):
+def test_data_nodes_retry_a_server_that_fails_and_refuse_a_wrong_checksum(lab, monkeypatch):
+    monkeypatch.setenv("no_proxy", "*")
     checksum = f"CHECKSUM sha256:{hashlib.sha256(b'reads').hexdigest()}"
     with Site() as site:
         site.files, site.faults = {"/get": b"reads", "/bad": b"noise"}, {"/get": [503]}

@@ -142,10 +142,11 @@ class Readers:
             if began < view.good_until:
                 self._reminder.within(view.good_until - began)
                 return view.rows
+        worked = time.thread_time()  # a wait for a core does not make a view costly
         rows = await self._select(table, query)
         cost = time.monotonic() - began
         self._views.pop(key, None)
-        if cost > COSTLY_SECONDS:
+        if time.thread_time() - worked > COSTLY_SECONDS:
             self._views[key] = View(rows, revision, began + cost * REUSE_FACTOR)
             self._view_dropper.within(60)  # views keep finished jobs in memory
             if len(self._views) > VIEWS_KEPT:

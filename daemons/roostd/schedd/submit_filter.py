@@ -86,6 +86,7 @@ class SubmitFilter:
             reading = asyncio.gather(
                 _collect(keeper.stdout, stdout, MOST_CHANGES, ours),
                 _collect(keeper.stderr, stderr, MOST_WORDS, ours),
+                return_exceptions=True,  # after a time-out, nobody looks at how they ended
             )
             if not (await asyncio.wait([reading], timeout=patience))[0]:
                 raise Broken(f"gave no answer in {patience:g} s (SUBMIT_FILTER_TIMEOUT), and was killed.")

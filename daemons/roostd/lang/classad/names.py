@@ -72,14 +72,13 @@ _CONTAINERS = """
 """
 _PBS = "IsOverWalltime JobDependencies NotifyOnStart PbsArrayIndex"
 _WIDE = "BackfillUntil Gang GangNode GangSize MachineHost ReservedFrom RunTimeLimit"
-_FLOCKING = "SubmitterPool WantFlocking"
 _WORKFLOWS = """
     DAGManNodeRetry DAGParentNodeNames OtherJobRemoveRequirements DAG_File DAG_ForcedRun DAG_RetriesAsked
     DAG_Status DAG_NodesTotal DAG_NodesDone DAG_NodesFailed DAG_NodesFutile DAG_NodesQueued DAG_NodesReady
     DAG_NodesUnready DAG_NodesPrerun DAG_NodesPostrun DAGMan_MaxJobs DAGMan_MaxIdle DAGMan_MaxPreScripts
     DAGMan_MaxPostScripts DAG_RetriesHeeded
 """
-_FLOCKING = "LastRemotePool RemotePool"
+_FLOCKING = "LastRemotePool RemotePool SubmitterPool WantFlocking"
 
 WELL_KNOWN = frozenset(
     name
@@ -97,7 +96,6 @@ WELL_KNOWN = frozenset(
         _CONTAINERS,
         _PBS,
         _WIDE,
-        _FLOCKING,
         _WORKFLOWS,
         _FLOCKING,
     )
