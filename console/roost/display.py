@@ -13,6 +13,7 @@ from roostd.errors import RoostError
 from roostd.jobs import JobStatus
 from roostd.lang.arguments import split_arguments
 from roostd.lang.classad import attribute, unparse
+from roostd.lang.nodes import NODE_PLACEHOLDER
 
 if TYPE_CHECKING:
     from roostd.lang.classad import Ad, Value
@@ -94,6 +95,7 @@ def command_line(ad: Ad) -> str:
         return program
     if not isinstance(raw, str):
         return f"{program} {value_text(raw)}"
+    raw = raw.replace(NODE_PLACEHOLDER, "$(Node)")
     try:
         return f"{program} {safe(shlex.join(split_arguments(raw)))}"
     except RoostError:  # edited into bad quoting
@@ -121,9 +123,9 @@ def machine_state(ad: Ad) -> str:
 
 
 def place(job: Ad) -> str:
-    """The machine that a job runs on, or last ran on. `node1 +3` for a wide job with three more nodes."""
+    """The machine that a job runs on, or last ran on. `node1 +3` for a wide job with three more."""
     slot = text_of(job, "RemoteHost") or text_of(job, "LastRemoteHost")
-    more = text_of(job, "AllRemoteHosts").count(",")
+    more = len({each.partition("@")[2] for each in text_of(job, "AllRemoteHosts").split(",")}) - 1
     return slot.rpartition("@")[2] + (f" +{more}" if slot and more else "")
 
 

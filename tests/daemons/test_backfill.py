@@ -5,6 +5,7 @@ import math
 import pytest
 
 from roostd.jobs import PARALLEL, JobStatus
+from roostd.negotiator.core import ROLL_CALL_SECONDS
 from roostd.negotiator.picture import Match
 from roostd.schedd.gangs import GATHERING_SECONDS
 from tests.support.batches import Arrival, Batches, workload
@@ -80,6 +81,20 @@ def test_a_job_too_wide_for_the_pool_holds_nobody_up():
 def test_two_jobs_that_each_need_most_of_the_pool_take_turns():
     rivals = [Arrival(2, 3, 10, None, owner=owner) for owner in ("ana", "bob")]
     assert starts(Arrival(1, 4, 9, None, owner="cy"), *rivals) == [1, 10, 20]
+
+
+@pytest.mark.parametrize(("nodes", "now", "first"), [(4, 2, 4), (5, 1 + ROLL_CALL_SECONDS, 1)])
+def test_after_a_restart_later_jobs_wait_for_the_machines_to_report(nodes, now, first):
+    campus = Campus(0, FOUR_CORES)
+    campus.submit("ana", 1, **wide(nodes))
+    campus.submit("ana", 1)
+    maker = campus.maker
+    maker.start_over(1)
+    maker.groups_reported(campus.schedd.queue.groups.take_changes(10, 10), 1)
+    maker.machine_reported("m0", **campus.machines["m0"].report(1), now=1)
+    assert not any(maker.cycle(1))
+    maker.machine_reported("m1", **campus.machines["m1"].report(1), now=1)
+    assert len(list(filter(None, maker.cycle(now)))) == first
 
 
 def wide(least, most=None):

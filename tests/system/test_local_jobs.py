@@ -1,5 +1,6 @@
 """The local and scheduler universes: on the submit host, in no slot."""
 
+import asyncio
 from contextlib import suppress
 from itertools import groupby
 
@@ -62,6 +63,27 @@ async def test_after_a_crash_it_starts_again_but_never_beside_itself(lab, pool, 
     await settled(pool, "1")
     first, second = (int(pid) for pid, _ in groupby(lab.read("pids").split()))
     assert is_gone(first) and is_gone(second)
+
+
+async def test_a_scheduler_job_that_starts_again_adds_to_its_output(lab, pool):
+    await lab.run(pool, "echo ran; exit 1", "universe = scheduler\nmax_retries = 1")
+    assert lab.read("out.0") == "ran\nran\n"
+
+
+async def test_whoever_waits_for_it_waits_on_through_a_restart_of_the_pool(lab, pool):
+    await lab.submit(pool, lab.until(), "universe = scheduler")
+    await rows_when(pool, "NumJobStarts == 1")
+    progress = pool.progress(("1",))
+    assert (await anext(progress)).running == 1
+
+    async def last():
+        return [tally async for tally in progress][-1]
+
+    waiting = asyncio.create_task(last())
+    await lab.personal().down()
+    lab.tell()
+    await lab.personal().up()
+    assert (await waiting).succeeded == 1
 
 
 async def test_stopping_the_pool_leaves_nothing_of_it(lab, pool):

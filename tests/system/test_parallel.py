@@ -136,7 +136,7 @@ async def test_the_waiting_job_shows_its_start_and_only_a_short_job_passes_it(la
     wide = await lab.submit(pool, "true", THREE)
     [waiting] = await rows_when(pool, "ExpectedStart > 0")
     assert waiting["ExpectedStart"] == pytest.approx(time.time() + 3600, abs=120)
-    assert "reserved: expected to start by" in (await explain(pool, JobId(2, 0))).headline
+    assert "expected to start by" in (await explain(pool, JobId(2, 0))).headline
     long = await lab.submit(pool, "true", "allowed_execute_duration = 7200")
     assert (await lab.run(pool, "true", "allowed_execute_duration = 600"))["ExitCode"] == 0
     await rows_when(pool, "Cpus == 1 && PartitionableSlot && ReservedFrom > 0", 2, Table.SLOTS)
@@ -145,6 +145,23 @@ async def test_the_waiting_job_shows_its_start_and_only_a_short_job_passes_it(la
     assert (await settled(pool, wide, long)).succeeded == 2
     assert re.findall(r"^001 \(00(.)", lab.read("events.log"), re.MULTILINE)[-2:] == [wide, long]
     assert not any("ExpectedStart" in job for job in await rows(pool, Table.HISTORY))
+
+
+async def test_a_job_that_is_vacated_keeps_its_slots_until_its_last_node_has_gone(lab, pool):
+    script = f"""
+        [ $_CONDOR_PROCNO = 2 ] && trap "{lab.until()}; exit" TERM
+        echo $$ > pid.$_CONDOR_PROCNO; while :; do sleep 0.02; done
+    """
+    await lab.submit(pool, script, f"{THREE}job_max_vacate_time = 600")
+    await pids(lab)
+    await lab.submit(pool, FOREVER)
+    await act(pool, Action.VACATE, "1")
+    await rows_when(pool, 'State == "Claimed" && Activity == "Idle"', 2, Table.SLOTS)
+    assert (await pool.job(JobId(2, 0)))["NumJobStarts"] == 0
+    lab.tell()
+    await rows_when(pool, "ClusterId == 1 && VacateReason =!= undefined")
+    await act(pool, Action.REMOVE, "1", "2")
+    await rows_when(pool, "DynamicSlot", 0, Table.SLOTS)
 
 
 async def test_whole_machines_are_shared_with_nobody(lab, pool):

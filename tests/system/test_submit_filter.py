@@ -80,6 +80,9 @@ async def test_a_filter_that_says_no_or_breaks_lets_nothing_be_stored(lab, pool,
         with pytest.raises(RoostError) as refusal:
             await pool.submit(job)
         assert words in str(refusal.value)
+    path.write_text("#!/bin/sh\r\nexit 0\r\n")
+    with pytest.raises(RoostError, match="its line ends"):
+        await pool.submit(job)
     path.unlink()
     with pytest.raises(RoostError, match="could not be started: No such file"):
         await pool.submit(job)

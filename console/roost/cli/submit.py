@@ -113,7 +113,7 @@ def _submit(args: Namespace) -> Coroutine[Any, Any, int | None]:
         raise UsageError("--id goes with neither --dry-run nor --json.")
     if not args.dry_run:
         if args.long or args.attrs:
-            raise UsageError("--long and --attrs go with --dry-run.")
+            raise UsageError('--long and --attrs go with --dry-run. For qsub\'s -l, write --qsub "-l …".')
         refuse_if_readonly(args, "submit")
     description = _read([args.file, *args.definitions], args.qsub)
     if args.dry_run:
@@ -137,6 +137,10 @@ def _read(operands: Sequence[str], qsub: Sequence[str]) -> submit.Description:
     try:
         return describe_text(written := text.read_text(file), str(Path(file)), definitions, qsub)
     except SourceError as error:
+        if file.lower().endswith(".dag"):
+            raise RoostError(
+                f"{error}\nIf this is a workflow: roost dag submit {shlex.quote(file)}"
+            ) from None
         is_described = qsub or file.endswith(_SUBMIT_FILE_ENDINGS) or pbs.is_script(written, file)
         if os.path.isfile(file) and os.access(file, os.X_OK) and not is_described:
             command = shlex.quote(file if os.sep in file else os.path.join(".", file))

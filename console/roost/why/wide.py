@@ -59,11 +59,11 @@ def about_nodes(job: Ad) -> list[str]:
 def _reserved(start: float, room: str) -> Finding:
     holds = "It holds the reservation: no job may start that could delay it."
     if not start:
-        return Finding("reserved: it starts when enough running jobs end", [room, holds, _UNLIMITED])
+        return Finding("first in line, for when enough running jobs end", [room, holds, _UNLIMITED])
     if start <= time.time():
-        return Finding("reserved: the jobs before it are out of time, and are being stopped", [room, holds])
+        return Finding("first in line, behind jobs that are out of time", [room, holds])
     sooner = f"That is in {duration(start - time.time())}, or sooner if running jobs end before their limits."
-    return Finding(f"reserved: expected to start by {timestamp(start)}", [sooner, room, holds])
+    return Finding(f"expected to start by {timestamp(start)}", [sooner, room, holds])
 
 
 def _passing(machines: Sequence[Machine]) -> list[str]:

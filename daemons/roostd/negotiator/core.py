@@ -24,6 +24,8 @@ from roostd.negotiator.turnover import debts
 from roostd.parallel import Reservation
 from roostd.shares import NICE_PREFIX, Debt, cap_for
 
+ROLL_CALL_SECONDS = 10.0
+
 
 class Matchmaker:
     def __init__(self, life: str, ledger: Ledger) -> None:
@@ -32,12 +34,15 @@ class Matchmaker:
         self.picture = Picture(next(self._lives))
         self._in_use: dict[str, Counter[str]] = {}  # cores, by machine and account
         self.reservation: Reservation | None = None
+        self.is_holding_back = False  # a wide job must not lose its place for want of machines yet to report
+        self._heard_all_by = -math.inf
 
     def start_over(self, now: float) -> None:
         """Every machine and group is about to be reported again."""
         if self._in_use:
             self.ledger.release_all(now)
         self.picture, self._in_use = Picture(next(self._lives)), {}
+        self._heard_all_by = now + ROLL_CALL_SECONDS
 
     def machine_reported(
         self, name: str, ad: Ad | None, claims: list[Ad], answered: list[str], now: float
@@ -63,9 +68,12 @@ class Matchmaker:
         held, groups = self.reservation, self.picture.groups
         if any(group.is_wide for group in groups.values()):
             self.picture.review_misfits()
-            self.reservation = yield from Gangs(Line(self.picture, self.ledger, now)).place(held)
+            gangs = Gangs(Line(self.picture, self.ledger, now))
+            self.is_holding_back = now < self._heard_all_by and gangs.lacks_machines()
+            if not self.is_holding_back:
+                self.reservation = yield from gangs.place(held)
             return
-        self.reservation = None
+        self.reservation, self.is_holding_back = None, False
         if groups and self.picture.free:
             self.picture.review_misfits()
             line = Line(self.picture, self.ledger, now)

@@ -46,6 +46,10 @@ class Gangs(Placing):
         yield from self._serve(until_booked=False)
         return _as_announced(self._booking)
 
+    def lacks_machines(self) -> bool:
+        wide = (group for group in self._picture.groups.values() if group.is_wide)
+        return any(self._may_run(group) and not self._machines_for(group) for group in wide)
+
     def _serve(self, until_booked: bool) -> Iterator[Match | None]:
         for found in self._line.serve(self._search_any):
             yield from found.matches if isinstance(found, Gang) else [found]

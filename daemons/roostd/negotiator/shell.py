@@ -116,7 +116,7 @@ class Negotiator(Daemon):
     # Matching
 
     def _tick(self) -> None:
-        if self._core.picture.expire(time.time()):
+        if self._core.picture.expire(time.time()) or self._core.is_holding_back:
             self._news.set()
         self._unbalanced.set()  # priorities drift, and claims age
 

@@ -178,7 +178,9 @@ class Scheduler(Claimant):
         self.queue.order(machine, "settled", run=run)
         if not claim_lives:
             self._forget(claim)
-        elif (held := self.claims.get(claim)) and held.machine == machine:
+        elif (held := self.claims.get(claim)) is None:
+            self.queue.order(machine, "release", claim=claim)
+        elif held.machine == machine and not self._is_leaving(run):
             if job := self._next_job(held, now):
                 self._start([held], job, now)
             else:
@@ -256,6 +258,15 @@ class Scheduler(Claimant):
         else:
             assert run.result is not None
             self._end_run(job, run, {**run.result, "attributes": usage["attributes"]}, now)
+            for claim in filter(
+                None, (self.claims.get(each["claim"]) for each in run.nodes if each is not node)
+            ):
+                self._release(claim)
+
+    def _is_leaving(self, part: str) -> bool:
+        """Of a node that has ended: the rest of its job is on the way back to the queue."""
+        job = self.runs.get(run_and_node(part)[0])
+        return bool(job and job.run and job.run.stop and job.status in (RUNNING, SUSPENDED))
 
     def _wind_down(self, job: Job, run: Run) -> None:
         """Tells a run that is to end so, for the first time or again."""

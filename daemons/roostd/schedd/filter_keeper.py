@@ -41,7 +41,14 @@ def _start(account: str, command: str) -> subprocess.Popen[bytes]:
         become(entry)
         os.environ.update(USER=account, LOGNAME=account)
     argv = [command] if os.path.isfile(command) else shlex.split(command)
-    return subprocess.Popen(argv, cwd="/", start_new_session=True)
+    try:
+        return subprocess.Popen(argv, cwd="/", start_new_session=True)
+    except FileNotFoundError:
+        if os.path.isabs(argv[0]) and os.path.isfile(argv[0]):
+            raise RoostError("Its interpreter is missing; see its #! line, and its line ends") from None
+        if os.sep in argv[0] and not os.path.isabs(argv[0]):
+            raise RoostError("SUBMIT_FILTER must give its whole path") from None
+        raise
 
 
 def _kill_at_hang_up(schedd: socket.socket) -> None:

@@ -43,6 +43,8 @@ def periodic(job: Job, now: float) -> Verdict | None:
     executed = now - run.started if run and run.started else 0
     ad["RemoteWallClockTime"] = job.count("RemoteWallClockTime") + executed
     if run and 0 < (allowed := number_of(ad, "AllowedExecuteDuration")) < executed:
+        if "IsOverWalltime" in ad:  # a PBS script, which is not held first
+            return Verdict("remove", f"it ran past its walltime of {allowed:g} s (IsOverWalltime)")
         reason = f"The job ran for longer than its allowed_execute_duration of {allowed:g} s."
         return Verdict("hold", reason, HoldCode.EXECUTE_DURATION)
     # The start date is cut to whole seconds.

@@ -52,6 +52,7 @@ def begin_run(
         name = text_of(slot, "Name").partition("@")[0]
         job.set({"RemotePool": pool, "RemoteHost": f"{name}@{first.machine}"})
     queue.move(job, RUNNING, now)
+    ad["NumShadowStarts"] = number
     if is_wide(ad):
         _activate_nodes(queue, job, run, ad, claims, lease)
     else:

@@ -39,6 +39,7 @@ class Reception:
             for op, handler in handlers.items()
         }
         self._handlers["hello"] = self._hello  # through the gateway, the client's follows the master's
+        self._is_shut = False
         self._links: set[Link] = set()
         self._logged: dict[str, float] = {}
 
@@ -63,7 +64,7 @@ class Reception:
         await self._attend(link)
 
     def hang_up(self) -> None:
-        self._on_close = None
+        self._on_close, self._is_shut = None, True
         for link in list(self._links):
             link.close()
 
@@ -82,6 +83,8 @@ class Reception:
             link.refuse(self._network.access.refusal(Level.HOST, link.caller))
 
     async def _attend(self, link: Link) -> None:
+        if self._is_shut:  # the process may take a moment yet to end
+            link.close()
         self._links.add(link)
         await link.wait_closed()
         self._links.remove(link)

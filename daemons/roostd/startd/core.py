@@ -195,7 +195,8 @@ class Machine(Inventory):
         slot.run = None
         if is_refusal := result["outcome"] == "refused":
             self.troubles.refuse(slot.owner, result["reason"], now, result["code"])
-        over = run.verdict or run.retiring or slot.successor or is_refusal or self._closed
+        # A wide job that is stopped keeps its slots until all are free, or later jobs would take each.
+        over = (run.verdict and not slot.seat) or run.retiring or slot.successor or is_refusal or self._closed
         lives = starter_lives and slot.schedd in self._attached and not over
         self._report_end(slot.schedd, claim, run.id, result, lives)
         if lives:

@@ -146,6 +146,7 @@ def test_a_good_file_gets_no_warning(folder, text):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
+        ("transfer_input_files = http://a/x, http://a/b/x?v=2", "would all arrive as x"),
         ("request_memory = 2 gigs", 'request_memory = "2 gigs" is not a size. Write 2GB or 2048 (MB).'),
         ("request_memory = 2 * 1GB", "leave out units"),
         ("request_memory = -1", "not an amount"),
@@ -240,3 +241,8 @@ def test_a_file_that_cannot_make_its_jobs_is_refused(text, words):
 def test_files_are_not_looked_for_when_they_are_elsewhere(folder):
     text = "executable = gone\ninitialdir = far\ninput = in\noutput = x/o\ntransfer_input_files = a b"
     assert folder.jobs(text, check_files=False) == folder.jobs(f"{text}\nskip_filechecks = true")
+
+
+def test_a_log_for_each_node_is_refused(folder):
+    with pytest.raises(SourceError, match=r"job\.sub:4: .*a job has one log"):
+        folder.warnings("universe = parallel\nmachine_count = 2\nlog = log.$(Node)")

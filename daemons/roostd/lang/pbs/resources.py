@@ -143,6 +143,8 @@ class Resources:
     def _pass_over(self, resource: Resource) -> None:
         if not resource.value:
             fix = "Choose machines with requirements=… after the script's name."
+        elif resource.name in _READ:
+            fix = "Put a comma before it, not a colon."
         elif resource.name in _INSTEAD:
             fix = _INSTEAD[resource.name]
         else:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 
+from roostd.lang.nodes import NODE_PLACEHOLDER
 from roostd.lang.submit.job import Job, absolute
 from roostd.lang.submit.rules import paths
 
@@ -46,6 +47,8 @@ def standard_error(job: Job) -> None:
 
 def log(job: Job) -> None:
     name = job.get("log")
+    if NODE_PLACEHOLDER in name:
+        raise job.error("log", "cannot have $(Node): a job has one log, whatever its nodes.")
     if name:
         job.ad["UserLog"] = path = absolute(job.folder, name)
         paths.require_output_folder(job, "log", path + "/" if name.endswith("/") else path)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 
 from roostd.lang.macros.table import shorten
 from roostd.lang.submit.job import Job, Rule
@@ -76,6 +77,9 @@ def _inputs(job: Job) -> None:
     names = listed(job, command)
     if names:
         job.ad["TransferInput"] = ",".join(names)
+    arrivals = Counter(name.partition("?")[0].rpartition("/")[2] for name in set(names) if paths.is_url(name))
+    if clash := next((name for name, count in arrivals.items() if count > 1), None):
+        raise job.error(command, f"has several URLs that would all arrive as {shorten(clash)}.")
     for name in names:
         if paths.is_url(name):
             paths.require_fetchable(job, command, name)
