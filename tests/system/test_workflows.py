@@ -244,3 +244,19 @@ def test_data_nodes_retry_a_server_that_fails_and_refuse_a_wrong_checksum(lab, m
     assert states(lab, 1) == {"get": "Done", "put": "Done", "bad": "Failed"}
     assert site.files["/copy"] == b"reads" and not (lab.folder / "noise").exists()
     assert "checksum" in lab.read("bad.transfer.err")
+
+
+def test_a_file_that_is_here_is_never_taken_for_its_namesake_elsewhere(lab):
+    lab.write("a/x.dag", "JOB A none NOOP\nSCRIPT PRE A /bin/false")
+    roost(lab, "dag", "submit", "a/x.dag", "--usedagdir", "--wait", status=1)
+    assert states(lab, "x.dag") == {"A": "Failed"}
+    assert "No workflow has run ./x.dag" in roost(lab, "dag", "status", "./x.dag", status=1)
+    lab.write("x.dag", jobs("B"))
+    assert "No workflow has run x.dag" in roost(lab, "dag", "retry", "x.dag", status=1)
+    (lab.folder / "link").symlink_to("a")
+    assert states(lab, "link/x.dag") == {"A": "Failed"}
+
+    lab.write("a/x.dag", "JBO A none")
+    assert "Did you mean JOB?" in roost(lab, "dag", "retry", 1, status=1)
+    (lab.folder / "a/x.dag").unlink()
+    assert "is gone or empty" in roost(lab, "dag", "retry", 1, status=1)

@@ -22,10 +22,11 @@ if TYPE_CHECKING:
 
 DAGMANS_LOG = ".dagman.out"
 FINISHED_LISTED = 200
+_UPLOAD = "RoostUpload"
 _COUNTS = ("Total", "Done", "Queued", "Prerun", "Postrun", "Failed", "Futile")
 _ATTRIBUTES = (
     *("ClusterId", "ProcId", "GlobalJobId", "Owner", "JobUniverse", "JobStatus", "JobBatchName", "Iwd"),
-    *("Arguments", "QDate", "CompletionDate", "ExitCode", "DAGManJobId", FILE, "DAG_Status"),
+    *("Arguments", "QDate", "CompletionDate", "ExitCode", "DAGManJobId", FILE, "DAG_Status", _UPLOAD),
     *(f"DAG_Nodes{each}" for each in _COUNTS),
 )
 _RUNNERS = f"{FILE} =!= undefined"  # the schedd keeps an index for just this
@@ -104,14 +105,31 @@ async def find(pool: Pool, name: str) -> JobId:
             raise RoostError(f"Job {job} is not a workflow. {hint}")
         return job._replace(proc=None)
     runs, here = await latest(pool), os.path.abspath(name)
-    found = [run for run in runs if path_of(run) == here]
-    found = found or [run for run in runs if path_of(run).endswith(f"/{os.path.normpath(name)}")]
+    found = [run for run in runs if path_of(run) == here] or [run for run in runs if _is_of(run, here)]
+    namesakes = [run for run in runs if path_of(run).endswith(f"/{os.path.normpath(name)}")]
+    if not (found or name.startswith("./") or os.path.lexists(name)):
+        found = namesakes
     if not found:
-        raise RoostError(f"No workflow has run {name} lately. `roost dag submit {name}` runs it.")
+        hint = "".join(f" Workflow {batch_of(run)} ran {path_of(run)}." for run in namesakes[:1])
+        raise RoostError(f"No workflow has run {name} lately. `roost dag submit {name}` runs it.{hint}")
     if len(found) > 1:
         ids = ", ".join(str(batch_of(run)) for run in found[:5])
         raise RoostError(f"{counted(len(found), 'workflow')} have a file of that name. Give an ID: {ids}.")
     return batch_of(found[0])
+
+
+def _is_of(run: Ad, path: str) -> bool:
+    """Whether it ran this file by another path: through a link, or as an upload, which keeps whole paths."""
+    its = path_of(run)
+    if _UPLOAD in run:
+        return its.endswith(path)
+    (folder, name), (its_folder, its_name) = os.path.split(path), os.path.split(its)
+    return name == its_name and os.path.realpath(folder) == os.path.realpath(its_folder)
+
+
+async def require_file(pool: Pool, job: JobId, run: Ad, file: str) -> None:
+    if not (await pool.workflow_file(job, file, 0, 1)).size:
+        raise RoostError(f"The file of workflow {job}, {path_of(run)}, is gone or empty.")
 
 
 async def refuse_if_running(pool: Pool, path: str, but: JobId | None = None) -> None:

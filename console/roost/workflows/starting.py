@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from roost.identity import batch_of, queue_of
 from roost.workflows import runs
+from roost.workflows.tracking import read_workflow
 from roostd.ads import integer_of
 from roostd.dagman import rescues
-from roostd.dagman.launch import JOURNAL, Launch
+from roostd.dagman.launch import JOURNAL, Launch, file_of
 from roostd.errors import RoostError
 from roostd.jobs import JobId
 from roostd.lang import dag
@@ -78,4 +79,8 @@ async def retry(pool: Pool, job: JobId) -> JobId:
     for other in await runs.latest(pool) if runs.has_ended(run) else ():
         if runs.path_of(other) == path and queue_of(other) == job.host and batch_of(other) != job:
             raise RoostError(f"Workflow {batch_of(other)} has run that file since. Retry that one.")
+    if runs.has_ended(run) and pool.runs_dagman:  # it may accept what Roost would not
+        await runs.require_file(pool, job, run, file_of(run).removesuffix(SUFFIX))
+    elif runs.has_ended(run):  # a new runner reads the files again
+        await read_workflow(pool, job, run)
     return job._replace(cluster=await pool.retry_workflow(job))

@@ -30,6 +30,14 @@ _JOBS_READ = 5000
 _UNSTARTED, _DONE_BEFORE = Progress(), Progress(State.DONE, detail="it was done before")
 
 
+async def read_workflow(pool: Pool, job: JobId, run: Ad) -> dag.Workflow:
+    """From the files on its submit host, as they are now."""
+    await runs.require_file(pool, job, run, file_of(run))
+    return await with_files(
+        lambda path, offset: pool.workflow_file(job, path, offset), lambda load: dag.read(file_of(run), load)
+    )
+
+
 class Tracker:
     def __init__(self, pool: Pool, job: JobId, run: Ad, workflow: dag.Workflow) -> None:
         self.job, self.run, self.workflow = job, run, workflow
@@ -46,13 +54,7 @@ class Tracker:
     @classmethod
     async def open(cls, pool: Pool, job: JobId) -> Tracker:
         run = await pool.job(job)
-        if not (await pool.workflow_file(job, file_of(run), 0, 1)).size:
-            raise RoostError(f"The file of workflow {job}, {runs.path_of(run)}, is gone or empty.")
-        workflow = await with_files(
-            lambda path, offset: pool.workflow_file(job, path, offset),
-            lambda load: dag.read(file_of(run), load),
-        )
-        tracker = cls(pool, job, run, workflow)
+        tracker = cls(pool, job, run, await read_workflow(pool, job, run))
         await tracker.refresh()
         return tracker
 
