@@ -260,3 +260,18 @@ def test_a_file_that_is_here_is_never_taken_for_its_namesake_elsewhere(lab):
     assert "Did you mean JOB?" in roost(lab, "dag", "retry", 1, status=1)
     (lab.folder / "a/x.dag").unlink()
     assert "is gone or empty" in roost(lab, "dag", "retry", 1, status=1)
+
+
+def test_what_a_run_without_a_rescue_file_has_done_is_told_before_the_next(lab):
+    lab.write("x.dag", jobs("A C") + "JOB B gated.sub\nPARENT A CHILD B\nPARENT B CHILD C")
+    roost(lab, "dag", "submit", "x.dag")
+    pid_of(lab, "B")
+    roost(lab, "hold", 1)
+    wait_until(lambda: not runners(lab))
+    roost(lab, "rm", 1)
+    wait_until(lambda: not listed(lab, "q", "--constraint", "ClusterId == 1"))
+    told = "By x.dag.roost.journal, 1 node is done. B was in the queue, and is left out too if it succeeded."
+    plan = roost(lab, "dag", "submit", "x.dag", "--dry-run")
+    assert "Would run at most 2 nodes" in plan and told in plan
+    assert "Would run 3 nodes" in roost(lab, "dag", "submit", "x.dag", "--dry-run", "--force")
+    assert told in roost(lab, "dag", "submit", "x.dag")

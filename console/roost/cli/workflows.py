@@ -148,13 +148,13 @@ def _submit(args: Namespace) -> Coroutine[Any, Any, int] | None:
     for notice in checked.warnings:
         tell(str(notice))
     if args.dry_run:
-        _show_plan(checked.workflow, args.json)
+        _show_plan(checked, args.json)
         return None
-    nodes = checked.workflow.nodes
-    return _queue(pool, checked.launch, len(nodes), sum(node.done for node in nodes), checked.rescue, args)
+    return _queue(pool, checked, args)
 
 
-def _show_plan(workflow: Workflow, as_json: bool) -> None:
+def _show_plan(checked: starting.Checked, as_json: bool) -> None:
+    workflow = checked.workflow
     order = sorted(workflow.in_order(), key=lambda node: node == workflow.final)
     rows = [
         {
@@ -169,7 +169,8 @@ def _show_plan(workflow: Workflow, as_json: bool) -> None:
         print_json(rows)
     else:
         TablePrinter(_PLAN_COLUMNS).print(rows)
-        print(f"\nWould run {counted(sum(not row['Done'] for row in rows), 'node')}. Nothing was queued.")
+        left = "at most " * bool(checked.undecided) + counted(len(rows) - checked.done, "node")
+        print("\n" + f"{checked.left_out}\nWould run {left}. Nothing was queued.".lstrip())
 
 
 def _parents(workflow: Workflow, node: int, most: int | None) -> list[str]:
@@ -177,14 +178,15 @@ def _parents(workflow: Workflow, node: int, most: int | None) -> list[str]:
     return [workflow.nodes[parent].name for parent in some] + ["…" for _ in islice(parents, 1)]
 
 
-async def _queue(pool: Pool, launch: Launch, nodes: int, done: int, rescue: str, args: Namespace) -> int:
+async def _queue(pool: Pool, checked: starting.Checked, args: Namespace) -> int:
+    nodes = len(checked.workflow.nodes)
     async with pool:
-        job = await starting.submit(pool, launch)
+        job = await starting.submit(pool, checked.launch)
         if args.json:
-            print_json({"cluster": job.cluster, "nodes": nodes, "done": done})
+            print_json({"cluster": job.cluster, "nodes": nodes, "done": checked.done})
         else:
-            left = f" By {safe(rescue)}, {done:,} are done." * bool(rescue)
-            print(f"Submitted {counted(nodes, 'node')} as workflow {job}.{left}", flush=True)
+            submitted = f"Submitted {counted(nodes, 'node')} as workflow {job}. {checked.left_out}"
+            print(submitted.rstrip(), flush=True)
         return await _wait(pool, job, args) if args.wait else 0
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from roost.display import counted, safe
 from roost.identity import batch_of, queue_of
 from roost.workflows import runs
 from roost.workflows.tracking import read_workflow
 from roostd.ads import integer_of
-from roostd.dagman import rescues
+from roostd.dagman import journal, rescues
 from roostd.dagman.launch import JOURNAL, Launch, file_of
+from roostd.dagman.progress import State
 from roostd.errors import RoostError
 from roostd.jobs import JobId
 from roostd.lang import dag
@@ -24,13 +27,33 @@ if TYPE_CHECKING:
     from roost.pools.base import Pool
 
 _END_BYTES = 8000
+_NAMED = 5
 
 
 class Checked(NamedTuple):
     launch: Launch  # to submit
-    workflow: dag.Workflow  # with the nodes that its rescue file lists marked as done
+    workflow: dag.Workflow  # with the nodes that earlier runs have done marked so
     warnings: list[Notice]
-    rescue: str  # that file, if there is one
+    record: str  # the rescue file or the journal that lists them, if there is one
+    undecided: list[str]  # nodes whose jobs outlived the last run. Only the pool knows how they ended
+
+    @property
+    def done(self) -> int:
+        return sum(node.done for node in self.workflow.nodes)
+
+    @property
+    def left_out(self) -> str:
+        """In words, if this run goes on from another."""
+        if not self.record:
+            return ""
+        words = f"By {self.record}, {counted(self.done, 'node')} {'is' if self.done == 1 else 'are'} done."
+        names = ", ".join(self.undecided[:_NAMED])
+        if len(self.undecided) == 1:
+            words += f" {names} was in the queue, and is left out too if it succeeded."
+        elif self.undecided:
+            names += f" and {len(self.undecided) - _NAMED:,} more" * (len(self.undecided) > _NAMED)
+            words += f" {names} were in the queue, and those that succeeded are left out too."
+        return safe(words)
 
 
 def check(launch: Launch, *, for_dagman: bool, allow_missing: bool = False) -> Checked:
@@ -42,13 +65,39 @@ def check(launch: Launch, *, for_dagman: bool, allow_missing: bool = False) -> C
         )
     if for_dagman and os.path.exists(path + SUFFIX):
         path += SUFFIX
-    rescue = "" if launch.force else next(reversed(rescues.rescue_files(path)), "")
-    if rescue and _is_spent(rescue, path, for_dagman):
-        launch, rescue = launch._replace(force=True), ""
-    notices = rescues.mark_done(workflow, path) if rescue else []
+    record = "" if launch.force else next(reversed(rescues.rescue_files(path)), "")
+    notices, undecided = list[Notice](), list[str]()
+    if not (launch.force or for_dagman) and (unended := _unended_run(path)):
+        record, undecided = unended.source, _go_on_from(unended, workflow)
+    elif record and _is_spent(record, path, for_dagman):
+        launch, record = launch._replace(force=True), ""
+    elif record:
+        notices = rescues.mark_done(workflow, path)
     checker = Checker(launch.environ, allow_missing=allow_missing, for_dagman=for_dagman)
     checker.check(workflow, launch.folder)
-    return Checked(launch, workflow, [*notices, *checker.warnings], os.path.basename(rescue))
+    return Checked(launch, workflow, [*notices, *checker.warnings], os.path.basename(record), undecided)
+
+
+def _unended_run(file: str) -> journal.Record | None:
+    """One that has written no rescue file. The next runner makes that from this record, before it begins."""
+    end = read_chunk(file + JOURNAL, -_END_BYTES)["data"]
+    if not end or end.endswith((b'"whole":true}\n', b'"whole":false}\n')):
+        return None
+    record = journal.Record(file + JOURNAL)
+    record.take(Path(record.source).read_bytes())
+    return record if record.job and record.ended is None else None
+
+
+def _go_on_from(record: journal.Record, workflow: dag.Workflow) -> list[str]:
+    """Marks the nodes that it has done, and gives those that may be done as well."""
+
+    def nodes(state: State) -> list[dag.Node]:
+        places = map(workflow.places.get, record.names(state))
+        return [workflow.nodes[place] for place in places if place is not None and place != workflow.final]
+
+    for node in nodes(State.DONE):
+        node.done = True
+    return [node.name for node in nodes(State.QUEUED) if not (node.post or node.done)]
 
 
 def _is_spent(rescue: str, file: str, for_dagman: bool) -> bool:

@@ -61,6 +61,9 @@ class Record:
                 raise SourceError(problem, self.source, self._lines) from None
         return names
 
+    def names(self, state: State) -> list[str]:
+        return [name for name, progress in self.nodes.items() if progress.state is state]
+
     def _take(self, line: Any) -> list[str]:
         if not self.job:
             if line["version"] > VERSION:

@@ -87,7 +87,7 @@ async def _close(file: str, workflow: Workflow, record: journal.Record, schedd: 
     """Writes the rescue file of a run that could not, as one that was removed while it was held."""
     if await schedd.has(Table.JOBS, record.cluster, record.job):
         raise _running_already(file, record)
-    done = [name for name, progress in record.nodes.items() if progress.state is State.DONE]
+    done = record.names(State.DONE)
     if await schedd.has(Table.HISTORY, record.cluster, record.job):
         queued = [each.cluster for each in record.nodes.values() if each.state is State.QUEUED]
         clusters = (await schedd.rejoin(str(record.cluster), queued))["clusters"]
@@ -99,7 +99,7 @@ async def _close(file: str, workflow: Workflow, record: journal.Record, schedd: 
         if strays := [found["cluster"] for found in clusters if found["queued"]]:
             await schedd.remove(strays, "its workflow has ended")
     final = None if workflow.final is None else workflow.nodes[workflow.final].name
-    failed = [name for name, progress in record.nodes.items() if progress.state is State.FAILED]
+    failed = record.names(State.FAILED)
     rescues.write_rescue(file, len(workflow.nodes), [name for name in done if name != final], failed)
 
 

@@ -170,7 +170,8 @@ class WorkflowsView(WorkflowKeys, ListView):
             checked = await asyncio.to_thread(starting.check, launch, for_dagman=self.pool.runs_dagman)
             job = await starting.submit(self.pool, checked.launch)
             nodes = display.counted(len(checked.workflow.nodes), "node")
-            self.app.report(f"Submitted {nodes} as workflow {job}.", list(map(str, checked.warnings[:5])))
+            submitted = f"Submitted {nodes} as workflow {job}. {checked.left_out}"
+            self.app.report(submitted.rstrip(), list(map(str, checked.warnings[:5])))
             self.reveal(str(job))
 
         note = f"A DAGMan file, from {self.app.folder}. The workflow runs in that file's folder."
