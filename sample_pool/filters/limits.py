@@ -7,15 +7,22 @@ roost config set SUBMIT_FILTER /path/to/limits.py
 import json
 import sys
 from collections import ChainMap
+from collections.abc import Mapping
 
 ACCEPT, CHANGE, REJECT = 0, 1, 2
 MOST_MEMORY_MB = 16 * 1024
 MOST_SECONDS = 24 * 60 * 60
+SCHEDULER_UNIVERSE = 7
 
 
 def is_within(value: object, most: int) -> bool:
     """An expression comes as a text, and could be worth anything."""
     return isinstance(value, (int, float)) and 0 < value <= most
+
+
+def is_workflow(job: Mapping[str, object]) -> bool:
+    """A workflow's own job lasts as long as all of its nodes, which are filtered one by one."""
+    return job.get("JobUniverse") == SCHEDULER_UNIVERSE and "DAG_File" in job
 
 
 def main() -> int:
@@ -30,7 +37,9 @@ def main() -> int:
         return REJECT
 
     too_long = [
-        n for n, job in enumerate(jobs) if not is_within(job.get("AllowedExecuteDuration"), MOST_SECONDS)
+        n
+        for n, job in enumerate(jobs)
+        if not (is_workflow(job) or is_within(job.get("AllowedExecuteDuration"), MOST_SECONDS))
     ]
     if not too_long:
         return ACCEPT

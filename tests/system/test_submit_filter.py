@@ -155,3 +155,12 @@ def test_the_filters_words_reach_the_command_line_and_python(lab):
             pool.submit(lab.folder / "big.pbs", qsub="-o /dev/null -j oe")
         with pytest.warns(roost.SubmitWarning, match="at most 24 hours"):
             assert pool.submit(lab.folder / "big.pbs", qsub="-l mem=50mb -o /dev/null -j oe") == 2
+
+
+def test_a_workflow_hears_the_filter_and_the_sample_limits_only_its_nodes(lab, filter_is):
+    filter_is(f"echo Welcome. >&2; exec {SAMPLE} <asked")
+    lab.write("x.dag", "JOB A {\nexecutable = /bin/true\n}")
+    done = lab.roost("dag", "submit", "x.dag", "--wait")
+    assert done.returncode == 0 and "The submit filter says: Welcome." in done.stderr
+    ended = json.loads(lab.roost("history", "--json").stdout)
+    assert {job["ClusterId"]: job.get("AllowedExecuteDuration") for job in ended} == {1: None, 2: DAY}

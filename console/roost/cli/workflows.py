@@ -135,7 +135,7 @@ def _submit(args: Namespace) -> Coroutine[Any, Any, int] | None:
     elif args.upload and (file := os.path.relpath(file)).startswith(os.pardir + os.sep):
         raise UsageError("--upload copies this folder, and FILE is not in it. Add --usedagdir.")
     limits = Limits(*(getattr(args, name) for name in _LIMITS))
-    launch = Launch(file, folder, os.environ, limits, args.priority, args.name, args.force, args.upload)
+    launch = Launch(file, folder, os.environ, limits, args.priority, args.name, args.force, args.upload, tell)
     pool = connect(args)
     try:
         checked = starting.check(launch, for_dagman=pool.runs_dagman, allow_missing=args.allow_missing)

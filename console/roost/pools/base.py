@@ -281,7 +281,10 @@ class Pool(ABC):
         """Queue a workflow's runner, and give its cluster."""
         from roostd.dagman.launch import runner_description
 
-        return (await self.submit(runner_description(launch))).cluster
+        submitted = await self.submit(runner_description(launch))
+        for note in submitted.notes:
+            launch.on_note(note)
+        return submitted.cluster
 
     async def retry_workflow(self, job: JobId) -> int:
         """Run what a workflow has left. Gives the cluster that does so: its own, if it is still running."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -51,6 +51,7 @@ class Launch(NamedTuple):
     name: str = ""  # of the batch; by default the file's
     force: bool = False  # run every node, whatever the rescue files say
     upload: bool = False  # the folder may be copied to a host that does not share it
+    on_note: Callable[[str], object] = lambda note: None  # is given what the pool's submit filter says
 
     @property
     def batch_name(self) -> str:

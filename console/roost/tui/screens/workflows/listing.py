@@ -166,12 +166,13 @@ class WorkflowsView(WorkflowKeys, ListView):
             if not typed.strip():
                 raise RoostError("Write the path of a DAG file.")
             folder, file = os.path.split(os.path.abspath(self.app.folder / os.path.expanduser(typed.strip())))
-            launch = Launch(file, folder, os.environ)
+            notes: list[str] = []
+            launch = Launch(file, folder, os.environ, on_note=notes.append)
             checked = await asyncio.to_thread(starting.check, launch, for_dagman=self.pool.runs_dagman)
             job = await starting.submit(self.pool, checked.launch)
             nodes = display.counted(len(checked.workflow.nodes), "node")
             submitted = f"Submitted {nodes} as workflow {job}. {checked.left_out}"
-            self.app.report(submitted.rstrip(), list(map(str, checked.warnings[:5])))
+            self.app.report(submitted.rstrip(), [*notes, *map(str, checked.warnings[:5])])
             self.reveal(str(job))
 
         note = f"A DAGMan file, from {self.app.folder}. The workflow runs in that file's folder."
