@@ -275,3 +275,12 @@ def test_what_a_run_without_a_rescue_file_has_done_is_told_before_the_next(lab):
     assert "Would run at most 2 nodes" in plan and told in plan
     assert "Would run 3 nodes" in roost(lab, "dag", "submit", "x.dag", "--dry-run", "--force")
     assert told in roost(lab, "dag", "submit", "x.dag")
+
+
+def test_a_script_that_a_node_spoils_fails_with_the_cause_and_points_to_the_workflows_log(lab):
+    lab.write("after.sh", "#!/bin/sh\n")
+    lab.write("spoilt", "#!/bin/sh\r\n")
+    lab.write("x.dag", f"JOB A {{\nshell = cp spoilt {lab.folder}/after.sh\n}}\nSCRIPT POST A after.sh")
+    said = roost(lab, "dag", "submit", "x.dag", "--wait", status=1)
+    assert "its POST script could not start: after.sh has Windows (CRLF) line ends" in said
+    assert "`roost logs 1` shows the workflow's log" in said

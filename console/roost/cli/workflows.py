@@ -310,10 +310,11 @@ async def _explain(pool: Pool, job: JobId, run: Ad) -> None:
         tell(f"Workflow {job} counts as a success because of {cause}: {counts}.")
         return
     tell(f"Workflow {job} {ended}: {counts}.")
-    output = next(filter(None, map(tracker.job_of, failed)), None)
-    where = (
-        f"`roost logs {output}` shows a failed job's output"
-        if output
-        else f"{shlex.quote(runs.log_of(run))} has more"
-    )
+    # A node whose script failed may have a job that did not.
+    if output := next(filter(None, (tracker.job_of(n) for n in failed if tracker.progress(n).result)), None):
+        where = f"`roost logs {output}` shows a failed job's output"
+    elif pool.runs_dagman:
+        where = f"{shlex.quote(runs.log_of(run))} has more"
+    else:
+        where = f"`roost logs {job}` shows the workflow's log"
     tell(f"{where}, and `roost dag retry {job}` runs what is left.")

@@ -169,10 +169,12 @@ class Core:
             self._vacate(node)
             self._job_over(node, f"job {cluster}.{progress.proc} {ending(progress.result)}")
 
-    def script_ended(self, node: int, code: int) -> None:
+    def script_ended(self, node: int, code: int, obstacle: str = "") -> None:
+        """`obstacle` is why it could not start, if so."""
         state, spec = self.progress[node].state, self._nodes[node]
         self._scripts[state].remove(node)
-        script, why = self._script(node), f"its {state.name} script {ending(code)}"
+        outcome = f"could not start: {obstacle}" if obstacle else ending(code)
+        script, why = self._script(node), f"its {state.name} script {outcome}"
         if self._is_stopped(node) and (code or state is State.PRE):
             self._set(node, State.STOPPED)
         elif code == script.defer_on:

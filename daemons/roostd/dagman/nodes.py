@@ -14,7 +14,7 @@ from roostd.ads import integer_of, text_of
 from roostd.dagman.launch import FILE, FORCED_RUN, Launch, Limits, runner_commands
 from roostd.lang.arguments import split_environment
 from roostd.lang.classad import Ad
-from roostd.lang.dag import Inline, Kind, Node, Script, Transfer
+from roostd.lang.dag import Inline, Kind, Node, Script, Transfer, scripts
 from roostd.lang.dag.descriptions import describe, transfer_arguments, transfer_description
 from roostd.lang.submit import Description, literal
 
@@ -50,6 +50,15 @@ def description_of(node: Node, launch: Launch, macros: Mapping[str, str]) -> Des
 
 def _in_place_of(node: Node, text: str) -> Inline:
     return Inline(text, f"{node.line.source}:{node.line.line}: the job of {node.name}", 0)
+
+
+def obstacle_to(program: str, folder: str, error: OSError) -> str:
+    """Why `start_script` failed. The file to blame may also be the folder, or that of `DEBUG`."""
+    path = os.path.join(folder, program)
+    if error.filename not in (None, path):
+        return f"{error.filename}: {error.strerror}."
+    cause = scripts.flaw(path, program) or scripts.missing_interpreter(path, program)
+    return cause or f"{program}: {error.strerror}."
 
 
 async def start_script(words: list[str], script: Script, folder: str) -> asyncio.subprocess.Process:

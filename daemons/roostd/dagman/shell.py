@@ -25,6 +25,7 @@ from roostd.errors import PoolUnavailable, RoostError, SourceError
 from roostd.jobs import JobStatus
 from roostd.lang import dag
 from roostd.lang.classad import Ad
+from roostd.lang.dag import scripts
 from roostd.layout import Layout
 from roostd.shell.pacing import Pacer
 
@@ -175,19 +176,22 @@ class Runner:
     async def _run_script(self, node: int, script: dag.Script) -> None:
         core, spec = self._core, self._core.workflow.nodes[node]
         words = macros.script_words(core, node, script, self._id)
+        folder, obstacle = os.path.join(self._launch.folder, spec.folder), ""
         try:
-            process = await nodes.start_script(words, script, os.path.join(self._launch.folder, spec.folder))
+            process = await nodes.start_script(words, script, folder)
         except OSError as error:
-            _say(f"{spec.name}: cannot run {words[0]}: {error.strerror}.")
-            code = nodes.CANNOT_RUN
+            code, obstacle = nodes.CANNOT_RUN, nodes.obstacle_to(words[0], folder, error)
+            _say(f"{spec.name}: cannot run its script: {obstacle}")
         else:
             if node in self._scripts:
                 self._scripts[node] = process.pid
             else:  # the workflow was stopped while it started
                 _kill(process.pid)
             code = await process.wait()
+            if code == nodes.CANNOT_RUN:  # `#!/usr/bin/env` starts, whatever the line's end
+                obstacle = scripts.flaw(os.path.join(folder, words[0]), words[0])
         self._scripts.pop(node, None)
-        core.script_ended(node, code)
+        core.script_ended(node, code, obstacle)
         self._stepper.soon()
 
     def _publish_soon(self) -> None:

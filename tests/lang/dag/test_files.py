@@ -113,3 +113,26 @@ def test_vars_come_before_a_description_unless_they_are_appended(read, tmp_path)
     description = describe(node, node.work, str(tmp_path), USUAL_MACROS, {})
     (job,) = description.whole_ads(1)
     assert (job["Arguments"], job["Size"].text) == ("$(A) own late own! 0", "2 * 3")
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        (b"#!/bin/sh\r\ntrue\r\n", "has Windows (CRLF) line ends"),
+        (b"true\n", "does not say what runs it"),
+        (b"", "does not say what runs it"),
+        (b"\xef\xbb\xbf#!/bin/sh\n", "has a byte-order mark"),
+    ],
+)
+def test_a_script_that_cannot_start_is_refused_with_the_cause(check, tmp_path, start, cause):
+    (tmp_path / "after").write_bytes(start)
+    (tmp_path / "after").chmod(0o755)
+    with pytest.raises(SourceError) as refusal:
+        check("SCRIPT POST A after")
+    assert str(refusal.value).startswith(f"main.dag:2: after {cause}")
+
+
+def test_a_scripts_interpreter_may_be_only_on_the_submit_host(check, tmp_path):
+    (tmp_path / "after").touch(0o755)
+    (warning,) = check("SCRIPT PRE A /bin/true\nSCRIPT POST A after", after="#!/no/sh -e\n")
+    assert warning.startswith("main.dag:3: after is run by `/no/sh`")

@@ -9,6 +9,7 @@ from itertools import islice
 
 from roostd import mover
 from roostd.errors import SourceError
+from roostd.lang.dag import scripts
 from roostd.lang.dag.descriptions import USUAL_MACROS, describe
 from roostd.lang.dag.graph import Inline, Kind, Node, Script, Transfer, Workflow
 from roostd.lang.dag.reader import MAX_NESTING, files_in, read
@@ -28,6 +29,7 @@ class Checker:
         self._environ, self._allow_missing, self._for_dagman = environ, allow_missing, for_dagman
         self._warnings = Warnings()
         self._found: set[str] = set()
+        self._scripts: set[str] = set()
         self._read: set[object] = set()
         self._repeats = 0
         self._open: list[tuple[str, str]] = []  # the sub-workflows being checked, each with its folder
@@ -76,14 +78,20 @@ class Checker:
 
     def _check_script(self, script: Script, node: Node, folder: str) -> None:
         program = script.words[0]
-        if (path := os.path.join(folder, node.folder, program)) in self._found:
+        if (path := os.path.join(folder, node.folder, program)) in self._scripts:
             return
+        shown = _shown(node, program)
         if not self._exists(folder, node, program):
             hint = " PATH is not searched." * ("/" not in program)
-            self._missing(script.line, f"there is no file {_shown(node, program)}.{hint}")
-        elif not os.access(path, os.X_OK):
-            shown = _shown(node, program)
+            self._missing(script.line, f"there is no file {shown}.{hint}")
+            return
+        self._scripts.add(path)
+        if not os.access(path, os.X_OK):
             raise script.line.error(f"{shown} has no execute bit. Run `chmod +x {shown}`.")
+        if problem := scripts.flaw(path, shown):
+            raise script.line.error(problem)
+        if problem := scripts.missing_interpreter(path, shown):  # a remote pool's host may have it
+            self._warn(script.line.notice(problem))
 
     def _check_transfer(self, transfer: Transfer, node: Node, folder: str, is_first: bool) -> None:
         try:
