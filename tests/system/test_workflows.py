@@ -284,3 +284,9 @@ def test_a_script_that_a_node_spoils_fails_with_the_cause_and_points_to_the_work
     said = roost(lab, "dag", "submit", "x.dag", "--wait", status=1)
     assert "its POST script could not start: after.sh has Windows (CRLF) line ends" in said
     assert "`roost logs 1` shows the workflow's log" in said
+
+
+def test_a_failed_data_node_says_why(lab):
+    lab.write("x.dag", "DATA put note.sh gone/copy")
+    assert "there is no folder" in roost(lab, "dag", "submit", "x.dag", "--wait", status=1)
+    assert "there is no folder" in listed(lab, "dag", "status", 1)[0]["Detail"]

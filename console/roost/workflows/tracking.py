@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from roost.identity import id_of, queue_of
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 RUNNING, HELD = "Running", "Held"  # what a queued node is shown as, by its jobs
 TROUBLES = (State.FAILED.value, HELD)
 _JOBS_READ = 5000
+_TRANSFERS_READ, _TAIL_BYTES = 50, 2000  # failed ones, at each refresh
 _UNSTARTED, _DONE_BEFORE = Progress(), Progress(State.DONE, detail="it was done before")
 
 
@@ -48,6 +50,7 @@ class Tracker:
         self._offset = 0
         self._rescue = ""
         self._jobs: dict[int, Ad] = {}  # by node: one of its jobs that runs or is held
+        self._last_words: dict[JobId | None, str] = {}  # of each DATA node's job that failed
         self._is_final = False
         self._refreshing = asyncio.Lock()
 
@@ -73,7 +76,9 @@ class Tracker:
         if job := self._jobs.get(node):
             host = text_of(job, "RemoteHost")
             return text_of(job, "HoldReason") if self.states[node] == HELD else f"on {host}" * bool(host)
-        return self.progress(node).detail
+        detail = self.progress(node).detail
+        said = self._last_words.get(self.job_of(node)) if detail else ""
+        return f"{detail}: {said}" if said else detail
 
     def row(self, node: int) -> Ad:
         job = self.job_of(node)
@@ -103,6 +108,7 @@ class Tracker:
             else:
                 await self._read_dagman_log(self._record)
             self._jobs = {} if has_ended else await self._lively_jobs()
+            await self._read_failed_transfers()
             self._take_stock(has_ended)
             self._is_final = has_ended and self.run.get("JobStatus") == JobStatus.COMPLETED
 
@@ -140,6 +146,21 @@ class Tracker:
             take(chunk.data)
             if self._offset >= chunk.size:
                 break
+
+    async def _read_failed_transfers(self) -> None:
+        """Their exit code is always 1, and the reason is their last line."""
+        failed = (
+            self.job_of(node)
+            for node, spec in enumerate(self.workflow.nodes)
+            if spec.kind is dag.Kind.DATA
+            and (progress := self.progress(node)).state is State.FAILED
+            and progress.result > 0
+        )
+        for job in [job for job in failed if job and job not in self._last_words][:_TRANSFERS_READ]:
+            said = b""
+            with suppress(RoostError):  # another's job, say
+                said = (await self._pool.output(job, "stderr", -_TAIL_BYTES)).data
+            self._last_words[job] = said.decode(errors="replace").strip().rpartition("\n")[2]
 
     async def _fetch(self, path: str, offset: int) -> Chunk:
         return await self._pool.workflow_file(self.job, path, offset)

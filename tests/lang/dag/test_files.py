@@ -136,3 +136,17 @@ def test_a_scripts_interpreter_may_be_only_on_the_submit_host(check, tmp_path):
     (tmp_path / "after").touch(0o755)
     (warning,) = check("SCRIPT PRE A /bin/true\nSCRIPT POST A after", after="#!/no/sh -e\n")
     assert warning.startswith("main.dag:3: after is run by `/no/sh`")
+
+
+def test_an_undefined_macro_in_a_data_line_is_warned_of(check):
+    text = 'DATA B $(sample).fa $(JOB).$(RETRY)\nVARS B {}="x"'
+    assert check(text.format("sample")) == []
+    (warning,) = check(text.format("sampel"))
+    assert warning == "main.dag:2: $(sample) is not defined. Did you mean $(sampel)?"
+
+
+@pytest.mark.parametrize("text", ["DATA B www there", "JOB B www", "SCRIPT PRE A www"])
+def test_a_folder_in_place_of_a_file_is_called_one(check, tmp_path, text):
+    (tmp_path / "www").mkdir()
+    with pytest.raises(SourceError, match=r"main\.dag:2: www is a folder"):
+        check(text)

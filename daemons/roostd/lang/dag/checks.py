@@ -10,7 +10,7 @@ from itertools import islice
 from roostd import mover
 from roostd.errors import SourceError
 from roostd.lang.dag import scripts
-from roostd.lang.dag.descriptions import USUAL_MACROS, describe
+from roostd.lang.dag.descriptions import USUAL_MACROS, describe, transfer_arguments, transfer_description
 from roostd.lang.dag.graph import Inline, Kind, Node, Script, Transfer, Workflow
 from roostd.lang.dag.reader import MAX_NESTING, files_in, read
 from roostd.lang.macros.table import Line, Notice, shorten
@@ -64,7 +64,7 @@ class Checker:
             self._check_transfer(work, node, folder, is_first)
         elif isinstance(work, str) and not self._exists(folder, node, work):
             is_made = node.pre is not None or (node.kind is Kind.SUBDAG and not is_first)
-            self._missing(node.line, f"there is no file {_shown(node, work)}.", is_made)
+            self._missing_file(node.line, node, folder, work, is_made=is_made)
         elif isinstance(work, str) and node.kind is Kind.SUBDAG:
             self._check_subworkflow(work, node, folder, is_first)
         elif self._is_worth_reading(node, folder):
@@ -83,7 +83,7 @@ class Checker:
         shown = _shown(node, program)
         if not self._exists(folder, node, program):
             hint = " PATH is not searched." * ("/" not in program)
-            self._missing(script.line, f"there is no file {shown}.{hint}")
+            self._missing_file(script.line, node, folder, program, hint)
             return
         self._scripts.add(path)
         if not os.access(path, os.X_OK):
@@ -100,8 +100,25 @@ class Checker:
                 mover.Checksum.parse(transfer.checksum)
         except mover.MoveError as error:
             raise node.line.error(str(error)) from None
-        if is_first and isinstance(source, mover.Local) and not self._exists(folder, node, source.path):
-            self._missing(node.line, f"there is no file {_shown(node, source.path)}.")
+        if isinstance(source, mover.Local) and not self._exists(folder, node, source.path):
+            if os.path.isdir(os.path.join(folder, node.folder, source.path)):
+                problem = "is a folder, and a DATA node moves one file. Pack it with tar in an earlier step."
+                raise node.line.error(f"{_shown(node, source.path)} {problem}")
+            if is_first:
+                self._missing_file(node.line, node, folder, source.path)
+        if "$" in "".join(transfer[:3]) and self._is_worth_reading(node, folder):
+            self._check_macros(transfer, node, folder)
+
+    def _check_macros(self, transfer: Transfer, node: Node, folder: str) -> None:
+        """The description is not the user's, so what is said of it is said of the DATA line."""
+        work = Inline(transfer_description("/bin/sh", transfer_arguments(transfer, ())), node.line.source, 0)
+        try:
+            description = describe(node, work, folder, USUAL_MACROS, self._environ, run_programs=False)
+            next(description.expand(1, check_files=False)[1], None)
+        except SourceError as error:
+            raise node.line.error(error.message) from None
+        for notice in description.warnings:
+            self._warn(node.line.notice(notice.message))
 
     def _check_subworkflow(self, file: str, node: Node, folder: str, is_first: bool) -> None:
         folder = os.path.realpath(os.path.join(folder, node.folder))
@@ -158,6 +175,13 @@ class Checker:
         ):
             problem = f"there is no program {shorten(program)} yet. Its node fails unless a step makes it."
             self._warn(description.notice("executable", problem))
+
+    def _missing_file(
+        self, line: Line, node: Node, folder: str, file: str, hint: str = "", is_made: bool = False
+    ) -> None:
+        if os.path.isdir(os.path.join(folder, node.folder, file)):
+            raise line.error(f"{_shown(node, file)} is a folder, and a file is needed here.")
+        self._missing(line, f"there is no file {_shown(node, file)}.{hint}", is_made)
 
     def _missing(self, line: Line, problem: str, is_made: bool = False) -> None:
         if not (is_made or self._allow_missing):

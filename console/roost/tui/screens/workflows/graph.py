@@ -141,7 +141,8 @@ class GraphView(WorkflowKeys):
             if (names := self._named(nodes))
         ]
         said = self._last_words[1] if state == State.FAILED and self._last_words[0] == job else ""
-        stderr = [labelled("Stderr", safe(said), width=_LABEL)] * bool(said)
+        is_news = bool(said) and not (spec.kind is Kind.DATA and tracker.detail(node).endswith(said))
+        stderr = [labelled("Stderr", safe(said), width=_LABEL)] * is_news
         if detail := safe(tracker.detail(node)):
             # Why it failed matters more than its relatives, which the graph shows too.
             lines += self._story.wrapped(Text(detail[:1].upper() + detail[1:]), width)[
