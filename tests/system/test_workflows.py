@@ -290,3 +290,16 @@ def test_a_failed_data_node_says_why(lab):
     lab.write("x.dag", "DATA put note.sh gone/copy")
     assert "there is no folder" in roost(lab, "dag", "submit", "x.dag", "--wait", status=1)
     assert "there is no folder" in listed(lab, "dag", "status", 1)[0]["Detail"]
+
+
+def test_a_suspended_workflow_says_so_and_is_not_asked_to_retry(lab):
+    lab.write("x.dag", "JOB A gated.sub")
+    roost(lab, "dag", "submit", "x.dag")
+    wait_until(lambda: states(lab, 1) == {"A": "Running"})
+    pid_of(lab, "A")
+    roost(lab, "suspend", 1, 2)
+    wait_until(lambda: listed(lab, "dag", "status")[0]["State"] == "Suspended")
+    wait_until(lambda: states(lab, 1) == {"A": "Suspended"})
+    assert "`roost continue 1`" in roost(lab, "dag", "retry", 1, status=1)
+    assert not listed(lab, "q", "--constraint", "DAG_RetriesAsked > 0")
+    roost(lab, "continue", 1, 2)

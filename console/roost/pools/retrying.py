@@ -19,6 +19,8 @@ async def retry(pool: Pool, job: JobId) -> int:
     one, run = Query((str(job),)), await pool.job(job)
     if run["JobStatus"] == JobStatus.HELD:
         raise RoostError(f"Workflow {job} is held. Release it first.")
+    if run["JobStatus"] == JobStatus.SUSPENDED:
+        raise RoostError(f"Workflow {job} is suspended. Run `roost continue {job}` first.")
     if "CompletionDate" not in run:
         request = integer_of(run, RETRIES_ASKED) + 1
         outcome = await pool.edit(one, {RETRIES_ASKED: str(request)})
@@ -29,7 +31,11 @@ async def retry(pool: Pool, job: JobId) -> int:
             if await asyncio.wait_for(_is_heeded(pool, job, request), PATIENCE):
                 return job.cluster
         except asyncio.TimeoutError:
-            raise RoostError(f"Workflow {job} is ending, or is busy. Try again when it has ended.") from None
+            # The runner may have the request already, so it cannot be taken back.
+            raise RoostError(
+                f"Workflow {job} has not answered. It will still retry its failed nodes, unless it is "
+                f"ending. `roost dag status {job}` shows which."
+            ) from None
     outcome = await pool.act(Action.RESUBMIT, one)
     if not outcome.clusters:
         raise RoostError(" ".join(outcome.problems))

@@ -58,7 +58,8 @@ def state_of(run: Ad) -> str:
     status = integer_of(run, "JobStatus")
     if status == JobStatus.COMPLETED:
         return "Done" if run.get("ExitCode") == 0 else "Failed"
-    return {JobStatus.REMOVED: "Removed", JobStatus.HELD: "Held"}.get(JobStatus(status), "Running")
+    words = {JobStatus.REMOVED: "Removed", JobStatus.HELD: "Held", JobStatus.SUSPENDED: "Suspended"}
+    return words.get(JobStatus(status), "Running")
 
 
 def nodes(run: Ad, *kinds: str) -> int:

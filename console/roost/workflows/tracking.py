@@ -25,7 +25,8 @@ from roostd.query import Query, Table
 if TYPE_CHECKING:
     from roost.pools.base import Chunk, Pool
 
-RUNNING, HELD = "Running", "Held"  # what a queued node is shown as, by its jobs
+RUNNING, HELD, SUSPENDED = "Running", "Held", "Suspended"  # what a queued node is shown as, by its jobs
+_SHOWN_AS: dict[int, str] = {JobStatus.HELD: HELD, JobStatus.SUSPENDED: SUSPENDED}
 TROUBLES = (State.FAILED.value, HELD)
 _JOBS_READ = 5000
 _TRANSFERS_READ, _TAIL_BYTES = 50, 2000  # failed ones, at each refresh
@@ -43,7 +44,7 @@ async def read_workflow(pool: Pool, job: JobId, run: Ad) -> dag.Workflow:
 class Tracker:
     def __init__(self, pool: Pool, job: JobId, run: Ad, workflow: dag.Workflow) -> None:
         self.job, self.run, self.workflow = job, run, workflow
-        self.states: list[str] = []  # of each node: a `State`'s value, `RUNNING` or `HELD`
+        self.states: list[str] = []  # of each node: a `State`'s value, `RUNNING`, `HELD` or `SUSPENDED`
         self.counts: Counter[str] = Counter()
         self._pool, self._file = pool, file_of(run)
         self._record = self._new_record()
@@ -191,7 +192,7 @@ class Tracker:
         }
         self.states = [words[state] for state in states]
         for node, job in self._jobs.items():
-            self.states[node] = HELD if job["JobStatus"] == JobStatus.HELD else RUNNING
+            self.states[node] = _SHOWN_AS.get(integer_of(job, "JobStatus"), RUNNING)
         self.counts = Counter(self.states)
 
     def _mark_futile(self, states: list[State]) -> None:

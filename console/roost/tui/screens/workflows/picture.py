@@ -10,7 +10,7 @@ from rich.text import Text
 from roost.tui.drawing import SIGNS
 from roost.tui.screens.workflows.layout import Layout
 from roost.tui.view import View
-from roost.workflows.tracking import HELD, RUNNING, TROUBLES, Tracker
+from roost.workflows.tracking import HELD, RUNNING, SUSPENDED, TROUBLES, Tracker
 from roostd.dagman.progress import State
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import JobId
@@ -24,6 +24,7 @@ _LOOKS: dict[str, tuple[str, str]] = {
     State.QUEUED.value: ("idle", ""),
     State.READY.value: ("idle", "◌"),
     HELD: ("held", ""),
+    SUSPENDED: ("suspended", ""),
     State.FAILED.value: ("failed", ""),
     State.FUTILE.value: ("removed", ""),
     State.STOPPED.value: ("suspended", ""),
@@ -50,7 +51,7 @@ class Picture(NamedTuple):
     def most_telling(self) -> int:
         """The first node that is in trouble, or else that is under way."""
         states = self.tracker.states
-        for state in (*TROUBLES, RUNNING, State.PRE, State.POST, State.QUEUED):
+        for state in (*TROUBLES, SUSPENDED, RUNNING, State.PRE, State.POST, State.QUEUED):
             if self.tracker.counts[state]:
                 return states.index(state)
         return next(item for item in self.layout.columns[0] if item < self.layout.nodes)
