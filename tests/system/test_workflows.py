@@ -303,3 +303,24 @@ def test_a_suspended_workflow_says_so_and_is_not_asked_to_retry(lab):
     assert "`roost continue 1`" in roost(lab, "dag", "retry", 1, status=1)
     assert not listed(lab, "q", "--constraint", "DAG_RetriesAsked > 0")
     roost(lab, "continue", 1, 2)
+
+
+def test_a_node_that_is_held_deep_in_subworkflows_is_among_the_troubles(lab):
+    lab.write("x.dag", "SUBDAG EXTERNAL U middle.dag")
+    lab.write("middle.dag", "SUBDAG EXTERNAL V inner.dag")
+    lab.write("inner.dag", "JOB I {\nexecutable = note.sh\nhold = true\n}")
+    roost(lab, "dag", "submit", "x.dag")
+    (row,) = wait_until(lambda: listed(lab, "dag", "status", 1, "--failed"))
+    assert (row["DAGNodeName"], row["State"], row["Job"]) == ("U", "Held", "2.0")
+    assert row["Detail"].startswith("its node I, job 4.0, is held")
+
+
+def test_a_workflow_that_is_being_removed_is_not_to_be_removed_again(lab):
+    lab.write("x.dag", "JOB A gated.sub\nFINAL F gated.sub")
+    roost(lab, "dag", "submit", "x.dag")
+    pid_of(lab, "A")
+    roost(lab, "rm", 1)
+    pid_of(lab, "F")
+    said = roost(lab, "dag", "submit", "x.dag", status=1)
+    assert "is still ending" in said and "roost rm" not in said
+    lab.tell()

@@ -115,3 +115,15 @@ async def test_keys_find_their_way_through_a_wide_and_deep_graph():
         await console.selects("✓ split")
         await console.click("wide3 ")
         await console.shows("╭─ wide3 ─")
+
+
+@pytest.mark.slow
+async def test_long_names_take_the_room_that_there_is_and_the_help_is_the_graphs_own():
+    names = [f"align_the_reads_of_sample_number_{number}" for number in range(2)]
+    async with open_console(StillWorkflow(chain(names), {}), (100, 60)) as console:
+        await console.type("W")
+        await console.shows(f"· {names[0]} ── · {names[1]}")
+        await console.type("\n")
+        await console.selects(names[0])
+        await console.type("?")
+        await console.shows("To a parent", "To a child")

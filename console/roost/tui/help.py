@@ -42,8 +42,10 @@ class Help(Dialog[None]):
         table = Table.grid(padding=(0, 2))
         table.add_column(width=11, justify="right", style="key")
         table.add_row("", Text(title.upper(), "heading"))
-        for command, _, _, obstacle in offers:
-            meaning = Text(f"{command.help}. {obstacle}", "muted") if obstacle else Text(command.help)
+        for command, owner, _, obstacle in offers:
+            # A widget's `meanings` say what a key that all views share does there.
+            words = getattr(owner, "meanings", {}).get(command.name, command.help)
+            meaning = Text(f"{words}. {obstacle}", "muted") if obstacle else Text(words)
             table.add_row(Text(_keys(self.app.keymap, command.name)), meaning)
         table.add_row()
         return table

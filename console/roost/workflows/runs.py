@@ -137,6 +137,11 @@ async def refuse_if_running(pool: Pool, path: str, but: JobId | None = None) -> 
     for run in await unended(pool):
         if path_of(run) == path and batch_of(run) != but and run.get("JobStatus") != JobStatus.COMPLETED:
             job = batch_of(run)
+            if run.get("JobStatus") == JobStatus.REMOVED:
+                raise RoostError(
+                    f"Workflow {job} was removed, but is still ending its jobs or running its FINAL node. "
+                    f"Try again when `roost q {job}` no longer lists it."
+                )
             raise RoostError(
                 f"{os.path.basename(path)} is running already, as workflow {job}. "
                 f"`roost wait {job}` waits for it, and `roost rm {job}` removes it."

@@ -16,7 +16,7 @@ from roostd.dagman.journal import Record
 from roostd.dagman.launch import FILE, JOURNAL, file_of
 from roostd.dagman.progress import Progress, State
 from roostd.errors import RoostError
-from roostd.jobs import JobId, JobStatus
+from roostd.jobs import SCHEDULER, JobId, JobStatus
 from roostd.lang import dag
 from roostd.lang.classad import Ad
 from roostd.lang.dag.rescue import read_rescue
@@ -51,6 +51,7 @@ class Tracker:
         self._offset = 0
         self._rescue = ""
         self._jobs: dict[int, Ad] = {}  # by node: one of its jobs that runs or is held
+        self._held_within: dict[int, Ad] = {}  # by node: a held job of its sub-workflow, however deep
         self._last_words: dict[JobId | None, str] = {}  # of each DATA node's job that failed
         self._is_final = False
         self._refreshing = asyncio.Lock()
@@ -74,6 +75,9 @@ class Tracker:
         return JobId(progress.cluster, progress.proc, self.job.host) if progress.cluster else None
 
     def detail(self, node: int) -> str:
+        if job := self._held_within.get(node):
+            name, reason = text_of(job, "DAGNodeName"), text_of(job, "HoldReason")
+            return f"its node {name}, job {id_of(job)}, is held: {reason}"
         if job := self._jobs.get(node):
             host = text_of(job, "RemoteHost")
             return text_of(job, "HoldReason") if self.states[node] == HELD else f"on {host}" * bool(host)
@@ -108,8 +112,9 @@ class Tracker:
                 await self._read_journal(self._record, has_ended)
             else:
                 await self._read_dagman_log(self._record)
-            self._jobs = {} if has_ended else await self._lively_jobs()
             await self._read_failed_transfers()
+            jobs = {} if has_ended else await self._lively_jobs()
+            self._jobs, self._held_within = jobs, await self._held_in_subworkflows(jobs)
             self._take_stock(has_ended)
             self._is_final = has_ended and self.run.get("JobStatus") == JobStatus.COMPLETED
 
@@ -183,6 +188,30 @@ class Tracker:
                 jobs[node] = job
         return jobs
 
+    async def _held_in_subworkflows(self, jobs: dict[int, Ad]) -> dict[int, Ad]:
+        nodes = {  # by the cluster of each sub-workflow that runs under them
+            integer_of(job, "ClusterId"): node
+            for node, job in jobs.items()
+            if self.workflow.nodes[node].kind is dag.Kind.SUBDAG and job["JobStatus"] != JobStatus.HELD
+        }
+        if not nodes:
+            return {}
+        query = Query(
+            constraint=f"DAGManJobId >= {min(nodes)} && "
+            f"(JobStatus == {JobStatus.HELD:d} || JobUniverse == {SCHEDULER})",
+            attrs=("ClusterId", "ProcId", "JobStatus", "DAGManJobId", "DAGNodeName", "HoldReason"),
+            limit=_JOBS_READ,
+        )
+        held: dict[int, Ad] = {}
+        rows = (await self._pool.query(Table.JOBS, query)).rows
+        for job in sorted(rows, key=lambda job: integer_of(job, "ClusterId")):  # each after its workflow
+            node = nodes.get(integer_of(job, "DAGManJobId"))
+            if node is not None and queue_of(job) == self.job.host:
+                nodes[integer_of(job, "ClusterId")] = node
+                if job["JobStatus"] == JobStatus.HELD:
+                    held.setdefault(node, job)
+        return held
+
     def _take_stock(self, has_ended: bool) -> None:
         states = [self.progress(node).state for node in range(len(self.workflow.nodes))]
         self._mark_futile(states)
@@ -193,6 +222,8 @@ class Tracker:
         self.states = [words[state] for state in states]
         for node, job in self._jobs.items():
             self.states[node] = _SHOWN_AS.get(integer_of(job, "JobStatus"), RUNNING)
+        for node in self._held_within:
+            self.states[node] = HELD
         self.counts = Counter(self.states)
 
     def _mark_futile(self, states: list[State]) -> None:

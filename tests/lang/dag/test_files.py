@@ -150,3 +150,14 @@ def test_a_folder_in_place_of_a_file_is_called_one(check, tmp_path, text):
     (tmp_path / "www").mkdir()
     with pytest.raises(SourceError, match=r"main\.dag:2: www is a folder"):
         check(text)
+
+
+@pytest.mark.parametrize("text", ["JOB B { executable = note.sh }", "JOB B {executable=note.sh}"])
+def test_a_description_on_one_line_is_told_how_to_be_written(check, text):
+    with pytest.raises(SourceError, match=r"main\.dag:2: .* each command on a line of its own"):
+        check(text)
+
+
+def test_a_pbs_script_is_no_nodes_file(check):
+    with pytest.raises(SourceError, match=r"main\.dag:2: node B: run\.pbs is a PBS script"):
+        check("JOB B run.pbs", **{"run.pbs": "#PBS -l mem=1gb\necho hello"})

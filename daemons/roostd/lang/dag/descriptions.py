@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from roostd.errors import SourceError
+from roostd.lang import pbs
 from roostd.lang.dag.graph import Inline, Node, Transfer, Variable
 from roostd.lang.macros.lines import Statements
 from roostd.lang.macros.syntax import escape
@@ -56,10 +57,17 @@ def describe(
 
 
 def _text(node: Node, file: str, cwd: str) -> str:
+    shown = shorten(os.path.join(node.folder, file))
     try:
-        return read_text(os.path.join(cwd, file))
+        text = read_text(os.path.join(cwd, file))
     except SourceError as error:
-        raise node.line.error(f"{shorten(os.path.join(node.folder, file))}: {error.message}") from None
+        raise node.line.error(f"{shown}: {error.message}") from None
+    if pbs.is_script(text, file):
+        raise node.line.error(
+            f"{shown} is a PBS script, and a node needs a submit file. "
+            f"Write one with `executable = {shorten(file)}`, and with what its #PBS lines ask for."
+        )
+    return text
 
 
 def transfer_arguments(transfer: Transfer, mover: Sequence[str]) -> str:

@@ -55,6 +55,7 @@ _SPELLINGS = {
 }
 _DESCRIBING = ("JOB", "FINAL", "SERVICE", "PROVISIONER", "SUBMIT-DESCRIPTION")
 _OPENING = re.compile(r"(\S+\s+\S+)\s+(?:\{|@=(\S+))(\s.*)?")
+_ONE_LINE = re.compile(r"\S+\s+\S+\s+\{\s*(?:[\w.+]+\s*=|\}$)")
 _WORD = re.compile(r'"([^"]+)"(?!\S)|(\S+)')
 _NUMBER = re.compile(r"[-+]?[0-9]{1,10}")
 LARGEST = 2**31 - 1
@@ -76,6 +77,11 @@ def statements(text: str, source: str) -> Iterator[Statement]:
         keyword = _SPELLINGS.get(word.upper())
         if keyword is None:
             raise line.error(_not_a_statement(word, line.text))
+        if keyword in _DESCRIBING and _ONE_LINE.match(line.text):
+            raise line.error(
+                "a description cannot begin on this line. End the line at `{`, put each command on a line "
+                "of its own, and close with a line `}`."
+            )
         if keyword in _DESCRIBING and (opening := _OPENING.fullmatch(line.text)):
             head, tag, before = opening.groups("")
             body, after = _body(line, f"@{tag}" if tag else "}", lines)

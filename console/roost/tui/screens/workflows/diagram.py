@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from functools import cache, partial
+from typing import ClassVar
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -16,10 +17,17 @@ from roost.tui.screens.workflows.lines import Painter, gutter_width
 from roost.tui.screens.workflows.picture import Picture, marked
 from roost.tui.widgets.canvas import Scroller, clickable
 
-_LONGEST_NAME = 22
+_LONGEST_NAME = 22  # in a graph that is wider than the screen
 
 
 class Diagram(Scroller):
+    meanings: ClassVar[dict[str, str]] = {
+        "left": "To a parent",
+        "right": "To a child",
+        "top": "To the first column",
+        "bottom": "To the last column",
+    }
+
     def __init__(self, moved: Callable[[], None] = lambda: None) -> None:
         super().__init__("Graph")
         self.picture: Picture | None = None
@@ -27,11 +35,12 @@ class Diagram(Scroller):
         self.selected = 0
         self._moved = moved
         self._left = self._top = 0  # the first column and row on the screen
-        self._name_width = cache(self._measure)
+        self._whole_width = cache(self._measure)
+        self._longest = _LONGEST_NAME
 
     def hold(self, picture: Picture | None, message: str = "") -> None:
         self.picture, self.message, self._left, self._top = picture, message, 0, 0
-        self._name_width.cache_clear()
+        self._whole_width.cache_clear()
         self.selected = picture.most_telling() if picture else 0
         self.redraw()
 
@@ -91,6 +100,7 @@ class Diagram(Scroller):
             self.subtitle("")
             return self.wrapped(Text(safe(self.message), "muted"), width)
         layout = self.picture.layout
+        self._longest = self._room_for_names(layout, width)
         columns = self._columns_in_view(layout, width)
         row, margin = layout.row[self.selected], min(2, (height - 1) // 2)
         self._top = min(max(self._top, row + margin - height + 1), row - margin)
@@ -132,12 +142,23 @@ class Diagram(Scroller):
         assert self.picture
         return self._name_width(column) + 4 + gutter_width(self.picture.layout, column)
 
+    def _room_for_names(self, layout: Layout, width: int) -> int:
+        """The most with which every column is still on the screen."""
+        if len(layout.columns) > width:
+            return _LONGEST_NAME
+        columns = range(len(layout.columns))
+        room = width - sum(4 + gutter_width(layout, column) for column in columns)
+        names = list(map(self._whole_width, columns))
+        fitting = (n for n in range(room, _LONGEST_NAME, -1) if sum(min(n, each) for each in names) <= room)
+        return next(fitting, _LONGEST_NAME)
+
+    def _name_width(self, column: int) -> int:
+        return min(self._whole_width(column), self._longest)
+
     def _measure(self, column: int) -> int:
         assert self.picture
         nodes = self.picture.tracker.workflow.nodes
-        return min(
-            max((cell_len(nodes[each].name) for each in self._nodes_in(column)), default=0), _LONGEST_NAME
-        )
+        return max((cell_len(nodes[each].name) for each in self._nodes_in(column)), default=0)
 
     def _cell(self, painter: Painter, column: int, row: int) -> Text:
         assert self.picture
