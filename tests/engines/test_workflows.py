@@ -130,3 +130,4 @@ def test_a_folder_that_the_host_lacks_is_uploaded_on_request(site_of, way):
     cluster = site.json("dag", "submit", "x.dag", "--upload", "--wait")["cluster"]
     assert site.read("copy") == DATA
     assert [node["State"] for node in site.json("dag", "status", cluster)] == ["Done"]
+    assert site.json("dag", "status", "./x.dag") == site.json("dag", "status", cluster)
