@@ -120,7 +120,7 @@ def test_the_command_line_wins_over_the_script_resource_by_resource(read):
         ("-q long", "`-q long` is not honoured: a pool has no named queues"),
         ("-Y some thing -N a", "`-Y some thing` is not honoured"),
         ("-l waltime=1:00", "Did you mean walltime?"),
-        ("-l nodes=1:ppn=2:mem=1gb", "Put a comma before it"),
+        ("-l nodes=1:ppn=2:walltime=60", "Put a comma before it"),
         ("-l nodes=1:ppn=2:infiniband", "`infiniband` is not honoured"),
         ("-l mem=4000", "means 3.9 KB"),
         ("-l nodes=1:ppn=2+1:ppn=4", "several sizes"),

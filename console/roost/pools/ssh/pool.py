@@ -44,7 +44,10 @@ class SshPool(BuiltinPool):
 
         if not launch.upload:
             raise not_shared(launch.folder, f"on {self._ssh.address.host}")
-        return (await self.submit(runner_description(launch, "transfer_input_files = ./\n"))).cluster
+        submitted = await self.submit(runner_description(launch, "transfer_input_files = ./\n"))
+        for note in submitted.notes:
+            launch.on_note(note)
+        return submitted.cluster
 
     async def fetch(self, job: JobId) -> list[Path]:
         return await self._courier.fetch(self, job)
