@@ -7,6 +7,7 @@ import sys
 import textwrap
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 
@@ -171,6 +172,16 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def is_stopped(pid):
+    """A shell whose child is stopped between vfork and exec waits for it, and cannot take its own signal."""
+    process = psutil.Process(pid)
+    if process.status() != psutil.STATUS_DISK_SLEEP:
+        return process.status() == psutil.STATUS_STOPPED
+    with suppress(psutil.NoSuchProcess):
+        return any(child.status() == psutil.STATUS_STOPPED for child in process.children())
+    return False
 
 
 async def act(pool, action, *names):

@@ -12,7 +12,18 @@ import pytest
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobStatus
 from roostd.query import Table
-from tests.support.pools import FIRST, FOREVER, SPRAWL, act, eventually, is_gone, rows, rows_when, settled
+from tests.support.pools import (
+    FIRST,
+    FOREVER,
+    SPRAWL,
+    act,
+    eventually,
+    is_gone,
+    is_stopped,
+    rows,
+    rows_when,
+    settled,
+)
 
 pytestmark = pytest.mark.slow
 
@@ -117,7 +128,7 @@ async def test_a_job_that_exits_leaves_no_process_and_no_scratch(lab, pool):
 async def test_suspend_and_remove_reach_the_whole_tree(lab, pool):
     pids = await sprawl(lab, pool)
     await act(pool, Action.SUSPEND, "1")
-    await eventually(lambda: all(psutil.Process(pid).status() == psutil.STATUS_STOPPED for pid in pids))
+    await eventually(lambda: all(map(is_stopped, pids)))
     await act(pool, Action.REMOVE, "1")
     await settled(pool, "1")
     assert all(map(is_gone, pids))

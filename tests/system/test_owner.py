@@ -8,7 +8,17 @@ import pytest
 
 from roost.install.policies import PRESETS
 from roostd.query import Table
-from tests.support.pools import FIRST, FOREVER, SPRAWL, eventually, is_gone, rows, rows_when, settled
+from tests.support.pools import (
+    FIRST,
+    FOREVER,
+    SPRAWL,
+    eventually,
+    is_gone,
+    is_stopped,
+    rows,
+    rows_when,
+    settled,
+)
 from tests.support.travelling import Owner
 
 pytestmark = pytest.mark.slow
@@ -39,7 +49,7 @@ async def sprawl(lab, pool, then=FOREVER):
 
 
 def stopped(pids):
-    return {psutil.Process(pid).status() == psutil.STATUS_STOPPED for pid in pids}
+    return {is_stopped(pid) for pid in pids}
 
 
 async def machine_when(pool, constraint):
