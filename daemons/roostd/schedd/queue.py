@@ -127,9 +127,8 @@ class Queue:
     def finish(self, job: Job, now: float) -> None:
         cluster, fate = job.cluster, job.fate()
         job.set({"CompletionDate": int(now)})
-        self.log(
-            job, Event.ABORT if fate is Fate.REMOVED else Event.TERMINATE, now, notable=fate is Fate.FAILED
-        )
+        is_notable = fate is Fate.FAILED or "IsOverWalltime" in text_of(job.own, "RemoveReason")
+        self.log(job, Event.ABORT if fate is Fate.REMOVED else Event.TERMINATE, now, notable=is_notable)
         if "CheckpointImages" in job.own:
             self.journal.images_dropped += images_of(job.own)
             job.unset("CheckpointImages", "WaitingForCheckpoint")
