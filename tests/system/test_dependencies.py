@@ -124,5 +124,5 @@ async def test_a_script_past_its_walltime_is_ended_and_its_mail_is_sent(lab):
         assert job["JobStatus"] == JobStatus.REMOVED and "Walltime" in job["RemoveReason"]
         await eventually(lambda: len(mailbox.letters) >= 2)
     assert [(each.recipients, each["Subject"]) for each in mailbox.letters[:2]] == [
-        (["ana@example.org"], f"[Roost] Job 1.0 {news}") for news in ("has started", "was held")
+        (["ana@example.org"], f"[Roost] Job 1.0 {news}") for news in ("has started", "was removed")
     ]
