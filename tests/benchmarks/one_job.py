@@ -1,25 +1,30 @@
-"""One job, from the submit command to its end in the event log."""
+"""One job, from its submit to its end in the event log."""
 
 import time
 from statistics import median
 
-from tests.benchmarks.measure import Result, seconds
+from tests.benchmarks.measure import Result, at_most, seconds
 from tests.benchmarks.pools import CondorPool, RoostPool
+
+MOMENTS = ("on a rested pool", "just after other work")
 
 
 def run(bench):
-    (our_rested, our_busy), (their_rested, their_busy) = _trials(RoostPool, bench), _trials(CondorPool, bench)
-    yield Result("one job, on a rested pool", "s", our_rested, "HTCondor", their_rested)
-    yield Result("one job, just after other work", "s", our_busy, "HTCondor", their_busy)
+    with RoostPool(bench) as pool, pool.client() as client:
+        by_api, by_command = _trials(pool, bench, client.submit), _trials(pool, bench)
+    with CondorPool(bench) as pool:
+        best = min(_trials(pool, bench))
+    for way, figures, bound in ("the API", by_api, 0.5), ("command", by_command, 3):
+        for moment, figure in zip(MOMENTS, figures, strict=True):
+            yield Result(f"one job by {way}, {moment}", "s", figure, "HTCondor's best", best, at_most(bound))
 
 
-def _trials(kind, bench):
+def _trials(pool, bench, submit_file=None):
     rested, busy = [], []
-    with kind(bench) as pool:
-        pool.run_jobs(1)
-        for _ in range(1 if bench.short else 5):
-            time.sleep(1 if bench.short else 5)
-            rested.append(seconds(pool.run_jobs, 1))
-            pool.run_jobs(10)
-            busy.append(seconds(pool.run_jobs, 1))
+    pool.run_jobs(1, submit_file)
+    for _ in range(1 if bench.short else 5):
+        time.sleep(1 if bench.short else 5)
+        rested.append(seconds(pool.run_jobs, 1, submit_file))
+        pool.run_jobs(10)
+        busy.append(seconds(pool.run_jobs, 1, submit_file))
     return median(rested), median(busy)

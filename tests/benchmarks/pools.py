@@ -7,12 +7,14 @@ import stat
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import psutil
 
+import roost
 from roost.pools.catalog import PERSONAL, open_pool
 from roostd.query import Query, Table
 from tests.benchmarks.measure import check
@@ -49,26 +51,36 @@ class Pool:
     def __exit__(self, *_):
         self.stop()
 
-    def submit(self, text):
+    def submit(self, text, submit_file=None):
         self._submits += 1
         file = self.work / f"{self._submits}.sub"
         file.write_text(text)
-        self.submit_file(file)
+        (submit_file or self.submit_file)(file)
 
-    def run_jobs(self, count):
+    def run_jobs(self, count, submit_file=None):
         """Submits `/bin/true` and returns when the event log says that every job ended well."""
         log = self.work / f"{self._submits}.log"
-        self.submit(f"executable = /bin/true\nshould_transfer_files = NO\nlog = {log}\nqueue {count}\n")
+        text = f"executable = /bin/true\nshould_transfer_files = NO\nlog = {log}\nqueue {count}\n"
+        self.submit(text, submit_file)
         deadline = time.monotonic() + 120 + count
         ended, tail = 0, b""
         with log.open("rb") as events:
             while ended < count:
                 check(time.monotonic() < deadline, f"{self.name} finished only {ended} of {count} jobs")
-                time.sleep(0.002 if count - ended < 50 else 0.02)
+                time.sleep(0.001 if count - ended < 50 else 0.02)
                 fresh = tail + events.read()
                 ended += fresh.count(TERMINATED)
                 tail = fresh[1 - len(TERMINATED) :]
         check("(return value 0)" in log.read_text(), f"the jobs of {self.name} failed")
+
+    def crash(self):
+        """Kills the daemons and their jobs at one stroke."""
+        master = psutil.Process(self.schedd_pid()).parent()
+        everyone = [master, *master.children(recursive=True)]
+        for process in everyone:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+        psutil.wait_procs(everyone, timeout=10)
 
     def schedd_megabytes(self):
         return psutil.Process(self.schedd_pid()).memory_info().rss / 2**20
@@ -97,6 +109,11 @@ class RoostPool(Pool):
 
     def listing(self, attributes):
         return self.run("q", "--json", "--attrs", ",".join(attributes))
+
+    @contextmanager
+    def client(self):
+        with patch.dict(os.environ, self.env), roost.connect() as client:
+            yield client
 
     def schedd_pid(self):
         async def ask():
@@ -128,7 +145,7 @@ class CondorPool(Pool):
 
     def start(self):
         self._script("start", *self._tuning, "--slots", str(SLOTS))
-        self.work.mkdir()
+        self.work.mkdir(exist_ok=True)
         if os.geteuid() == 0:
             owner = self.home.stat()
             os.chown(self.work, owner.st_uid, owner.st_gid)

@@ -14,8 +14,8 @@ def run(bench):
             partial(_rate, CondorPool, bench, count),
             partial(_bare_rate, count),
         )
-        yield Result(f"{count:,} jobs of /bin/true", "jobs/s", ours, "HTCondor", theirs, at_least(5))
-        yield Result("  beside no scheduler at all", "jobs/s", ours, f"xargs -P{SLOTS}", bare)
+        yield Result(f"{count:,} jobs of /bin/true", "jobs/s", ours, "HTCondor", theirs, at_least(15))
+        yield Result("  beside no scheduler at all", "jobs/s", ours, f"xargs -P{SLOTS}", bare, at_least(0.5))
 
 
 def _rate(kind, bench, count):

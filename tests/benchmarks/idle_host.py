@@ -1,0 +1,88 @@
+"""What a lent desktop pays while it runs no job."""
+
+import os
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import psutil
+import pytest
+
+from roostd.settings import defaults
+from tests.benchmarks.measure import Result, at_most, check
+from tests.benchmarks.pools import CondorPool
+from tests.support.hosts import Hosts, skip_unless_possible
+from tests.support.shared import SharedPool
+
+SETTLING_SECONDS = 75
+
+
+def run(bench):
+    settling, watched = (1, 3) if bench.short else (SETTLING_SECONDS, 60)
+    with CondorPool(bench, tuned=False) as pool:
+        pool.run_jobs(1)
+        master = psutil.Process(pool.schedd_pid()).parent()
+        of_an_execute_host = [p for p in master.children() if p.name() in ("condor_startd", "condor_procd")]
+        time.sleep(settling)
+        their_share, their_memory = _costs([master, *of_an_execute_host], watched)
+    share, memory = _of_a_desktop(bench, settling, watched)
+    yield Result("an idle execute host: PSS", "MiB", memory, target=at_most(35))
+    yield Result("  beside HTCondor's master, startd and procd", "MiB", memory, "HTCondor", their_memory)
+    yield Result("an idle execute host: share of a core", "%", share, target=at_most(0.3))
+    yield Result("  beside the same", "%", share, "HTCondor", their_share or None)
+
+
+def _of_a_desktop(bench, settling, watched):
+    try:
+        skip_unless_possible()
+    except pytest.skip.Exception as reason:
+        raise RuntimeError(str(reason)) from None
+    hosts = Hosts(bench.scratch / "hosts")
+    hosts.up(2)
+    try:
+        pool = SharedPool(hosts)
+        pool.prepare("node1", "node2")
+        pool.certify("node1", "manager", "submit")
+        pool.certify("node2", "execute")
+        own = "".join(f"{name} = {defaults()[name]}\n" for name in ("POLLING_INTERVAL",))
+        pool.root("node2", "cat >>/etc/roost/local.conf", own)
+        pool.start("node1")
+        pool.start("node2")
+        check(pool.run("ana@node1", "hostname") == "node2", "the job did not run on the desktop")
+        time.sleep(settling)
+        namespace = pool.root("node2", "readlink /proc/self/ns/pid").strip()
+        return _costs([p for p in psutil.process_iter() if _is_daemon_in(namespace, p)], watched)
+    finally:
+        hosts.down()
+
+
+def _is_daemon_in(namespace, process):
+    try:
+        return "roostd" in process.cmdline() and os.readlink(f"/proc/{process.pid}/ns/pid") == namespace
+    except (OSError, psutil.Error):
+        return False
+
+
+def _costs(processes, seconds):
+    check(len(processes) >= 2, "the daemons were not found")
+    before = sum(map(_cpu_seconds, processes))
+    time.sleep(seconds)
+    return 100 * (sum(map(_cpu_seconds, processes)) - before) / seconds, _megabytes_if_alone(processes)
+
+
+def _cpu_seconds(process):
+    times = process.cpu_times()
+    own = sum(
+        int(path.read_text().split()[0]) for path in Path(f"/proc/{process.pid}/task").glob("*/schedstat")
+    )
+    return own / 1e9 + times.children_user + times.children_system
+
+
+def _megabytes_if_alone(processes):
+    """Their PSS on a host where nothing else maps their libraries. Here, other hosts would take a share."""
+    anonymous, by_file = 0, defaultdict(int)
+    for process in processes:
+        for mapping in process.memory_maps():
+            anonymous += mapping.anonymous
+            by_file[mapping.path] = max(by_file[mapping.path], mapping.rss - mapping.anonymous)
+    return (anonymous + sum(by_file.values())) / 2**20
