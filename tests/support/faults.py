@@ -84,10 +84,11 @@ class FaultyPool(SharedPool):
         namespace, found = os.readlink(f"/proc/{init}/ns/pid"), []
         for process in psutil.process_iter():
             with suppress(OSError, psutil.Error):
-                is_here = os.readlink(f"/proc/{process.pid}/ns/pid") == namespace
-                if is_here and process.pid != init and process.status() != psutil.STATUS_ZOMBIE:
-                    if process.name() != "sshd" and process.cmdline() != ["sleep", "infinity"]:
-                        found.append(process)
+                if process.pid == init or os.readlink(f"/proc/{process.pid}/ns/pid") != namespace:
+                    continue
+                is_the_hosts = process.name() == "sshd" or process.cmdline() == ["sleep", "infinity"]
+                if not is_the_hosts and process.status() != psutil.STATUS_ZOMBIE:
+                    found.append(process)
         return found
 
     def daemons(self, node, *names):
@@ -96,7 +97,7 @@ class FaultyPool(SharedPool):
         return [process for process, name in found if name and (name in names or not names)]
 
     def job_processes(self, node):
-        """Those of the pool's users that are not Roost's own. A command that a test runs as one counts too."""
+        """Those of the pool's users, but for Roost's own. A test's command as a user counts too."""
         found = []
         for process in self.processes(node):
             with suppress(psutil.Error):
