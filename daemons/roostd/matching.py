@@ -12,6 +12,8 @@ from roostd.jobs import JAVA, STANDARD
 from roostd.lang.classad import Ad, Value, evaluate, is_true
 from roostd.shares import NICE_PREFIX
 
+NOT_ON = "CouldNotStartOn"  # a job's attribute: the machines that it has tried in vain
+
 
 class Request(NamedTuple):
     cpus: int
@@ -82,10 +84,16 @@ def can_resume(slot: Ad, job: Ad) -> bool:
     """A job goes where it was sent, and one that is frozen by CRIU only where it can be thawed."""
     if "MigrateTo" in job and job["MigrateTo"] != slot.get("Machine"):
         return False
+    if NOT_ON in job and has_tried(job, slot):
+        return False
     if job.get("JobUniverse") != STANDARD:
         return True
     platform = slot.get("CheckpointPlatform")
     return platform is not None and job.get("LastCheckpointPlatform", platform) == platform
+
+
+def has_tried(job: Ad, slot: Ad) -> bool:
+    return isinstance(tried := job.get(NOT_ON), list) and slot.get("Machine") in tried
 
 
 def accounting_name(job: Ad) -> str:

@@ -137,6 +137,8 @@ OPTIONS = _options(
     ("DRAIN", Kind.FLAG, "false", "Let running jobs end, and take no more."),
     ("PAUSE", Kind.FLAG, "false", "Suspend running jobs, and take no more."),
     ("RECLAIMED", Kind.FLAG, "false", "Evict running jobs at once, and stay in the Owner state."),
+    ("SET_ASIDE_TIME", Kind.AMOUNT, "600",
+     "Seconds that a machine on which jobs fail, and only there, is first set aside. 0 for never."),
     ("MATCH_TIMEOUT", Kind.POSITIVE, "300", "Seconds that a slot waits to be claimed."),
     ("KILLING_TIMEOUT", Kind.POSITIVE, "30", "Seconds from killing a job to killing its starter."),
     # The startd: how jobs run

@@ -32,7 +32,7 @@ POOLS_OWN = frozenset(
     ReleaseReason RemoveReason VacateReason TerminatedAndRequeued
     CheckpointImages NumCkpts LastCkptTime LastCkptServer LastCheckpointPlatform LastCheckpointError
     NumCkptFailures NumRestarts NumFailedRestarts CommittedTime LostTime CumulativeSuspensionTime
-    LastSuspensionTime UnsavedSince CkptStreamSizes WaitingForCheckpoint MigrateTo MigrateBy
+    LastSuspensionTime UnsavedSince CkptStreamSizes WaitingForCheckpoint MigrateTo MigrateBy CouldNotStartOn
     WaitingForJobs AllRemoteHosts RemoteHosts CurrentHosts ExpectedStart RemotePool LastRemotePool
     """.lower().split()
 )

@@ -15,6 +15,7 @@ from roostd.lang.eventlog import Event
 from roostd.matching import accounting_name, whole_machine
 from roostd.parallel import is_wide, width
 from roostd.schedd import gangs, policy
+from roostd.schedd.blame import Blame
 from roostd.schedd.checkpoints import Checkpoints
 from roostd.schedd.claims import Claim, Claimant, Rules, may_go_to
 from roostd.schedd.gangs import GATHERING_SECONDS, Gathering
@@ -48,6 +49,7 @@ class Scheduler(Claimant):
         self._leases_end = {part["machine"]: now + rules.lease for part in self._parts()}
         self._gatherings: dict[str, Gathering] = {}
         self.checkpoints = Checkpoints(queue, rules.images, now)
+        self._blame = Blame(queue)
 
     def configure(self, rules: Rules) -> None:
         self.rules, self.checkpoints.rules = rules, rules.images
@@ -197,6 +199,7 @@ class Scheduler(Claimant):
                     self._release(claim)
         for gang in [gang for gang, gathering in self._gatherings.items() if now > gathering.deadline]:
             self._start_gang(gang, now)
+        self._blame.tick(now)
 
     def police_running(self, now: float) -> Generator[None]:
         return self._police([job for job in self.runs.values() if job.cluster.id in self.queue.policed], now)
@@ -216,6 +219,7 @@ class Scheduler(Claimant):
     # Runs
 
     def _start(self, claims: Sequence[Claim], job: Job, now: float) -> None:
+        group = job.group
         try:
             run = begin_run(self.queue, job, claims, self.checkpoints, self.rules.lease, now)
         except RoostError as error:
@@ -224,6 +228,7 @@ class Scheduler(Claimant):
                 self._release(claim)
         else:
             self.runs[run.id] = job
+            self._blame.began(job, group, run)
             for claim in claims:
                 self.renew(claim.machine, now)
 
@@ -313,6 +318,7 @@ class Scheduler(Claimant):
         job.unset("CurrentHosts")
         if "RemotePool" in job.own:
             job.set({"LastRemotePool": job.own.pop("RemotePool")})
+        goes_elsewhere = self._blame.ended(job, run, result, now)
         if job.status == REMOVED:
             queue.move(job, REMOVED, now)
             queue.finish(job, now)
@@ -321,7 +327,7 @@ class Scheduler(Claimant):
         elif result["outcome"] == "exited":
             job.set({"NumJobCompletions": job.count("NumJobCompletions") + 1})
             self._apply(job, policy.on_exit(job, now), now)
-        elif result["outcome"] == "held":
+        elif result["outcome"] == "held" and not goes_elsewhere:
             queue.log_eviction(job, run, result["reason"], now)
             queue.hold(job, result["reason"], result["code"], result["subcode"], now)
         else:

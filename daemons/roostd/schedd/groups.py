@@ -18,7 +18,7 @@ from roostd.wire.codec import dumps
 _ALWAYS_READ = frozenset(
     (
         *("owner", "scheddname", "jobprio", "requirements", "rank", "concurrencylimits"),
-        *("jobuniverse", "lastcheckpointplatform", "migrateto", "niceuser"),
+        *("jobuniverse", "lastcheckpointplatform", "migrateto", "couldnotstarton", "niceuser"),
         *("containerimage", "dockerimage", "wantcontainer", "wantdocker"),
         *("minhosts", "maxhosts", "allowedexecuteduration", "allowedjobduration"),
         *("wantflocking", "successcheckpointexitcode", "whentotransferoutput"),

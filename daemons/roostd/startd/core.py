@@ -16,7 +16,7 @@ from roostd.startd.inventory import Inventory
 from roostd.startd.slot import Phase, Run, Slot, Status, Successor
 from roostd.startd.terms import Terms
 from roostd.startd.warden import Warden
-from roostd.wire.runs import Result, Usage, evicted
+from roostd.wire.runs import Result, Standing, Usage, evicted
 
 _OPEN = (Phase.UNCLAIMED, Phase.BENCHMARKING)
 _PREEMPTING = (Phase.VACATING, Phase.KILLING)
@@ -146,6 +146,10 @@ class Machine(Inventory):
     def settled(self, schedd: str, run: str) -> None:
         self.results.pop((schedd, run), None)
 
+    def judge(self, owner: str, standing: Standing, reason: str, now: float) -> None:
+        self.troubles.probation.judge(owner, standing, reason, self.terms.set_aside_time, now)
+        self.effects.append(Advertise(urgent=True))
+
     def stop_run(self, claim: str, reason: str, signal: str, now: float, checkpoint: bool = True) -> None:
         if (slot := self.slots.get(claim)) and slot.run:
             self._warden.dismiss(slot, slot.run, reason, now, signal, checkpoint)
@@ -193,6 +197,8 @@ class Machine(Inventory):
             result = run.verdict
         result = {**result, "started": run.usage["started"], "attributes": run.usage["attributes"]}
         slot.run = None
+        if result["attributes"].get("ExitCode") == 0 and self.troubles.probation.did_well(slot.owner, now):
+            self.effects.append(Advertise(urgent=True))
         if is_refusal := result["outcome"] == "refused":
             self.troubles.refuse(slot.owner, result["reason"], now, result["code"])
         # A wide job that is stopped keeps its slots until all are free, or later jobs would take each.
@@ -219,6 +225,7 @@ class Machine(Inventory):
 
     def configure(self, terms: Terms, now: float) -> None:
         self.terms = terms
+        self.troubles.probation.forgive()  # `roost node resume`, or a change that may have mended it
         self.effects.append(Advertise(urgent=True))
         for slot in self.slots.values():
             if slot.run:
@@ -248,6 +255,8 @@ class Machine(Inventory):
 
     def tick(self, now: float) -> None:
         self.troubles.forget_old(now)
+        if self.troubles.probation.tick(self.slots.values(), self.terms.set_aside_time, now):
+            self.effects.append(Advertise(urgent=True))
         self._review_machine(now)
         for slot in list(self.slots.values()):
             self._review_slot(slot, now)

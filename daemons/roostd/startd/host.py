@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from roostd.errors import PoolUnavailable, RoostError
+from roostd.flocking import pool_of
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.shell.daemon import Daemon
@@ -21,7 +22,7 @@ from roostd.startd.starters import Starters
 from roostd.startd.sweep import sweep
 from roostd.wire.framing import Message
 from roostd.wire.link import Handler, Link, by_name
-from roostd.wire.runs import Result, Usage, evicted
+from roostd.wire.runs import STARTER_DIED, Result, Standing, Usage, evicted
 
 PARTING_SECONDS = 2.0  # to wait, when stopping, for the schedd to store the last results
 
@@ -39,7 +40,7 @@ class Host(Daemon):
         self._ticker = Pacer(self._tick)
         self._parting = Pacer(self._part)
         of_a_claim = (self.release, self.stop_run, self.finish_run, self.suspend_run, self.checkpoint_run)
-        orders = by_name(self.activate, self.settled, self.ask_starter, *of_a_claim)
+        orders = by_name(self.activate, self.settled, self.judge, self.ask_starter, *of_a_claim)
         self._queues = Queues(self.network, orders, self._attach, self._detach)
         lease = self.settings.number("JOB_DEFAULT_LEASE_DURATION")
         self._leases = Leases(self._core.slots, self._queues, self._starters, lease, self.background)
@@ -67,6 +68,11 @@ class Host(Daemon):
     def settled(self, schedd: str, run: str) -> None:
         self._core.settled(schedd, run)
         self._carry_out()
+
+    def judge(self, schedd: str, owner: str, standing: Standing, reason: str) -> None:
+        if not pool_of(schedd):  # a friendly pool has no say over our users
+            self._core.judge(owner, standing, reason, time.time())
+            self._carry_out()
 
     def release(self, schedd: str, claim: str) -> None:
         self._core.release(self._held_by(schedd, claim), time.time())
@@ -137,7 +143,8 @@ class Host(Daemon):
 
     def _bereaved(self, claim: str, how: str) -> None:
         now = time.time()
-        self._core.ended(claim, evicted(f"its starter died ({how})"), now, starter_lives=False)
+        result: Result = {**evicted(f"its starter died ({how})"), "code": STARTER_DIED}
+        self._core.ended(claim, result, now, starter_lives=False)
         self._core.release(claim, now)
         self._carry_out()
 

@@ -28,12 +28,14 @@ class Inventory:
         terms = self.terms
         taken = [slot.held(self.slots) for slot in self.slots.values() if slot.claim not in without]
         disk = max(integer_of(self.readings, "TotalDisk") - terms.reserved_disk, 0)
+        blindness = text_of(self.readings, "KeyboardProblem") if terms.heeds_keys else ""
+        present = (slot.owner for slot in self.slots.values() if slot.claim not in without)
         return {
             **terms.attributes,
             **self.readings,
             **self.findings,
             **self.status.ad(),
-            **self.troubles.ad(text_of(self.readings, "KeyboardProblem") if terms.heeds_keys else ""),
+            **self.troubles.ad(blindness, present),
             "Name": f"slot1@{terms.name}",
             "Machine": terms.name,
             "SlotType": "Partitionable",

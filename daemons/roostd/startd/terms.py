@@ -52,6 +52,7 @@ class Terms(NamedTuple):
     match_timeout: float
     killing_timeout: float
     stop_grace: float
+    set_aside_time: float
 
     def job_attributes(self) -> list[str]:
         """The names that matching may read from a job. Those that the machine has itself do no harm here."""
@@ -101,4 +102,5 @@ def read_terms(name: str, settings: Settings, facts: Ad, detected_gpus: Sequence
         match_timeout=settings.number("MATCH_TIMEOUT"),
         killing_timeout=settings.number("KILLING_TIMEOUT"),
         stop_grace=settings.number("JOB_STOP_GRACE"),
+        set_aside_time=settings.number("SET_ASIDE_TIME"),
     )

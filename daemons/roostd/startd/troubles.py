@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from roostd.jobs import JAVA
 from roostd.lang.classad import Ad, Expr, Value, quote
+from roostd.startd.probation import Probation
 from roostd.wire.runs import Refusal
 
 REFUSAL_SECONDS = 300  # after which such a job is tried again, in case the fault has been mended
@@ -19,10 +22,11 @@ _WORDING = {  # what a job must meet, and what the machine says
 class Troubles:
     def __init__(self) -> None:
         self.mounts: list[str] = []  # a sentence for each shared folder that does not work
+        self.probation = Probation()
         self._refusals: dict[tuple[Refusal, str], tuple[float, str]] = {}  # until when, and why
 
     def __bool__(self) -> bool:
-        return bool(self.mounts or self._refusals)
+        return bool(self.mounts or self._refusals or self.probation)
 
     def refuse(self, owner: str, reason: str, now: float, which: int = Refusal.OWNER) -> None:
         self._refusals[Refusal(which), "" if which == Refusal.JAVA else owner] = (
@@ -33,8 +37,8 @@ class Troubles:
     def forget_old(self, now: float) -> None:
         self._refusals = {whose: refusal for whose, refusal in self._refusals.items() if refusal[0] > now}
 
-    def ad(self, blindness: str) -> Ad:
-        """`blindness` is why an owner whom the policy waits for cannot be sensed."""
+    def ad(self, blindness: str, present: Iterable[str]) -> Ad:
+        """`blindness` is why an owner whom the policy waits for cannot be sensed. `present` hold slots."""
         ad: Ad = {}
         clauses = ["Start"]
         problems: list[Value] = [*self.mounts]
@@ -44,6 +48,11 @@ class Troubles:
             problems.append(f"{problem.format(owner)}: {why}.")
             if which is Refusal.JAVA:
                 ad.update(HasJava=False, JavaProblem=why)
+        if self.probation:
+            clauses += self.probation.clauses(set(present))
+            ad |= self.probation.ad()
+            if "SetAside" in ad:
+                problems.append(ad["SetAside"])
         if self.mounts:
             clauses.append('TARGET.ShouldTransferFiles =?= "YES"')
         ad["Requirements"] = Expr(" && ".join(clauses))

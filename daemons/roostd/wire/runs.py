@@ -19,6 +19,11 @@ MEASURED = frozenset(
     """.split()  # noqa: SIM905
 )
 
+STARTER_DIED = 1  # the `code` of such an eviction
+
+# What a queue makes of a machine on which a user's jobs fail. "retried": it may have one more.
+Standing = Literal["doubted", "retried", "blamed", "cleared"]
+
 
 class Usage(TypedDict):
     started: float  # when the program began; 0 until it has

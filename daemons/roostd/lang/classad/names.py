@@ -78,6 +78,7 @@ _WORKFLOWS = """
     DAG_NodesUnready DAG_NodesPrerun DAG_NodesPostrun DAGMan_MaxJobs DAGMan_MaxIdle DAGMan_MaxPreScripts
     DAGMan_MaxPostScripts DAG_RetriesHeeded
 """
+_BROKEN_MACHINES = "CouldNotStartOn Doubts SetAside"
 _FLOCKING = "LastRemotePool RemotePool SubmitterPool WantFlocking"
 
 WELL_KNOWN = frozenset(
@@ -97,6 +98,7 @@ WELL_KNOWN = frozenset(
         _PBS,
         _WIDE,
         _WORKFLOWS,
+        _BROKEN_MACHINES,
         _FLOCKING,
     )
     for name in names.split()
