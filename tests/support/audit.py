@@ -26,6 +26,7 @@ echo "run $RUN" >result.$PROC
 echo "run $RUN"
 """
 UNTIL_TOLD = "until [ -e $HERE/go ] || [ -e $HERE/go.$RUN ]; do sleep 0.1; done"
+BULKY = "yes run $RUN | head -c 8000000 >bulk"  # an output of several chunks, which `Batch.bulk_run` checks
 
 
 @dataclass
@@ -55,6 +56,25 @@ class Batch:
         for code, _, proc in _RECORD.findall(self.read("events.log")):
             codes[int(proc)].append(int(code))
         return codes
+
+    def run_began(self, number=1):
+        """Waits until the first job has begun this run or a later one. Returns its latest, and the host."""
+        begun = wait_until(
+            lambda: [each[1:] for each in self.runs() if each[0] == 0 and each[1] >= number], 120
+        )
+        return max(begun)
+
+    def staged(self):
+        """The files of a transfer that is under way."""
+        return list(self.folder.glob(".roost-*/*"))
+
+    def bulk_run(self):
+        """The run that `BULKY`'s file came from. It must be whole."""
+        text = self.read("bulk")
+        line = text.partition("\n")[0] + "\n"
+        is_whole = text == (line * (8_000_000 // len(line) + 1))[:8_000_000]
+        assert is_whole, f"{self} has a damaged output"
+        return int(line.split()[1])
 
     def ended(self):
         return self.read("events.log").count("Job terminated.")

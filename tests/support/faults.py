@@ -5,6 +5,7 @@ import shutil
 import signal
 from contextlib import suppress
 from pathlib import Path
+from uuid import uuid4
 
 import psutil
 import pytest
@@ -105,6 +106,10 @@ class FaultyPool(SharedPool):
                     found.append(process)
         return found
 
+    def job_leaders(self, node):
+        """The first process of each job."""
+        return {child for starter in self.daemons(node, "starter") for child in starter.children()}
+
     def kill(self, node, *names):
         """`kill -9`, in the same instant as far as they can tell. Returns how many there were."""
         victims = self.daemons(node, *names)
@@ -135,13 +140,22 @@ class FaultyPool(SharedPool):
         _end(self.processes(node))
 
     def boot(self, node):
+        boot_id = "/proc/sys/kernel/random/boot_id"
+        self.root(
+            node,
+            f"umask 022; umount {boot_id} 2>&- || :; echo {uuid4()} >/run/boot; mount -B /run/boot {boot_id}",
+        )
         self._undrop(node, "vanished")
         self.start(node)
 
     def partition(self, node, other):
         """Packets between the two are lost. Each still reaches the rest, and /home."""
-        address = f"10.77.0.{other.removeprefix('node')}"
-        self._drop(node, f"cut_{other}", f"ip saddr {address}", f"ip daddr {address}")
+        self._drop(node, f"cut_{other}", f"ip saddr {_address(other)}", f"ip daddr {_address(other)}")
+
+    def choke(self, node, other, megabytes):
+        """What it sends to the other's schedd is lost after so much, until `heal`."""
+        to_schedd = f"ip daddr {_address(other)} tcp dport 9619"
+        self._drop(node, f"cut_{other}", None, f"{to_schedd} quota over {megabytes} mbytes")
 
     def heal(self, node, other):
         self._undrop(node, f"cut_{other}")
@@ -164,16 +178,19 @@ class FaultyPool(SharedPool):
         return stopped
 
     def _drop(self, node, table, incoming, outgoing):
-        rules = f"""
-            table ip {table} {{
-                chain incoming {{ type filter hook input priority 0; {incoming} drop; }}
-                chain outgoing {{ type filter hook output priority 0; {outgoing} drop; }}
-            }}
-        """
-        self.root(node, "nft -f -", rules)
+        chains = "".join(
+            f"chain on_{hook} {{ type filter hook {hook} priority 0; {packets} drop; }}\n"
+            for hook, packets in (("input", incoming), ("output", outgoing))
+            if packets
+        )
+        self.root(node, "nft -f -", f"table ip {table} {{\n{chains}}}\n")
 
     def _undrop(self, node, table):
         self.root(node, f"nft delete table ip {table}")
+
+
+def _address(node):
+    return f"10.77.0.{node.removeprefix('node')}"
 
 
 def _daemon_name(process):
