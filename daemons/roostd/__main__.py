@@ -10,6 +10,7 @@ _ELSEWHERE = {  # the rest are in NAME.shell
     "agent": "schedd.agent",
     "certificates": "certificates",
     "ckpt_server": "ckpt.shell",
+    "backup": "backup.making",
 }
 
 

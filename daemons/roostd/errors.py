@@ -19,3 +19,13 @@ class SourceError(RoostError):
         self.message = message
         self.source = source
         self.line = line
+
+
+class NoRoom(RoostError):
+    """A disk is full, or a quota is used up. Trying again may work."""
+
+
+class DamagedFile(RoostError):
+    def __init__(self, path: object, cause: object) -> None:
+        super().__init__(f"{path} is damaged ({cause}), and was left as it is.")
+        self.cause = str(cause)

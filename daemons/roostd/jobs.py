@@ -45,6 +45,9 @@ class HoldCode(IntEnum):
     EXECUTE_DURATION = 47
 
 
+OVER_DISK = 104  # the subcode that makes OUT_OF_MEMORY mean disk, as in HTCondor; also of an eviction
+
+
 class Action(str, Enum):
     HOLD = "hold"
     RELEASE = "release"

@@ -54,6 +54,18 @@ class Layout(NamedTuple):
         return self.state / "spool"
 
     @property
+    def queue(self) -> Path:
+        return self.spool / "queue.db"
+
+    @property
+    def cluster_mark(self) -> Path:
+        return self.spool / "last-cluster"
+
+    @property
+    def images_key(self) -> Path:
+        return self.spool / "images.key"
+
+    @property
     def usage(self) -> Path:
         """In a folder of its own, which the collector's account can write."""
         return self.spool / "collector" / "usage.db"

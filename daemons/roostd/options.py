@@ -42,6 +42,9 @@ OPTIONS = _options(
     ("SHUTDOWN_GRACEFUL_TIMEOUT", Kind.AMOUNT, "30", "Seconds before a graceful stop turns into a fast one."),
     ("SHUTDOWN_FAST_TIMEOUT", Kind.POSITIVE, "10", "Seconds before a daemon that will not stop is killed."),
     ("MAX_DEFAULT_LOG", Kind.COUNT, "10000000", "Bytes at which a daemon's log is renamed to NAME.log.old."),
+    ("BACKUP_INTERVAL", Kind.AMOUNT, "86400", "Seconds between automatic backups; 0 for none."),
+    ("BACKUP_DIR", Kind.TEXT, "", "Where each host has a folder of them; by default, in its state folder."),
+    ("BACKUPS_KEPT", Kind.COUNT, "3", "Automatic backups kept; the oldest go first."),
     # A shared pool
     ("POOL_NAME", Kind.TEXT, "", "What the installed pool is called."),
     ("CONDOR_HOST", Kind.TEXT, "", "The manager's addresses or names, which are tried in order."),
@@ -97,6 +100,7 @@ OPTIONS = _options(
     ("MAX_LOCAL_JOBS_RUNNING", Kind.AMOUNT, "200", "The most local jobs that run on this host at once."),
     ("MAX_SCHEDULER_JOBS_RUNNING", Kind.AMOUNT, "500", "The same for scheduler jobs, such as workflows."),
     ("MAX_HISTORY_JOBS", Kind.COUNT, "1000000", "Finished jobs kept; the oldest go first."),
+    ("MAX_OUTPUT_WAIT", Kind.AMOUNT, "14400", "Seconds that outputs wait for room before their job is held."),
     ("BATCH_LINGER", Kind.AMOUNT, "3600", "Seconds that a finished batch stays in the console's queue."),
     ("CLAIM_WORKLIFE", Kind.AMOUNT, "1200", "Seconds in which a claim may take its owner's next job."),
     ("JOB_DEFAULT_REQUESTMEMORY", Kind.MEGABYTES, "128", "Memory set aside for a job that asks for none."),

@@ -38,10 +38,9 @@ def defaults() -> dict[str, str]:
 
 def load_config(layout: Layout, stand_ins: Mapping[Path, Path] | None = None) -> Config:
     """`stand_ins` are read in place of the layout's files, to try a change before it is stored."""
-    root = layout.config_file if layout.config_file.exists() else Path(os.devnull)
-    stored = [
-        (stand_ins or {}).get(path, path) for path in (layout.pool_file, layout.set_file, layout.up_file)
-    ]
+    files = (layout.config_file, layout.pool_file, layout.set_file, layout.up_file)
+    root, *stored = [(stand_ins or {}).get(path, path) for path in files]
+    root = root if root.exists() else Path(os.devnull)
     config = Config.load(root, defaults=defaults() | own_authority(layout.certificates), overrides=stored)
     if (found := config.get("ROOST_SETTINGS_FORMAT") or str(FORMAT)) != str(FORMAT):
         raise RoostError(

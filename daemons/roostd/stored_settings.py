@@ -50,7 +50,9 @@ def replace_if_sound(layout: Layout, contents: dict[Path, list[str]], names: Ite
         drafted = error.source in map(str, drafts.values())
         raise RoostError(f"{error.message if drafted else error} Nothing was changed.") from None
     except OSError as error:
-        raise RoostError(f"Cannot write {next(iter(contents))}: {error.strerror}.") from None
+        raise RoostError(
+            f"Cannot write {next(iter(contents))}: {error.strerror}. Nothing was changed."
+        ) from None
     finally:
         for draft in drafts.values():
             draft.unlink(missing_ok=True)

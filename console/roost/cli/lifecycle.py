@@ -6,6 +6,7 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from roost.cli.output import tell
 from roost.cli.parser import Parser, UsageError, at_least, connect
 from roost.display import counted, safe
 from roost.pools.catalog import PERSONAL
@@ -96,9 +97,12 @@ def _personal(args: Namespace) -> PersonalPool:
 
 
 async def _up(args: Namespace) -> None:
-    started = await _personal(args).up(args.cpus)
+    pool = _personal(args)
+    started = await pool.up(args.cpus)
     cores = f", {'with' if started else 'and now offers'} {counted(args.cpus, 'core')}" if args.cpus else ""
     print(f"The personal pool is up{'' if started else ' already'}{cores}.")
+    for trouble in await pool.troubles():
+        tell(f"{trouble.heading}. {trouble.text}")
 
 
 async def _down(args: Namespace) -> None:

@@ -88,6 +88,8 @@ SECTIONS: dict[str, dict[str, Verb]] = {
         "install": Verb("install:declare_install", "turn hosts that have SSH into a pool"),
         "uninstall": Verb("install:declare_uninstall", "take a pool off its hosts"),
         "doctor": Verb("doctor:declare_doctor", "check every layer of the pool, and name each fix"),
+        "backup": Verb("backups:declare_backup", "save the queue, history, priorities, usage and settings"),
+        "restore": Verb("backups:declare_restore", "go back to a backup", changes=True),
         "exec": Verb("execute:declare_exec", "run a command on many hosts", changes=True),
         "node list": Verb("nodes:declare_list", "list the pool's hosts"),
         "node add": Verb("nodes:declare_add", "install more hosts into the pool"),

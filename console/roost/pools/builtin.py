@@ -27,6 +27,7 @@ from roost.pools.base import (
     Tally,
 )
 from roost.pools.queues import HERE, Activity, Queues
+from roost.troubles import TROUBLED, why_down
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobId
 from roostd.presence import Spell
@@ -51,7 +52,10 @@ _HOLDERS = {
     Table.DAEMONS: "master",
 }
 _OF_QUEUES = {table for table, holder in _HOLDERS.items() if holder == "schedd"}
-_SCHEDDS = Query(constraint='substr(Name, 0, 7) == "schedd@" && Approved =!= false', attrs=("Host", "State"))
+_SCHEDDS = Query(
+    constraint='substr(Name, 0, 7) == "schedd@" && Approved =!= false',
+    attrs=("Name", "Host", "State", "Troubles"),
+)
 _CAUSES = {"Silent": "its host is silent", "Off": "its schedd is switched off"}
 BATCH_JOBS = 2000
 BATCH_BYTES = 4 << 20
@@ -101,7 +105,9 @@ class BuiltinPool(Pool):
     async def survey_queues(self) -> tuple[str, dict[str, str]]:
         listed, schedds = await asyncio.gather(self.queues(), self.query(Table.DAEMONS, _SCHEDDS))
         return next(iter(listed), ""), dict.fromkeys(listed, "") | {
-            str(row["Host"]): _CAUSES.get(str(row["State"]), "its schedd is not answering")
+            str(row["Host"]): _CAUSES.get(str(row["State"]))
+            or why_down("schedd", [row])
+            or "its schedd is not answering"
             for row in schedds.rows
             if row["State"] != "Running" or row["Host"] not in listed
         }
@@ -122,9 +128,9 @@ class BuiltinPool(Pool):
                         attempts_left = 0  # rows that have been handed over cannot be taken back
                         yield answer["rows"]
                 return
-            except PoolUnavailable:
+            except PoolUnavailable as error:
                 if not attempts_left:
-                    raise
+                    raise await self._with_cause(schedd_of(host), error) from None
 
     async def watch(self, cursor: str = "") -> AsyncGenerator[Change]:
         cursors = {daemon: seen for daemon, _, seen in (part.partition("=") for part in cursor.split())}
@@ -362,7 +368,20 @@ class BuiltinPool(Pool):
             link = await self._link(daemon)
             with suppress(PoolUnavailable):
                 return await link.call(op, **arguments)
-        return await self.write(daemon, op, **arguments)
+        link = await self._link(daemon)
+        try:
+            return await link.call(op, **arguments)
+        except PoolUnavailable as error:
+            raise await self._with_cause(daemon, error) from None
+
+    async def _with_cause(self, daemon: str, loss: PoolUnavailable) -> PoolUnavailable:
+        """One that dies as it starts takes connections and drops them. Its master knows why."""
+        with suppress(RoostError, asyncio.TimeoutError):
+            if daemon != "master" and loss.since is None:
+                troubled = await asyncio.wait_for(self.query(Table.DAEMONS, TROUBLED), SURVEY_SECONDS)
+                if cause := why_down(daemon, troubled.rows):
+                    return PoolUnavailable(cause)
+        return loss
 
     async def write(self, daemon: str, op: str, /, **arguments: Any) -> Message:
         return await (await self._link(daemon)).call(op, **arguments)

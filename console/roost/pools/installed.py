@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from roost.pools.transport import Transport
-from roostd.errors import PoolUnavailable
+from roost.troubles import TROUBLED, why_down
+from roostd.errors import PoolUnavailable, RoostError
 from roostd.layout import Layout
+from roostd.wire.link import Link
 from roostd.wire.sockets import dial
 
 RESTART_PATIENCE = 3.0  # for a daemon that its master is about to start again
@@ -30,7 +32,18 @@ class InstalledPool(Transport):
             with suppress(PoolUnavailable):
                 return await self._reach(daemon)
             await asyncio.sleep(_POLL_SECONDS)
-        return await self._reach(daemon)
+        try:
+            return await self._reach(daemon)
+        except PoolUnavailable as error:
+            raise PoolUnavailable(await self._why_down(daemon) or str(error)) from None
+
+    async def _why_down(self, daemon: str) -> str:
+        with suppress(OSError, RoostError, asyncio.TimeoutError):
+            master = Link(*await dial(self.layout.socket("master")), "the master").greet()
+            with closing(master):
+                asking = master.call("query", table="daemons", query=vars(TROUBLED))
+                return why_down(daemon, (await asyncio.wait_for(asking, RESTART_PATIENCE))["rows"])
+        return ""
 
     async def run_in_terminal(self, argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> int:
         from roost.pools.terminal import run_in_foreground

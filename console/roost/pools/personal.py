@@ -13,6 +13,7 @@ from typing import Any
 from roost import folders
 from roost.pools.base import Setting
 from roost.pools.transport import Transport
+from roost.troubles import TROUBLED, Trouble, troubles_of, why_down
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.layout import Layout
 from roostd.wire.framing import Message
@@ -95,6 +96,16 @@ class PersonalPool(Transport):
                 leftover.unlink()
         return was_up
 
+    async def troubles(self) -> list[Trouble]:
+        """Once each daemon has started, and so has said whether it has any."""
+        deadline = asyncio.get_running_loop().time() + SLOT_PATIENCE
+        while True:
+            daemons = (await self._ask("master", "query", table="daemons", query={}))["rows"]
+            has_spoken = all("Troubles" in ad or ad["State"] != "Running" for ad in daemons)
+            if has_spoken or asyncio.get_running_loop().time() > deadline:
+                return troubles_of(daemons)
+            await asyncio.sleep(_POLL_SECONDS)
+
     def read_settings(self) -> list[Setting]:
         from roostd.settings import describe_settings, load_config
 
@@ -129,7 +140,7 @@ class PersonalPool(Transport):
                 hurried = True
                 await self._ask("master", "hurry", daemon=daemon)
             elif clock() > deadline:
-                raise PoolUnavailable(self._last_words(daemon))
+                raise PoolUnavailable(await self._cause(daemon))
             else:
                 await asyncio.sleep(_POLL_SECONDS * 5)
 
@@ -209,7 +220,15 @@ class PersonalPool(Transport):
             streams = await self.connect(whom, start=False)
             with suppress(PoolUnavailable):
                 return await _call(streams, whom, op, **arguments)
-        raise PoolUnavailable(self._last_words(whom))
+        raise PoolUnavailable(await self._cause(whom))
+
+    async def _cause(self, daemon: str) -> str:
+        said = ""
+        with suppress(OSError, RoostError):
+            master = await dial(self.layout.socket("master"))
+            troubled = await _call(master, "master", "query", table="daemons", query=vars(TROUBLED))
+            said = why_down(daemon, troubled["rows"])
+        return said or self._last_words(daemon)
 
     def _last_words(self, daemon: str) -> str:
         from roostd.shell.files import read_chunk

@@ -7,12 +7,14 @@ import time
 from collections.abc import Sequence
 
 from roost.pools.base import Outcome, Pool
+from roost.troubles import TROUBLED, Trouble, troubles_of
 from roost.why.diagnosis import after_earlier_runs, explanation_of, shows_stderr, status_of, why_not_idle
 from roost.why.ended import STDERR_BYTES, stderr_tail
 from roost.why.findings import Clause, Explanation, Finding, MachineCount, Remedy
 from roost.why.held import is_over_memory
 from roost.why.machines import Machine, Standing, by_standing, fitting, machines_of
 from roost.why.snapshot import Snapshot, user_of
+from roost.why.storage import with_troubles
 from roost.why.waiting import why_idle
 from roostd.ads import integer_of, text_of
 from roostd.errors import PoolUnavailable, RoostError
@@ -64,7 +66,7 @@ async def explain(pool: Pool, job: JobId) -> Explanation:
         snapshot = Snapshot(await _machines(pool) if is_over_memory(ad) else [], [], {})
     stderr = await _stderr(pool, one) if shows_stderr(ad) else []
     explanation = await asyncio.to_thread(explanation_of, ad, snapshot, stderr)
-    return explanation._replace(job=one)
+    return with_troubles(explanation, ad, await _troubles(pool))._replace(job=one)
 
 
 async def apply_remedy(pool: Pool, job: JobId, remedy: Remedy) -> Outcome:
@@ -191,6 +193,15 @@ async def _settings(pool: Pool) -> dict[str, str]:
         raise
     except RoostError:  # not every pool shows its settings; the rest can still be explained
         return {}
+
+
+async def _troubles(pool: Pool) -> list[Trouble]:
+    try:
+        return troubles_of((await pool.query(Table.DAEMONS, TROUBLED)).rows)
+    except PoolUnavailable:
+        raise
+    except RoostError:  # not every pool shows its daemons
+        return []
 
 
 async def _stderr(pool: Pool, job: JobId) -> list[str]:

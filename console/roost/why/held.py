@@ -11,11 +11,10 @@ from roost.why.findings import Finding, Remedy
 from roost.why.words import by_whom, clipped, megabytes, sentence
 from roostd.ads import flag_of, integer_of, text_of
 from roostd.containers import NO_IMAGE, image_of
-from roostd.jobs import JAVA, HoldCode, JobStatus
+from roostd.jobs import JAVA, OVER_DISK, HoldCode, JobStatus
 from roostd.lang.classad import Ad
 
 _REASON_WIDTH = 500
-_OVER_DISK = 104  # the subcode with which HTCondor uses code 34 for disk
 _HEADROOM = 1.5  # the job was stopped on its way up, so its true peak is higher
 
 # What happened, and what to do before releasing it. The bare numbers are codes that only HTCondor gives.
@@ -70,7 +69,7 @@ _ROUTINE = (HoldCode.SUBMITTED_ON_HOLD, 16)  # the pool's own words add nothing
 
 def is_over_memory(job: Ad) -> bool:
     codes = integer_of(job, "HoldReasonCode"), integer_of(job, "HoldReasonSubCode")
-    return codes[0] == HoldCode.OUT_OF_MEMORY and codes[1] != _OVER_DISK
+    return codes[0] == HoldCode.OUT_OF_MEMORY and codes[1] != OVER_DISK
 
 
 def held_after_failing(job: Ad) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import sqlite3
 import time
 from collections import deque
 from typing import Any
@@ -12,9 +11,9 @@ from roostd.collector import guests
 from roostd.collector.core import SILENT, Directory
 from roostd.collector.hosts import Hosts
 from roostd.collector.image_servers import ImageServers
+from roostd.collector.keeping import Keeper
 from roostd.collector.priorities import Priorities
 from roostd.collector.samples import Stretch, merged, thinned
-from roostd.collector.store import UsageStore
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.parallel import Reservation
@@ -40,7 +39,7 @@ class Collector(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
         self._core = Directory()
-        self._store = UsageStore(layout.usage)
+        self._past = Keeper(self)
         self._changes = Changes(Table.SLOTS, Table.MACHINES)
         self._announcer = Pacer(lambda: self._changes.touch(Table.SLOTS, Table.MACHINES))
         self._startds: dict[str, Link] = {}
@@ -262,7 +261,7 @@ class Collector(Daemon):
         now = time.time()
         if now - self._sampled_at > TICK_SECONDS / 2:
             self._sample(now)
-        stored = self._store.stretches(start, end, now)
+        stored = self._past.read(lambda store: store.stretches(start, end, now))
         # Stored stretches that begin before the recent ones are taken whole; the recent ones follow.
         older = [s for s in stored if not self._recent or s.start < self._recent[0].start]
         boundary = max((stretch.end for stretch in older), default=0)
@@ -271,11 +270,11 @@ class Collector(Daemon):
 
     def timeline(self, _: Link, machine: str, start: float) -> Message:
         self._save(samples=False)
-        return {"changes": self._store.timeline(machine, start)}
+        return {"changes": self._past.read(lambda store: store.timeline(machine, start))}
 
     def presence(self, _: Link, machine: str, start: float) -> Message:
         self._save(samples=True)
-        return {"spells": self._store.spells(machine, start)}
+        return {"spells": self._past.read(lambda store: store.spells(machine, start))}
 
     # The clock
 
@@ -303,17 +302,14 @@ class Collector(Daemon):
         self._unsaved.append(stretch)
 
     def _save(self, samples: bool) -> None:
-        try:
-            transitions, self._core.transitions = self._core.transitions, []
-            if transitions:
-                self._store.add_transitions(transitions)
-            if samples and self._unsaved:
-                unsaved, self._unsaved = self._unsaved, []
-                self._store.add(merged(unsaved))
-            if samples and (spells := self._core.recorder.take_unsaved()):
-                self._store.add_spells(spells, time.time())
-        except sqlite3.Error as error:  # graphs are not worth the pool
-            log.error("cannot store the pool's history: %s", error)
+        transitions, self._core.transitions = self._core.transitions, []
+        if transitions:
+            self._past.write(lambda store: store.add_transitions(transitions))
+        if samples and self._unsaved:
+            unsaved, self._unsaved = self._unsaved, []
+            self._past.write(lambda store: store.add(merged(unsaved)))
+        if samples and (spells := self._core.recorder.take_unsaved()):
+            self._past.write(lambda store: store.add_spells(spells, time.time()))
 
 
 def main(name: str, settings: str, state: str) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +12,7 @@ from roostd.collector.core import Transition
 from roostd.collector.recorder import thinned
 from roostd.collector.samples import Stretch, merged
 from roostd.presence import Spell
-from roostd.shell.database import open_database, transaction
+from roostd.shell.database import close_untouched, explained, open_database, transaction
 
 SCHEMA = """
 CREATE TABLE samples (
@@ -46,12 +47,21 @@ TIERS = (Tier(60, 2 * DAY), Tier(900, 35 * DAY), Tier(21600, 730 * DAY))
 
 class UsageStore:
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._database = open_database(path, SCHEMA, MIGRATIONS, durable=False)
-        recorded = self._database.execute("SELECT DISTINCT machine FROM spells")
+        try:
+            recorded = self._database.execute("SELECT DISTINCT machine FROM spells").fetchall()
+        except sqlite3.Error as error:
+            self.abandon()
+            raise explained(error, path, "read") from None
         self._thinned_at: dict[str, float] = {machine: 0 for (machine,) in recorded}
 
     def close(self) -> None:
         self._database.close()
+
+    def abandon(self) -> None:
+        """Closes a damaged file, and writes nothing more to it."""
+        close_untouched(self._database, self._path)
 
     def add(self, stretch: Stretch) -> None:
         with transaction(self._database):

@@ -135,7 +135,12 @@ class Core:
             if self._is_stopped(node):
                 self._effects.append(RemoveJobs(cluster, _STOPPED))
 
-    def refused(self, node: int, why: str, *, is_queue_full: bool = False) -> None:
+    def put_back(self, node: int) -> None:
+        """Its submit was refused for now, and is to be tried again."""
+        self._unsubmit(node)
+        self._line_up(node, State.READY)
+
+    def _unsubmit(self, node: int) -> None:
         self._submitting -= 1
         progress = self.progress[node]
         if progress.state is State.QUEUED:
@@ -143,11 +148,14 @@ class Core:
             self._jobs -= self._jobs_left.pop(progress.cluster)
         progress.cluster = progress.jobs = 0
         self._vacate(node)
+
+    def refused(self, node: int, why: str, *, is_queue_full: bool = False) -> None:
+        self._unsubmit(node)
         if is_queue_full and self._clusters:  # room comes as those end
             self._is_queue_full = True
             self._line_up(node, State.READY)
         else:
-            progress.result = NOT_SUBMITTED
+            self.progress[node].result = NOT_SUBMITTED
             self._job_over(node, f"its job was refused: {why}")
 
     def job_ended(self, cluster: int, proc: int, code: int | None) -> None:

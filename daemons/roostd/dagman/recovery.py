@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import fcntl
 import os
+import time
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -16,6 +17,7 @@ from roostd.errors import RoostError, SourceError
 from roostd.lang.classad import Ad
 from roostd.lang.dag import Workflow
 from roostd.query import Table
+from roostd.shell.room import NO_ROOM, RETRY_SECONDS, write_all
 
 
 class JournalFile:
@@ -44,10 +46,21 @@ class JournalFile:
         self._file.truncate(length)
 
     def write(self, text: str, *, durable: bool) -> None:
-        self._file.write(text.encode())
-        self._file.flush()
-        if durable:
-            os.fsync(self._file.fileno())
+        """On a full disk it waits: nothing may be done that the journal does not have."""
+        descriptor = self._file.fileno()
+        start = os.fstat(descriptor).st_size
+        while True:
+            try:
+                write_all(descriptor, text.encode())
+                if durable:
+                    os.fsync(descriptor)
+                return
+            except OSError as error:
+                if error.errno not in NO_ROOM:
+                    raise
+            time.sleep(RETRY_SECONDS)
+            written = os.fstat(descriptor).st_size - start
+            text, start = text[written:], start + written  # it is ASCII
 
 
 async def take_over(

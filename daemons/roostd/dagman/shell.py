@@ -28,6 +28,7 @@ from roostd.lang.classad import Ad
 from roostd.lang.dag import scripts
 from roostd.layout import Layout
 from roostd.shell.pacing import Pacer
+from roostd.shell.room import RETRY_SECONDS, TRY_LATER, write_all
 
 COUNTS_SPACING = 0.5  # seconds between updates of the runner's own ad, each of which is a commit
 _ORDERS = ("JobStatus", RETRIES_ASKED, *LIMITS)
@@ -170,7 +171,11 @@ class Runner:
         except PoolUnavailable:
             raise
         except RoostError as error:
-            core.refused(node, str(error), is_queue_full="MAX_JOBS_PER_OWNER" in str(error))
+            if TRY_LATER in str(error):  # the queue's disk is full, which is no fault of the node
+                await asyncio.sleep(RETRY_SECONDS)
+                core.put_back(node)
+            else:
+                core.refused(node, str(error), is_queue_full="MAX_JOBS_PER_OWNER" in str(error))
         self._stepper.soon()
 
     async def _run_script(self, node: int, script: dag.Script) -> None:
@@ -248,7 +253,8 @@ def _in_words(name: str, progress: Progress) -> str:
 
 def _say(*lines: str) -> None:
     now = time.strftime("%F %T")
-    print("".join(f"{now} {line}\n" for line in lines), end="", flush=True)
+    with suppress(OSError):  # a full disk must not end the workflow
+        write_all(1, "".join(f"{now} {line}\n" for line in lines).encode(errors="backslashreplace"))
 
 
 async def _run() -> int:
@@ -269,8 +275,6 @@ async def _run() -> int:
 
 def main(_: str) -> None:
     gc.set_threshold(50_000, 20, 100)  # or reading a big workflow would walk over it again and again
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         sys.exit(asyncio.run(_run()))
     except PoolUnavailable:  # to exit would be to say that the workflow has ended

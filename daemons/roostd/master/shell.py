@@ -16,7 +16,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
+from roostd.lang.units import format_size
 from roostd.layout import Layout
+from roostd.master.backups import Backups
 from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, Supervisor
 from roostd.master.orders import LEVELS, check
 from roostd.query import Query, Table
@@ -25,10 +27,19 @@ from roostd.shell import processes
 from roostd.shell.access import Level
 from roostd.shell.accounts import service_entry
 from roostd.shell.changes import Changes
-from roostd.shell.daemon import CONTROL_FD, LISTENER_FD, UNPRIVILEGED, Daemon, hold_lock, open_log
+from roostd.shell.daemon import (
+    CONTROL_FD,
+    LISTENER_FD,
+    OUT_OF_ROOM,
+    UNPRIVILEGED,
+    Daemon,
+    hold_lock,
+    open_log,
+)
 from roostd.shell.files import read_chunk
 from roostd.shell.mail import Letter, Postbox
 from roostd.shell.pacing import Pacer
+from roostd.shell.room import SPOOL_RESERVE, free_bytes, is_full
 from roostd.stored_settings import store, store_all
 from roostd.tables import natural, page, select
 from roostd.wire.callers import Caller
@@ -62,6 +73,9 @@ class Master(Daemon):
         self._ticker = Pacer(lambda: self._carry_out(self._core.tick(time.time())))
         self._postbox = Postbox()
         self._started_at = time.time()
+        self._backups = Backups(self.network, self.complain)
+        self._troubles_of = {self.name: self.troubles}  # by daemon; those of one that died stay
+        self._out_of_room: set[str] = set()
         self._member: Membership | None = None
         if self.network.shared:
             from roostd.master import membership
@@ -76,7 +90,7 @@ class Master(Daemon):
         routed: dict[str, Handler] = {order: partial(self._route, order) for order in LEVELS}
         requests = {
             Level.READ: {**routed, **by_name(self.query, self.queues), "changes": self._changes.since},
-            Level.ADMINISTRATOR: by_name(self.hurry, self.shut_down),
+            Level.ADMINISTRATOR: by_name(self.hurry, self.shut_down, self.own_daemons),
         }
         if self._member:
             await self._member.start()
@@ -85,6 +99,8 @@ class Master(Daemon):
         )
         self.every(HOUSEKEEPING_SECONDS, self._keep_house)
         self.background(self._postbox.deliver())
+        self.background(self._backups.maintain())
+        self._watch_disk()
         if self._tied:
             self.loop.add_reader(0, self._lose_tie)
         _tell_launcher("")
@@ -115,12 +131,16 @@ class Master(Daemon):
     def apply_settings(self) -> None:
         for warning in self.settings.config.warnings:
             log.warning("%s", warning)
+        self._backups.reconfigured()
         self._carry_out(self._core.configure(self.settings.daemons(), _rules(self.settings), time.time()))
 
     def stop(self, fast: bool) -> None:
         log.info("stopping %s", "fast" if fast else "gracefully")
         self.layout.pid_file.unlink(missing_ok=True)  # or clients would take this for a crash, and restart us
         self._carry_out(self._core.stop(fast, time.time()))
+
+    def troubles_changed(self) -> None:
+        self._carry_out([])
 
     def _lose_tie(self) -> None:
         self.loop.remove_reader(0)
@@ -143,6 +163,9 @@ class Master(Daemon):
         own = [self.settings.host] if "schedd" in self._core.children else []
         others = self._member.gateway.queues.keys() - own if self._member else ()
         return {"hosts": [*own, *sorted(others, key=natural)]}
+
+    def own_daemons(self, _: Link) -> Message:
+        return {"rows": self.daemon_ads()}
 
     def hurry(self, _: Link, daemon: str) -> None:
         if daemon not in self._core.children:
@@ -219,6 +242,8 @@ class Master(Daemon):
         ads += [child.ad() for child in self._core.children.values()]
         for ad in ads:
             ad["Machine"] = self.network.machine_name(str(ad["Name"]))
+            if (troubles := self._troubles_of.get(str(ad["Name"]))) is not None:
+                ad["Troubles"] = [{"Kind": kind, "Text": text} for kind, text in troubles.items()]
             if (pid := pids.get(str(ad["Name"]))) and (status := processes.status(pid)):
                 ad.update(Pid=pid, ResidentSetSize=status.resident_kb)
         return ads
@@ -256,8 +281,12 @@ class Master(Daemon):
             self._ticker.within(deadline - time.time())
 
     def _spawn(self, daemon: str) -> None:
+        def troubles(_: Link, troubles: dict[str, str]) -> None:
+            self._troubles_of[daemon] = troubles
+            self.troubles_changed()
+
         async def connect(ours: socket.socket) -> Link:
-            return Link(*await asyncio.open_connection(sock=ours), f"the {daemon}")
+            return Link(*await asyncio.open_connection(sock=ours), f"the {daemon}", by_name(troubles))
 
         try:
             with ExitStack() as theirs:
@@ -269,6 +298,8 @@ class Master(Daemon):
                 self._make_room_for(daemon)
                 pid = processes.spawn_roostd([daemon, *map(str, self.layout)], descriptors)
         except (OSError, RoostError) as error:
+            if is_full(self.layout.state):
+                self._out_of_room.add(daemon)
             self._carry_out(self._core.exited(daemon, f"could not be started: {error}", time.time()))
         else:
             self._processes[daemon] = Process(pid, self.loop.create_task(connect(ours)))
@@ -295,6 +326,8 @@ class Master(Daemon):
             pid, wait_status = os.waitpid(process.pid, os.WNOHANG)
             if pid:
                 del self._processes[daemon]
+                if os.waitstatus_to_exitcode(wait_status) == OUT_OF_ROOM or is_full(self.layout.state):
+                    self._out_of_room.add(daemon)
                 self._carry_out(self._core.exited(daemon, processes.describe_exit(wait_status), time.time()))
 
     def _mourn(self, daemon: str, how: str, pause: float) -> None:
@@ -308,6 +341,7 @@ class Master(Daemon):
     def _keep_house(self) -> None:
         if not self._core.stopping and not self.layout.run.exists():
             self.stop(True)  # the state folder was deleted, so nobody could reach us to stop us
+        self._watch_disk()
         for daemon in (self.name, *self._core.children):
             path = self.layout.log(daemon)
             with suppress(OSError, RoostError):
@@ -317,6 +351,19 @@ class Master(Daemon):
                     if daemon == self.name:
                         open_log(path)
                     self._order(daemon, "reopen_log")
+
+    def _watch_disk(self) -> None:
+        folders = {self.layout.spool: "Submits are refused"} if "schedd" in self._core.children else {}
+        if any(name.startswith("startd") for name in self._core.children):
+            folders[self.layout.state / "execute"] = "Jobs lack scratch space"
+        folders[self.layout.state / "log"] = "The daemons' logs may lose lines"
+        short = next((folder for folder in folders if free_bytes(folder) < SPOOL_RESERVE), None)
+        left = f"The disk of {short} is full, or has under {format_size(SPOOL_RESERVE)} left."
+        self.complain("disk", f"{left} {folders[short]} until there is room." if short else "")
+        if self._out_of_room and not is_full(self.layout.state):  # their pauses may have grown to an hour
+            waiting, self._out_of_room = self._out_of_room & self._core.children.keys(), set()
+            for daemon in waiting:
+                self._carry_out(self._core.hurry(daemon, time.time()))
 
 
 def _rules(settings: Settings) -> Rules:
@@ -364,7 +411,9 @@ def main(name: str, settings: str, state: str, *flags: str) -> None:
                     store(layout, "NUM_CPUS", flag.partition("=")[2], layout.up_file)
             asyncio.run(live())
     except (RoostError, OSError) as error:
-        problem = f"{error.filename}: {error.strerror}." if isinstance(error, OSError) else str(error)
+        problem = str(error)
+        if isinstance(error, OSError):
+            problem = f"{error.filename or layout.state}: {error.strerror}."
         if logging.root.handlers:
             log.error("%s", problem)
         _tell_launcher(problem)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Generator
 from typing import Any, TypeVar
 
-from roostd.errors import RoostError
+from roostd.errors import DamagedFile, RoostError
 from roostd.layout import Layout
 from roostd.negotiator.core import Matchmaker
 from roostd.negotiator.ledger import Ledger
@@ -17,6 +17,7 @@ from roostd.negotiator.picture import Match, Unmatch
 from roostd.negotiator.rules import read_rules
 from roostd.negotiator.store import LedgerStore
 from roostd.shell.daemon import Daemon, run_supervised
+from roostd.shell.database import MEMORY
 from roostd.shell.pacing import Pacer, in_slices
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
@@ -34,8 +35,16 @@ log = logging.getLogger(__name__)
 class Negotiator(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
-        self._store = LedgerStore(layout.priorities)
-        self._ledger = Ledger(read_rules(self.settings), self._store.load())
+        self._damage: RoostError | None = None
+        try:
+            self._store = LedgerStore(layout.priorities)
+            records = self._store.load()
+        except DamagedFile as error:  # better that users are equals than that no job starts
+            self._store, records, self._damage = LedgerStore(MEMORY), [], self.advised(error, "priorities")
+            self.complain(
+                "priorities", f"Jobs run on, but past usage and factors do not count. {self._damage}"
+            )
+        self._ledger = Ledger(read_rules(self.settings), records)
         self._core = Matchmaker(os.urandom(8).hex(), self._ledger)
         self._news, self._unbalanced = asyncio.Event(), asyncio.Event()
         self._retry = Pacer(self._try_everything_again)
@@ -103,6 +112,8 @@ class Negotiator(Daemon):
             raise RoostError(f"{error} The change holds only until the negotiator restarts.") from None
 
     def _save(self) -> None:
+        if self._damage:
+            raise RoostError(str(self._damage))
         if records := self._ledger.unsaved(time.time()):
             self._store.save(records)
             self._ledger.saved()
@@ -111,7 +122,10 @@ class Negotiator(Daemon):
         try:
             self._save()
         except RoostError as error:  # a full disk must not stop jobs from starting
-            log.error("%s", error)
+            if not self._damage:
+                self.complain("priorities", str(self.advised(error, "priorities")))
+        else:
+            self.complain("priorities", "")
 
     # Matching
 

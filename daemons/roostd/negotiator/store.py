@@ -6,10 +6,11 @@ import sqlite3
 from collections.abc import Iterable
 from pathlib import Path
 
-from roostd.errors import RoostError
+from roostd.errors import DamagedFile
 from roostd.negotiator.ledger import Record
-from roostd.shell.database import open_database, transaction
+from roostd.shell.database import close_untouched, explained, open_database, transaction
 
+_KINDS: tuple[type | tuple[type, ...], ...] = (str, float, float, float, float, (float, type(None)))
 _SCHEMA = """
 CREATE TABLE users (
     name TEXT PRIMARY KEY,
@@ -29,9 +30,14 @@ class LedgerStore:
 
     def load(self) -> list[Record]:
         try:
-            return [Record(*row) for row in self._database.execute("SELECT * FROM users")]
+            rows = self._database.execute("SELECT * FROM users").fetchall()
         except sqlite3.Error as error:
-            raise RoostError(f"Cannot read {self._path}: {error}. The file was left as it is.") from None
+            close_untouched(self._database, self._path)
+            raise explained(error, self._path, "read") from None
+        if not all(len(row) == len(_KINDS) and all(map(isinstance, row, _KINDS)) for row in rows):
+            close_untouched(self._database, self._path)
+            raise DamagedFile(self._path, "a row makes no sense")
+        return [Record(*row) for row in rows]
 
     def save(self, records: Iterable[Record]) -> None:
         rows = [(r.name, r.as_of, r.real, r.core_seconds, r.last_used, r.factor) for r in records]
@@ -39,7 +45,7 @@ class LedgerStore:
             with transaction(self._database):
                 self._database.executemany("INSERT OR REPLACE INTO users VALUES (?, ?, ?, ?, ?, ?)", rows)
         except sqlite3.Error as error:
-            raise RoostError(f"Cannot write {self._path}: {error}.") from None
+            raise explained(error, self._path) from None
 
     def close(self) -> None:
         self._database.close()

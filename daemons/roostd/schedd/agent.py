@@ -7,10 +7,11 @@ import logging
 import os
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from roostd.errors import RoostError
+from roostd.errors import NoRoom, RoostError
 from roostd.jobs import Account
 from roostd.lang.classad import Ad
 from roostd.schedd.job_files import JobFiles
@@ -18,6 +19,7 @@ from roostd.schedd.userlog import Append
 from roostd.shell import processes
 from roostd.shell.accounts import become, entry_of
 from roostd.shell.files import read_chunk
+from roostd.shell.room import NO_ROOM
 from roostd.wire.framing import Message
 from roostd.wire.link import Link
 
@@ -34,7 +36,7 @@ class Errands:
             return await asyncio.to_thread(getattr(self, errand), **arguments) or {}
         except OSError as error:
             name = f"{error.filename}: " if error.filename else ""
-            raise RoostError(f"{name}{error.strerror}.") from None
+            raise (NoRoom if error.errno in NO_ROOM else RoostError)(f"{name}{error.strerror}.") from None
 
     def read(self, path: str, offset: int, limit: int) -> Message:
         return read_chunk(path, offset, limit)
@@ -59,7 +61,10 @@ async def _serve(errands: Errands | RoostError) -> None:
     async def do(_: Link, errand: str, **arguments: Any) -> Message:
         if isinstance(errands, RoostError):
             raise errands
-        return await errands.do(errand, **arguments)
+        try:
+            return await errands.do(errand, **arguments)
+        except NoRoom as error:  # a link carries only an error's text
+            return {"no_room": str(error)}
 
     streams = await asyncio.open_connection(sock=socket.socket(fileno=os.dup(0)), limit=1 << 20)
     await Link(*streams, "the schedd", {"do": do}).wait_closed()
@@ -69,6 +74,7 @@ async def _serve(errands: Errands | RoostError) -> None:
 
 def main(name: str, spool: str, user: str, uid: str) -> None:
     logging.basicConfig(format=f"%(asctime)s %(levelname)s for uid {uid}: %(message)s", datefmt="%F %T")
+    logging.raiseExceptions = False
     processes.close_inherited()
     owner = Account(user, int(uid))
     errands: Errands | RoostError
@@ -78,8 +84,9 @@ def main(name: str, spool: str, user: str, uid: str) -> None:
         errands = RoostError(f"The submit host cannot act for the job's owner: {error}.")
     else:
         folder = owners_spool(Path(spool), owner)
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        os.chown(folder, entry.pw_uid, entry.pw_gid)
+        with suppress(OSError):  # the spool is full, and few errands need it
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            os.chown(folder, entry.pw_uid, entry.pw_gid)
         become(entry)
         errands = Errands(folder)
     asyncio.run(_serve(errands))

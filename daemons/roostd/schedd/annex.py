@@ -7,6 +7,7 @@ import logging
 import os
 import socket
 from collections.abc import Callable
+from contextlib import suppress
 
 from roostd.layout import Layout
 from roostd.shell import processes
@@ -31,6 +32,14 @@ class AnnexKeeper:
         if self._link:
             self._link.notify("reconfigure")
 
+    def rotate_log(self, most: int) -> None:
+        path = self._layout.log("annex")
+        with suppress(OSError):
+            if path.stat().st_size > most:
+                path.replace(f"{path}.old")
+                if self._link:
+                    self._link.notify("reopen_log")
+
     async def maintain(self) -> None:
         while True:
             if not self._is_needed():
@@ -53,7 +62,9 @@ class AnnexKeeper:
         with theirs:
             folders = str(self._layout.settings), str(self._layout.state)
             pid = processes.spawn_roostd(["annex", *folders], {0: theirs.fileno()})
-        self._link = Link(*await asyncio.open_connection(sock=ours), "the annex")
+        # Its own log has them, and we say below that it ended.
+        unheeded = {"troubles": lambda _, troubles: None}
+        self._link = Link(*await asyncio.open_connection(sock=ours), "the annex", unheeded)
         await self._link.wait_closed()
         _, wait_status = await asyncio.to_thread(os.waitpid, pid, 0)
         if not self.is_closed:

@@ -141,7 +141,12 @@ def _ready(staged: str, destination: str, mode: int) -> Move:
     if os.stat(staged).st_dev != os.stat(folder).st_dev:
         import shutil
 
-        staged = shutil.copyfile(staged, os.path.join(folder, f".{name}.roost-part"))
+        beside = os.path.join(folder, f".{name}.roost-part")
+        try:
+            staged = shutil.copyfile(staged, beside)
+        except OSError:
+            remove_tree(beside)  # it would keep a full disk full
+            raise
     with open(staged, "rb") as file:
         os.fchmod(file.fileno(), mode & 0o777)
         os.fsync(file.fileno())

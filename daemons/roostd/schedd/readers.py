@@ -76,6 +76,7 @@ class Readers:
         loop = asyncio.get_running_loop()
         quiet_until = loop.time() + (PROGRESS_SECONDS if seen else 0)
         while True:
+            await self._desk.stored()
             tally = self._tally(ids)
             rest = quiet_until - loop.time()
             if not any(tally[:2]) or (tally != seen and rest <= 0):
@@ -157,22 +158,27 @@ class Readers:
         desk = self._desk
         desk.commit()
         selection = Selection(query, desk.site.name)
-        if table is Table.HISTORY and self._workflows.answers(query):
-            return await in_slices(self._workflows.select())
         if table is Table.HISTORY:
-            return await in_slices(desk.history.select(query, selection))
+            with desk.reading_history():
+                if self._workflows.answers(query):
+                    return await in_slices(self._workflows.select())
+                return await in_slices(desk.history.select(query, selection))
         if table is Table.BATCHES:
             return await in_slices(selected_batches(desk.queue, selection, query.sort))
-        return await in_slices(selected_jobs(desk.queue, selection, query.sort))
+        jobs = await in_slices(selected_jobs(desk.queue, selection, query.sort))
+        for job in list(desk.queue.journal.finished) if desk.stall else ():  # not yet in the history
+            jobs += await in_slices(selection.among(job.cluster, [job]))
+        return jobs
 
     def _ads(self, table: Table, rows: Sequence[Any], query: Query) -> list[Ad]:
         self._desk.commit()
         project = projection(query.attrs)
         if table is Table.BATCHES:
             return [project(batch_row(*row)) for row in rows]
-        return [
-            project(job.ad()) for job in (self._desk.history.jobs(rows) if table is Table.HISTORY else rows)
-        ]
+        if table is Table.HISTORY:
+            with self._desk.reading_history():
+                rows = self._desk.history.jobs(rows)
+        return [project(job.ad()) for job in rows]
 
     def _tally(self, ids: list[str]) -> list[int]:
         """The fields of a `Tally`."""

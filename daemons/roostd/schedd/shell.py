@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import sqlite3
 import time
 from contextlib import suppress
 from typing import Any
@@ -51,10 +52,10 @@ class Schedd(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
         gc.set_threshold(50_000, 20, 100)  # or loading a big queue would walk over it again and again
-        self._desk = desk = Desk(self.network, self._committed, self.crash)
+        self._desk = desk = Desk(self, self._committed)
         self._core = desk.scheduler
         self._readers, self._writers = Readers(desk), Writers(desk)
-        self._transfers = Transfers(desk.agents, self._job_running)
+        self._transfers = Transfers(desk, self._job_running)
         self._postbox = Postbox()
         self._machines: dict[Link, str] = {}
         self._reporter = Pacer(self._report)
@@ -159,11 +160,13 @@ class Schedd(Daemon):
             self._desk.commit_soon()
 
     def checkpointed(self, link: Link, run: str, image: dict[str, Any], age: float) -> None:
-        """Answered once it is committed. Only then is an older image dropped."""
+        """An older image is dropped only once this is committed."""
         is_kept = self._core.checkpointed(self._machines[link], run, image, age, time.time())
         self._desk.commit()
         if not is_kept:
             raise RoostError("This run has been given up.")
+        if self._desk.stall:
+            raise RoostError(f"{self._desk.stall} The image counts once it can be recorded.")
 
     def ended(self, link: Link, claim: str, run: str, result: Result, claim_lives: bool) -> None:
         self._core.ended(self._machines[link], claim, run, result, claim_lives, time.time())
@@ -259,9 +262,14 @@ class Schedd(Daemon):
         desk.queue.forget_old(self.settings.number("BATCH_LINGER"), time.time())
         desk.commit()
         desk.agents.retire_idle()
-        if desk.store.trim_history(self.settings.integer("MAX_HISTORY_JOBS"), desk.queue):
-            desk.history.forget_searches()
-            desk.changes.touch(Table.HISTORY)
+        self._annex.rotate_log(self.settings.integer("MAX_DEFAULT_LOG"))
+        # A cluster whose last jobs are not stored yet must keep its row. What fails is tried next time.
+        with suppress(sqlite3.Error, RoostError), desk.reading_history():
+            if not desk.stall and desk.store.trim_history(
+                self.settings.integer("MAX_HISTORY_JOBS"), desk.queue
+            ):
+                desk.history.forget_searches()
+                desk.changes.touch(Table.HISTORY)
 
 
 def main(name: str, settings: str, state: str) -> None:

@@ -44,11 +44,13 @@ class Spool:
     def reconcile(self) -> None:
         """An order to drop is not repeated, so now and then each store hears all that it should keep."""
         self._reconcile(self._servers)
+        if self._desk.stall:
+            return
         wanted = set(self._desk.scheduler.checkpoints.names_in(SPOOL))
         self.service.store.keep_only(self._desk.site.name, wanted, time.time())
 
     def _reconcile(self, servers: Iterable[str]) -> None:
         self._desk.commit()
-        for server in servers:
+        for server in () if self._desk.stall else servers:  # the queue on disk may list more
             names = self._desk.scheduler.checkpoints.names_in(server)
             self._collector.notify("prune_images", server=server, names=names, keep=True)

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+from roostd.errors import NoRoom
 from roostd.jobs import Account, JobId
 from roostd.lang.dependencies import Progress
 from roostd.schedd.admission import Batch
+from roostd.schedd.backlog import Backlog, Posting
 from roostd.schedd.jobs import Cluster, Fate, Job, Run
 from roostd.schedd.queue import LINGERING_KEPT, Journal, Queue
 from roostd.schedd.userlog import Append, size_of
@@ -33,20 +36,13 @@ CREATE TABLE outbox (path BLOB, size_before INTEGER, text BLOB, owner TEXT, uid 
 ROWS_AT_ONCE = 2000
 
 
-class Posting(NamedTuple):
-    """A row of the outbox."""
-
-    row: int
-    owner: Account
-    doubtful: bool  # it may have been written just before a crash
-
-
 class Store:
     def __init__(self, path: Path, size_of_log: Callable[[str], int] = size_of) -> None:
         self.database = open_database(path, SCHEMA, durable=True)
         self._size_of_log = size_of_log
         self._unwritten: list[Posting] = []
         self._written: list[tuple[int]] = []
+        self.backlog = Backlog()
 
     @property
     def outbox_is_stale(self) -> bool:
@@ -143,6 +139,7 @@ class Store:
                 )
                 due = [Posting(row, cluster.account, False) for (row,) in posted]
         self._unwritten += due
+        self._written = []
 
     def discard(self, cluster: int) -> None:
         with transaction(self.database):
@@ -167,6 +164,7 @@ class Store:
                 )
             due = self._post(journal.records, None)
         self._unwritten += due
+        self._written = []
 
     def take_unwritten(self) -> list[Posting]:
         postings, self._unwritten = self._unwritten, []
@@ -182,8 +180,13 @@ class Store:
     def write_logs(self) -> None:
         """With this process's own rights."""
         for posting in self.take_unwritten():
-            self.record(posting).write(unless_there=posting.doubtful)
-            self.written(posting)
+            record = self.record(posting)
+            with suppress(NoRoom):
+                if not self.backlog.has(posting, record.path):
+                    record.write(unless_there=posting.doubtful)
+                    self.written(posting)
+                    continue
+            self.backlog.add(posting, record.path)
 
     def trim_history(self, kept: int, queue: Queue) -> bool:
         """Drops a bounded number of the oldest, so that `seq` has no gaps."""
@@ -204,8 +207,7 @@ class Store:
         return True
 
     def _post(self, records: Mapping[tuple[Account, str], list[str]], cluster: int | None) -> list[Posting]:
-        written, self._written = self._written, []
-        self.database.executemany("DELETE FROM outbox WHERE rowid = ?", written)
+        self.database.executemany("DELETE FROM outbox WHERE rowid = ?", self._written)
         postings = []
         for (owner, path), texts in records.items():
             text = "".join(texts).encode(errors="backslashreplace")

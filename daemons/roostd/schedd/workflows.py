@@ -32,10 +32,10 @@ class Workflows:
     def requests(self) -> dict[str, Handler]:
         return by_name(self.rejoin_workflow, self.workflow_news, self.workflow_counts, self.workflow_file)
 
-    def rejoin_workflow(self, _: Link, job: str, clusters: list[int]) -> Message:
+    async def rejoin_workflow(self, _: Link, job: str, clusters: list[int]) -> Message:
         """How some clusters stand at one moment, and the cursor from which `workflow_news` goes on."""
         desk = self._desk
-        desk.commit()
+        await desk.stored()
         runner, execute = desk.job(job).cluster, desk.store.database.execute
         found = []
         for number in clusters:

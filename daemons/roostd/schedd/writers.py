@@ -22,7 +22,7 @@ from roostd.schedd import actions
 from roostd.schedd.admission import Submission, checked_edit
 from roostd.schedd.dependencies import Dependencies
 from roostd.schedd.desk import Desk, no_such_job, not_yours
-from roostd.schedd.jobs import IDLE, RUNNING, SUSPENDED, Job
+from roostd.schedd.jobs import IDLE, RUNNING, SUSPENDED, Fate, Job
 from roostd.schedd.listing import selected_jobs
 from roostd.schedd.queue import Journal
 from roostd.schedd.selection import Selection, local_id
@@ -49,7 +49,7 @@ class _Unvetted:
 class Writers:
     def __init__(self, desk: Desk) -> None:
         self._desk = desk
-        self._last_cluster = desk.store.last_cluster()
+        self._last_cluster = desk.numbering.last
         self._arriving: dict[tuple[Link, int], Submission | None] = {}
         self._unvetted: dict[tuple[Link, int], _Unvetted] = {}
         self._filter = SubmitFilter(desk.network)
@@ -130,9 +130,12 @@ class Writers:
             if not submission.cluster.jobs:
                 raise RoostError("A submit needs at least one job.")
             submission.check_cap(self._queued_by(link))
+            desk.check_room()
             self._dependencies.admit(submission.cluster, batch.jobs)
             desk.store.stage(submission.cluster, batch, commit=last)
         if last:
+            with suppress(OSError):  # the queue has the number too
+                desk.numbering.note(cluster)
             del self._arriving[link, cluster]
             self._unvetted.pop((link, cluster), None)
             desk.scribe.write()
@@ -149,7 +152,7 @@ class Writers:
         except BaseException as error:  # a client that gives up cancels us
             self.abort_submit(link, cluster)
             if isinstance(error, sqlite3.Error):
-                raise RoostError(f"The jobs could not be stored: {error}. Nothing was submitted.") from None
+                raise self._desk.refusal(error) from None
             raise
 
     def _queued_by(self, link: Link) -> int:
@@ -187,6 +190,7 @@ class Writers:
                 yield
 
         while True:
+            await desk.stored()
             self._dependencies_due.clear()
             await in_slices(work())
             desk.commit_soon()
@@ -195,7 +199,17 @@ class Writers:
     def _endings(self, name: JobId) -> Progress:
         if self._desk.queue.journal.finished:
             self._desk.commit()
-        return self._desk.store.endings(name)
+        stored = self._desk.store.endings(name)
+        unstored = [  # while the desk is stalled
+            job
+            for job in self._desk.queue.journal.finished
+            if job.cluster.id == name.cluster and name.proc in (None, job.proc)
+        ]
+        succeeded, failed, removed = (sum(job.fate() is fate for job in unstored) for fate in Fate)
+        has_run = stored.has_run or any(job.count("NumJobStarts") for job in unstored)
+        return Progress(
+            0, stored.succeeded + succeeded, stored.failed + failed, stored.removed + removed, has_run
+        )
 
     # Actions
 
@@ -268,6 +282,8 @@ class Writers:
 
         await asyncio.shield(in_slices(work()))  # a client that goes away must not leave the work half done
         desk.commit()
+        if desk.stall and done:  # it is carried out even so, since removing a job may be what makes room
+            problems.append(f"{desk.stall} This is done, but until it is written a restart would undo it.")
         await desk.scribe.caught_up(_account(link))
         return {
             "done": len(done),

@@ -13,16 +13,19 @@ import socket
 import sys
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from roostd import __version__
-from roostd.errors import RoostError
+from roostd.errors import DamagedFile, NoRoom, RoostError
 from roostd.layout import Layout
 from roostd.settings import Settings
 from roostd.shell.accounts import become, service_entry
 from roostd.shell.network import Network
 from roostd.shell.reception import Reception, Requests, open_door
+from roostd.shell.room import NO_ROOM
 from roostd.shell.uplink import Uplink
+from roostd.wire.framing import encode
 from roostd.wire.link import Handler, Link
 
 # The master gives each daemon a link on its standard input, and its listening socket ready bound.
@@ -30,6 +33,7 @@ from roostd.wire.link import Handler, Link
 CONTROL_FD = 0
 LISTENER_FD = 3
 UNPRIVILEGED = ("collector", "negotiator", "ckpt_server")  # they never change user, so they give up root
+OUT_OF_ROOM = os.EX_TEMPFAIL  # as an exit status: start me again when the disk has room
 LOCK_PATIENCE = 30.0  # for a predecessor that is still stopping
 
 log = logging.getLogger(__name__)
@@ -47,6 +51,8 @@ class Daemon:
         self._reception: Reception | None = None
         self._finished: asyncio.Future[None] = self.loop.create_future()
         self._tasks: set[asyncio.Future[None]] = set()
+        self.troubles: dict[str, str] = {}  # by kind
+        self._master: Link | None = None
 
     async def start(self) -> None:
         raise NotImplementedError
@@ -68,6 +74,29 @@ class Daemon:
         """End the process, so that the master starts one whose state is sound."""
         if not self._finished.done():
             self._finished.set_exception(error)
+
+    def complain(self, kind: str, text: str) -> None:
+        """Of what an admin should see without reading a log. An empty text says that it is over."""
+        if text == self.troubles.get(kind, ""):
+            return
+        if text:
+            self.troubles[kind] = text
+            log.error("%s", text)
+        else:
+            log.info("this is over: %s", self.troubles.pop(kind))
+        self.troubles_changed()
+
+    def troubles_changed(self) -> None:
+        if self._master:
+            self._master.notify("troubles", troubles=self.troubles)
+
+    def advised(self, error: RoostError, part: str) -> RoostError:
+        """For a damaged database, with the way back to that part of a backup."""
+        if not isinstance(error, DamagedFile):
+            return error
+        from roostd.backup.archive import way_back
+
+        return RoostError(f"{error} {way_back(self.layout, self.settings, part)}")
 
     async def run(self) -> None:
         self.loop.add_signal_handler(signal.SIGHUP, self.reconfigure)
@@ -119,7 +148,9 @@ class Daemon:
             "reopen_log": lambda _: open_log(self.layout.log(self.name)),
             "stop": lambda _, fast: self.stop(fast),
         }
-        await Link(*streams, "the master", orders).wait_closed()
+        self._master = Link(*streams, "the master", orders)
+        self.troubles_changed()
+        await self._master.wait_closed()
         log.warning("the master is gone")
         self.stop(True)
 
@@ -151,6 +182,7 @@ def open_log(path: Path) -> None:
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
     os.dup2(descriptor, 2)
     os.close(descriptor)
+    logging.raiseExceptions = False  # on a full disk a line is lost, and no more
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s", datefmt="%F %T")
 
 
@@ -171,7 +203,6 @@ def hold_lock(path: Path, patience: float) -> bool:
 def run_supervised(kind: Callable[[str, Layout], Daemon], name: str, settings: str, state: str) -> None:
     """The `main` of every daemon but the master."""
     layout = Layout(Path(settings), Path(state))
-    open_log(layout.log(name))
 
     async def live() -> None:
         daemon = kind(name, layout)
@@ -180,9 +211,25 @@ def run_supervised(kind: Callable[[str, Layout], Daemon], name: str, settings: s
         signal.set_wakeup_fd(-1)  # a child may end while the loop closes
 
     try:
+        open_log(layout.log(name))
         if not hold_lock(layout.lock(name), LOCK_PATIENCE):
             raise RoostError(f"Another {name} is still running in {layout.state}.")
         asyncio.run(live())
     except RoostError as error:
-        log.error("%s", error)
-        sys.exit(1)
+        _die(error)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        _die(NoRoom(f"Cannot write {error.filename or layout.state}: its disk is full."))
+
+
+def _die(error: RoostError) -> None:
+    """The master is told why, since the log may be on the disk that is full."""
+    is_passing = isinstance(error, NoRoom)
+    cause = f"{error} It starts by itself when there is room." if is_passing else str(error)
+    log.error("%s", cause)
+    with suppress(OSError):
+        os.write(CONTROL_FD, encode({"_op": "troubles", "troubles": {"down": cause}}))
+    with suppress(OSError):
+        sys.stderr.flush()
+    os._exit(OUT_OF_ROOM if is_passing else 1)  # closing a damaged database would write to it

@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from roostd.ads import integer_of, text_of
+from roostd.jobs import OVER_DISK
 from roostd.lang.classad import Ad, Expr, evaluate, is_true
 from roostd.matching import accepts, accounting_name, matches, rank, requested
 from roostd.parallel import Seat, run_time_limit
@@ -203,6 +204,7 @@ class Machine(Inventory):
             self.troubles.refuse(slot.owner, result["reason"], now, result["code"])
         # A wide job that is stopped keeps its slots until all are free, or later jobs would take each.
         over = (run.verdict and not slot.seat) or run.retiring or slot.successor or is_refusal or self._closed
+        over = over or result["subcode"] == OVER_DISK  # the next job must be matched against what is free
         lives = starter_lives and slot.schedd in self._attached and not over
         self._report_end(slot.schedd, claim, run.id, result, lives)
         if lives:

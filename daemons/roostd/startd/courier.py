@@ -109,7 +109,8 @@ class Courier:
         except RoostError as error:
             return {**unresumed(str(error), damaged=False), "code": ImageFault.UNREACHABLE}
         except OSError as error:
-            return unresumed(f"there is no room for it on the machine: {error.strerror}", damaged=False)
+            # The starter judges whose fault that is.
+            raise RoostError(f"there is no room for it on the machine: {error.strerror}") from None
         return None
 
     async def _put(self, waybill: Waybill, name: str, file: BinaryIO) -> tuple[str, int, int]:

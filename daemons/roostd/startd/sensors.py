@@ -13,6 +13,7 @@ import psutil
 from roostd import __version__
 from roostd.lang.classad import Ad
 from roostd.lang.units import KB, MB
+from roostd.shell.room import is_full
 
 _ARCHITECTURES = {"x86_64": "X86_64", "i686": "INTEL", "i386": "INTEL"}
 _SYSTEMS = {"rhel": "RedHat", "centos": "CentOS", "almalinux": "AlmaLinux"}
@@ -45,7 +46,7 @@ def readings(scratch: Path) -> Ad:
     clock = time.localtime()
     free_disk = 0
     with suppress(OSError):
-        free_disk = psutil.disk_usage(str(scratch)).free // KB
+        free_disk = 0 if is_full(scratch) else psutil.disk_usage(str(scratch)).free // KB
     return {
         "MemoryAvailable": psutil.virtual_memory().available // MB,
         "TotalDisk": free_disk,

@@ -9,6 +9,7 @@ from typing import Any
 
 from roostd.errors import RoostError
 from roostd.flocking import as_guest, pool_of, why_unwelcome
+from roostd.jobs import OVER_DISK
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.shell.daemon import run_supervised
@@ -113,6 +114,8 @@ class Startd(Host):
 
     def ended(self, link: Link, result: Result) -> None:
         self._senses.toolbox.heed(result)
+        if result["subcode"] == OVER_DISK:
+            self._poller.now()
         self._check_limit(self._starters.claim_of(link))
         super().ended(link, result)
 

@@ -15,7 +15,7 @@ MEASURED = frozenset(
     """
     RemoteUserCpu RemoteSysCpu NumPids ResidentSetSize MemoryUsage DiskUsage BytesSent BytesRecvd
     ExitBySignal ExitCode ExitSignal MissingOutput LastCheckpointError NumCkptFailures CkptStreamSizes
-    ExceptionOccurred ExceptionName ExceptionMessage
+    ExceptionOccurred ExceptionName ExceptionMessage RequestDisk
     """.split()  # noqa: SIM905
 )
 

@@ -15,6 +15,7 @@ from roost.admin.nodes import is_master, problems_of
 from roost.display import counted, duration
 from roost.operations.settings import read_settings
 from roost.pools.catalog import PERSONAL
+from roost.troubles import troubles_of
 from roostd.ads import integer_of, number_of, text_of
 from roostd.errors import RoostError
 from roostd.lang.units import KB, format_size
@@ -45,6 +46,7 @@ async def examine(pool: Pool, *, alone: bool = False) -> list[Finding]:
     try:
         daemons = await list_daemons(pool)
         found += [*check_daemons(daemons, time.time()), *check_certificates(daemons, time.time())]
+        found += check_storage(daemons)
         if alone and any("Host" in daemon for daemon in daemons):
             text = "Clocks, names, ports, mounts and accounts are checked by logging in to each host."
             fix = "Run it without --no-ssh, where the pool was installed from or on its manager."
@@ -68,8 +70,11 @@ def check_daemons(daemons: Sequence[Ad], now: float) -> Iterator[Finding]:
     for daemon in daemons:
         name, host, state = text_of(daemon, "Name"), host_of(daemon), text_of(daemon, "State")
         kind, see_log = name.partition("@")[0], f"`roost daemon log {name}` says why."
+        last_words = next((each.text for each in troubles_of([daemon]) if each.kind == "down"), "")
         if is_master(daemon):
             yield from _check_master(daemon)
+        elif last_words and state != "Off":
+            yield failed("daemons", host, f"The {kind} is down. {last_words}")
         elif state == "Off":
             report = failed if kind in _ESSENTIAL else warning
             yield report("daemons", host, f"The {kind} is switched off.", f"Run `roost daemon start {name}`.")
@@ -89,6 +94,15 @@ def check_daemons(daemons: Sequence[Ad], now: float) -> Iterator[Finding]:
         if (own := text_of(daemon, "RoostVersion")) not in ("", usual := releases.most_common(1)[0][0]):
             text = f"It runs Roost {own}, and most hosts run {usual}."
             yield warning("daemons", host_of(daemon), text, "Run `roost install` with the pool's plan.")
+
+
+def check_storage(daemons: Sequence[Ad]) -> Iterator[Finding]:
+    if any("Troubles" in daemon for daemon in daemons):
+        yield passed("storage", "No disk is full, and no database has shown damage.")
+    for trouble in troubles_of(daemons):
+        if trouble.kind != "down":
+            report = warning if trouble.kind in ("usage", "log", "output") else failed
+            yield report("storage", trouble.host, trouble.text)
 
 
 def _check_master(master: Ad) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ from roost.admin import daemons, nodes
 from roost.admin.host_names import in_ranges
 from roost.admin.nodes import is_master, problems_of
 from roost.pools.base import Chunk
+from roost.troubles import troubles_of
 from roost.tui.columns import Column, attribute_cell
 from roost.tui.drawing import ago, roughly
 from roost.tui.list_view import ListView
@@ -65,7 +66,7 @@ def _memory(row: Row) -> str:
 
 
 def _last_exit(row: Row) -> Text:
-    if problems := problems_of(row.ad):
+    if problems := [*problems_of(row.ad), *(each.text for each in troubles_of([row.ad]))]:
         return Text(display.safe(" ".join(problems)), "bad")
     facts = (display.text_of(row.ad, "LastExit"), ago(number_of(row.ad, "LastExitTime")))
     return Text(", ".join(filter(None, facts)), "warning")

@@ -46,7 +46,7 @@ _SLOT = """
     OpSysLongName OpSysShortName KeyboardProblem KeyboardSource Reclaimed
     CgroupControllers IsOwner MachineMaxVacateTime RunBenchmarks
 """
-_DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts"
+_DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts Troubles"
 _SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
 _PREEMPTION = "AccountingName ClaimId Displaces PreemptingOwner RetirementTimeRemaining"
 _FAIR_SHARE = """

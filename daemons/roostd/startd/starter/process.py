@@ -27,7 +27,10 @@ class Starter:
 
     def serve(self) -> None:
         processes.adopt_orphans()
-        os.mkdir(self.folder, 0o700)  # never one that is there, which may be some user's
+        try:
+            os.mkdir(self.folder, 0o700)  # never one that is there, which may be some user's
+        except OSError as error:
+            raise SystemExit(f"A starter cannot make {self.folder}: {error.strerror}.") from None
         enrol(self.folder, [])
         try:
             while True:

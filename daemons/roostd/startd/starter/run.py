@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import resource
 import signal as signals
@@ -18,6 +19,7 @@ from roostd.shell import processes
 from roostd.shell.files import read_chunk, remove_tree
 from roostd.startd.errands import Errands
 from roostd.startd.starter.channel import Channel
+from roostd.startd.starter.full_disk import DiskFull, blame_a_full_disk
 from roostd.startd.starter.launch import Share, Trouble, Unfit, environment, in_place, launch
 from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_outputs
 from roostd.startd.starter.tree import Tree
@@ -79,10 +81,16 @@ class Run:
             try:
                 os.mkdir(self._scratch, 0o700)
                 return self._run()
+            except (Trouble, OSError) as error:
+                if (error.subcode if isinstance(error, Trouble) else error.errno) == errno.ENOSPC:
+                    blame_a_full_disk(self._folder)
+                raise
             finally:
                 self._clear_away()
         except Stopped as why:
             return evicted(str(why), self._usage())
+        except DiskFull as full:
+            return full.result(self._job, self._usage())
         except Trouble as trouble:
             return held(str(trouble), trouble.code, trouble.subcode, self._usage())
         except Unfit as fault:
@@ -145,6 +153,9 @@ class Run:
 
     def _finish(self, tree: Tree) -> Result:
         code = os.waitstatus_to_exitcode(tree.wait_status or 0)
+        succeeded = code == integer_of(self._job, "JobSuccessExitCode")
+        if self._sandbox and not succeeded:
+            blame_a_full_disk(self._folder)
         ending: Ad = (
             {"ExitBySignal": True, "ExitSignal": -code}
             if code < 0
@@ -153,7 +164,6 @@ class Run:
         if self._wrapper and code:
             ending |= self._wrapper.judge(self._paths, code)
         self._attributes |= ending
-        succeeded = code == integer_of(self._job, "JobSuccessExitCode")
         if self._sandbox:
             self._attributes["DiskUsage"] = disk_usage_kb(self._scratch)
             self._report(transferring=True)

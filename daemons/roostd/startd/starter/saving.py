@@ -12,6 +12,7 @@ from roostd.ads import integer_of, text_of
 from roostd.ckpt import archive
 from roostd.ckpt.images import Kind
 from roostd.errors import RoostError
+from roostd.startd.starter.full_disk import blame_a_full_disk
 from roostd.startd.starter.run import Run
 from roostd.wire.framing import Message
 from roostd.wire.runs import Result, unresumed
@@ -57,6 +58,7 @@ class SavingRun(Run):
         try:
             yield
         except (OSError, RoostError) as error:
+            blame_a_full_disk(self._folder)  # and not the image, which would be dropped in the end
             raise Unresumed(error) from None
 
     def _unpack(self, sections: Mapping[str, str]) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import asyncio
 from roost import display
 from roost.admin.nodes import is_master, problems_of
 from roost.pools.base import Pool
+from roost.troubles import troubles_of
 from roost.tui.drawing import ago
 from roost.tui.rows import Row
 from roost.tui.screens.jobs.notes import Spokesjobs
@@ -20,7 +21,7 @@ _TROUBLED_DAEMONS = Query(
     constraint="""State == "Silent"
         ? Approved && isList(Roles) && !member("execute", Roles)
         : Restarts > 0 || State == "Waiting" || State == "Off" || size(Problems) > 0
-            || (Approved =?= false && isList(Problems))"""
+            || size(Troubles) > 0 || (Approved =?= false && isList(Problems))"""
 )
 _TROUBLED_MACHINES = Query(
     constraint='State != "Silent" && State != "Unapproved"'
@@ -40,7 +41,14 @@ def queues_down(pool: Pool) -> list[Ad]:
 async def daemon_troubles(pool: Pool) -> list[Ad]:
     page = await pool.query(Table.DAEMONS, _TROUBLED_DAEMONS)
     named = {f"schedd@{host}" for host in pool.queues_down}
-    return [_line("daemons", str(ad["Name"]), *_of_daemon(ad)) for ad in page.rows if ad["Name"] not in named]
+    lines = []
+    for ad in page.rows:
+        name, said = str(ad["Name"]), troubles_of([ad])
+        if name not in named:
+            lines += [_line("daemons", name, each.heading, each.text, each.kind) for each in said]
+            if not said or ad["State"] == "Off" or problems_of(ad):
+                lines.append(_line("daemons", name, *_of_daemon(ad)))
+    return lines
 
 
 def _of_daemon(daemon: Ad) -> tuple[str, str]:
