@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-import time
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,12 @@ from roostd.jobs import annex_of
 from roostd.lang.arguments import join_environment, split_environment
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
+from roostd.shell import clock
 from roostd.shell.daemon import run_supervised
 from roostd.startd.host import Host
 from roostd.startd.terms import read_terms
+
+CLOCK_SECONDS = 2.0
 
 
 class AnnexHost(Host):
@@ -24,10 +26,11 @@ class AnnexHost(Host):
         super().__init__(name, layout, {})
 
     def _survey(self) -> Annex:
-        return Annex(read_terms(annex_of(self.settings.host), self.settings, {}, ()), time.time())
+        return Annex(read_terms(annex_of(self.settings.host), self.settings, {}, ()), clock.now())
 
     async def start(self) -> None:
         self._queues.update({self.settings.host: ""}, needed=())
+        self.every(CLOCK_SECONDS, self._follow_clock)
 
     def activate(self, schedd: str, claim: str, run: str, job: Ad, lease: float, **orders: Any) -> None:
         """Such jobs mostly steer others, so they are told the way to the pool."""

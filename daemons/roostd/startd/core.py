@@ -104,6 +104,8 @@ class Machine(Inventory):
     def attach(self, schedd: str, now: float) -> None:
         """The link to a schedd is up, for the first time or again: say where its claims stand."""
         self._attached.add(schedd)
+        if self.troubles.unreachable.pop(schedd, None):
+            self.effects.append(Advertise(urgent=True))
         slots = [slot for slot in self.slots.values() if slot.schedd == schedd]
         running = [
             {"claim": s.claim, "slot": s.ad(), "run": s.run.id, "suspended": bool(s.run.suspended_by)}
@@ -136,11 +138,11 @@ class Machine(Inventory):
         self.enter(slot, Phase.BUSY, now)
         self.tell_starter(slot, "run", job=job, slot=self._share_of(slot, job), **orders)
 
-    def release(self, claim: str, now: float) -> None:
+    def release(self, claim: str, now: float, reason: str = "its claim was given up") -> None:
         """A schedd gives up a busy claim only if its run is void, and may be repeated elsewhere."""
         if slot := self.slots.get(claim):
             if slot.run:
-                self._warden.kill(slot, slot.run, evicted("its claim was given up"), now)
+                self._warden.kill(slot, slot.run, evicted(reason), now)
             else:
                 self._drop(slot, now)
 
@@ -224,6 +226,20 @@ class Machine(Inventory):
         if problems != self.troubles.mounts:
             self.troubles.mounts = problems
             self.effects.append(Advertise(urgent=True))
+
+    def queues_checked(self, unreachable: dict[str, str], now: float) -> None:
+        """The negotiator may reach a queue that we cannot, and would match its jobs here for ever."""
+        if unreachable != self.troubles.unreachable:
+            self.troubles.unreachable = unreachable
+            self.effects.append(Advertise(urgent=True))
+        for schedd in unreachable:
+            self.detach(schedd, now)
+
+    def clock_was_set(self, step: float) -> None:
+        if "LastBenchmark" in self._speeds:
+            self._speeds["LastBenchmark"] = int(integer_of(self._speeds, "LastBenchmark") + step)
+            self.findings = self._speeds | self._checkpointing
+        self.move_dates(step)
 
     def configure(self, terms: Terms, now: float) -> None:
         self.terms = terms

@@ -74,6 +74,15 @@ class Inventory:
             slot.status = slot.status.then(phase, now)
             self.effects.append(Advertise(urgent=False))
 
+    def move_dates(self, step: float) -> None:
+        self.status = self.status.moved(step)
+        self.troubles.move_dates(step)
+        for slot in self.slots.values():
+            slot.status = slot.status.moved(step)
+            if slot.run:
+                slot.run.move_dates(step)
+        self.effects.append(Advertise(urgent=True))
+
     def tell_schedd(self, schedd: str, op: str, /, **arguments: Any) -> None:
         self.effects.append(TellSchedd(schedd, op, arguments))
 

@@ -58,6 +58,11 @@ class Probation:
     def forgive(self) -> None:
         self._cases, self._is_closed = {}, False
 
+    def move_dates(self, step: float) -> None:
+        self._did_well_at += step
+        for case in self._cases.values():
+            case.opened, case.until = case.opened + step, case.until + step
+
     def did_well(self, owner: str, now: float) -> bool:
         """True if that changes what the machine takes."""
         self._did_well_at, was_closed = now, self._is_closed

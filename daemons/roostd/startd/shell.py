@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-import time
 from typing import Any
 
 from roostd.errors import RoostError
@@ -12,6 +11,7 @@ from roostd.flocking import as_guest, pool_of, why_unwelcome
 from roostd.jobs import OVER_DISK
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
+from roostd.shell import clock
 from roostd.shell.daemon import run_supervised
 from roostd.shell.pacing import Pacer
 from roostd.startd import memory, sensors
@@ -46,7 +46,7 @@ class Startd(Host):
         self._machine_name = self.network.machine_name(self.name)
         self._confinement = Confinement(self.settings, self._execute, master=os.getppid())
         self._senses = Senses(self.settings, self._execute, os.getppid(), self._sense, self.network.shared)
-        return Machine(self._terms(), self._senses.read_all(), time.time())
+        return Machine(self._terms(), self._senses.read_all(), clock.now())
 
     async def start(self) -> None:
         self._poll()
@@ -57,10 +57,10 @@ class Startd(Host):
         self._senses.configure(self.settings)
         self._confinement.nice = self.settings.integer("JOB_RENICE_INCREMENT")
         self._core.readings = self._senses.read_all()  # a new policy must not be judged by old devices
-        self._core.configure(self._terms(), time.time())
+        self._core.configure(self._terms(), clock.now())
         for slot in list(self._core.slots.values()):
             if pool_of(slot.schedd) not in ("", *self.settings.flock_from):
-                self._core.stop_run(slot.claim, "its pool is no longer a guest there", "", time.time())
+                self._core.stop_run(slot.claim, "its pool is no longer a guest there", "", clock.now())
         self._carry_out()
         self._job_attributes = self._core.terms.job_attributes()
         if not self._core.stopping:
@@ -83,11 +83,11 @@ class Startd(Host):
 
     def match(self, _: Link, claim: str, group: str, job: Ad, **terms: Any) -> None:
         self._senses.freshen()
-        self._core.match(claim, group, job, time.time(), **terms)
+        self._core.match(claim, group, job, clock.now(), **terms)
         self._carry_out()
 
     def unmatch(self, _: Link, claim: str) -> None:
-        self._core.unmatch(claim, time.time())
+        self._core.unmatch(claim, clock.now())
         self._carry_out()
 
     # From schedds
@@ -99,7 +99,7 @@ class Startd(Host):
                 {"sandbox": True, "as_guest": self.settings.text("FLOCK_ACCOUNT")},
             )
             if pool not in self.settings.flock_from or why_unwelcome(job):
-                self._core.release(self._held_by(schedd, claim), time.time())
+                self._core.release(self._held_by(schedd, claim), clock.now())
         elif images := orders.pop("images", None):
             orders |= self._courier.expect(claim, Waybill(schedd, run, job, images))
         orders |= self._senses.toolbox.orders_for(job)
@@ -139,7 +139,7 @@ class Startd(Host):
 
     def _check_limit(self, claim: str) -> None:
         if claim in self._confined and (megabytes := self._confinement.limit_reached(self._confined[claim])):
-            self._core.overran(claim, megabytes, time.time())
+            self._core.overran(claim, megabytes, clock.now())
 
     # The clock, and the core's effects
 
@@ -148,11 +148,13 @@ class Startd(Host):
         folders, kind = self.settings.paths("SHARED_MOUNTS"), self.settings.text("SHARED_MOUNT_TYPE")
         self._mounts.look_again(folders, kind, self.loop.time())
         self._core.mounts_checked(self._mounts.problems(self.loop.time()))
+        self._follow_clock()
+        self._core.queues_checked(self._queues.unreachable(), clock.now())
         self._confinement.tidy()
         self._sense(self._senses.read_all())
 
     def _sense(self, readings: Ad) -> None:
-        self._core.sense(readings, time.time())
+        self._core.sense(readings, clock.now())
         self._carry_out()
 
     def _tick(self) -> None:
@@ -161,7 +163,7 @@ class Startd(Host):
 
     def _report(self) -> None:
         interval = self.settings.number("POLLING_INTERVAL")
-        report = self._core.report(time.time())
+        report = self._core.report(clock.now())
         self._collector.notify(
             "report_machine", **report, interval=interval, job_attributes=self._job_attributes
         )
@@ -170,7 +172,7 @@ class Startd(Host):
         from roostd.startd.benchmark import measure
 
         figures = await asyncio.to_thread(measure)
-        self._core.benchmarked(figures, time.time())
+        self._core.benchmarked(figures, clock.now())
         self._carry_out()
 
     def _carry_out(self) -> None:

@@ -44,6 +44,9 @@ class Status(NamedTuple):
             return self
         return Status(phase, self.entered_state if phase.value[0] == self.phase.value[0] else now, now)
 
+    def moved(self, step: float) -> Status:
+        return Status(self.phase, self.entered_state + step, self.entered_activity + step)
+
     def ad(self) -> Ad:
         state, activity = self.phase.value
         return {
@@ -84,6 +87,13 @@ class Run:
     def is_due(self, now: float) -> bool:
         """By its own `checkpoint_interval`."""
         return 0 < number_of(self.job, "CheckpointInterval") <= now - max(self.checkpointed_at, self.began)
+
+    def move_dates(self, step: float) -> None:
+        self.began += step
+        if self.checkpointed_at:
+            self.checkpointed_at += step
+        if self.deadline is not None:
+            self.deadline += step
 
     def measured(self, usage: Usage) -> None:
         """Its starter cannot have seen how far a job got before the kernel killed it."""

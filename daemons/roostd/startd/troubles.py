@@ -22,17 +22,22 @@ _WORDING = {  # what a job must meet, and what the machine says
 class Troubles:
     def __init__(self) -> None:
         self.mounts: list[str] = []  # a sentence for each shared folder that does not work
+        self.unreachable: dict[str, str] = {}  # why, by schedd
         self.probation = Probation()
         self._refusals: dict[tuple[Refusal, str], tuple[float, str]] = {}  # until when, and why
 
     def __bool__(self) -> bool:
-        return bool(self.mounts or self._refusals or self.probation)
+        return bool(self.mounts or self.unreachable or self._refusals or self.probation)
 
     def refuse(self, owner: str, reason: str, now: float, which: int = Refusal.OWNER) -> None:
         self._refusals[Refusal(which), "" if which == Refusal.JAVA else owner] = (
             now + REFUSAL_SECONDS,
             reason,
         )
+
+    def move_dates(self, step: float) -> None:
+        self._refusals = {whose: (until + step, why) for whose, (until, why) in self._refusals.items()}
+        self.probation.move_dates(step)
 
     def forget_old(self, now: float) -> None:
         self._refusals = {whose: refusal for whose, refusal in self._refusals.items() if refusal[0] > now}
@@ -48,6 +53,9 @@ class Troubles:
             problems.append(f"{problem.format(owner)}: {why}.")
             if which is Refusal.JAVA:
                 ad.update(HasJava=False, JavaProblem=why)
+        for schedd, why in self.unreachable.items():
+            clauses.append(f"TARGET.ScheddName =!= {quote(schedd)}")
+            problems.append(f"It takes no jobs from {schedd}. {why}")
         if self.probation:
             clauses += self.probation.clauses(set(present))
             ad |= self.probation.ad()

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roostd.lang.classad import Ad
+from roostd.shell.clock import uptime
 from roostd.shell.sessions import sessions
 from roostd.startd.presence.devices import INPUT_MAJOR, Device, EventFiles, keyboards_and_mice, ps2_interrupts
 from roostd.startd.presence.logind import Hints
@@ -56,7 +57,7 @@ class Lookout:
         return self._terminals.unsettled
 
     def readings(self) -> Ad:
-        now = _uptime()
+        now = uptime()
         ad: Ad = {
             "KeyboardIdle": int(now - self._keyboard_at),
             "ConsoleIdle": int(now - self._console_at),
@@ -119,7 +120,7 @@ class Lookout:
         ]
 
     def _note(self, keys: Iterable[Key]) -> bool:
-        now, before = _uptime(), self._keyboard_at
+        now, before = uptime(), self._keyboard_at
         for key in keys:
             self._keyboard_at = max(self._keyboard_at, now - key.age)
             if key.at_console:
@@ -181,8 +182,3 @@ def _statuses(paths: Iterable[str]) -> dict[str, os.stat_result]:
 
 def _is_event_file(status: os.stat_result) -> bool:
     return stat.S_ISCHR(status.st_mode) and os.major(status.st_rdev) == INPUT_MAJOR
-
-
-def _uptime() -> float:
-    """Setting the time of day does not move it."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)

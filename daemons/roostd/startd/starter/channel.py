@@ -6,11 +6,15 @@ import os
 import select
 import signal
 import socket
+import struct
 from collections import deque
 from collections.abc import Iterator
 from itertools import count
 
+from roostd.shell.clock import Deadline, this_moment
 from roostd.wire.framing import Decoder, Message, encode
+
+_SENDING_TIMEOUT = struct.pack("ll", 0, 250_000)  # seconds and microseconds
 
 
 class Hangup(BaseException):
@@ -20,6 +24,8 @@ class Hangup(BaseException):
 class Channel:
     def __init__(self) -> None:
         self._socket = socket.socket(fileno=os.dup(0))
+        self._socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SENDING_TIMEOUT)
+        self.lease: Deadline = this_moment(counting_sleep=True)  # of the latest run
         self._decoder = Decoder()
         self._inbox: deque[Message] = deque()
         self._request_ids = count(1)
@@ -29,10 +35,16 @@ class Channel:
             signal.signal(number, lambda *_: None)
 
     def send(self, message: Message) -> None:
-        try:
-            self._socket.sendall(encode(message))
-        except OSError:
-            raise Hangup from None
+        """A startd that has stopped reading must not keep us from ending a job with its lease."""
+        rest = memoryview(encode(message))
+        while rest:
+            try:
+                rest = rest[self._socket.send(rest) :]
+            except BlockingIOError:
+                if self.lease.left() <= 0:
+                    raise Hangup from None
+            except OSError:
+                raise Hangup from None
 
     def ask(self, op: str, **arguments: object) -> int:
         """Returns the number that its answer will have."""

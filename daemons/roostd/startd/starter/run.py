@@ -16,6 +16,7 @@ from roostd.errors import RoostError
 from roostd.jobs import SCHEDULER, HoldCode
 from roostd.lang.classad import Ad
 from roostd.shell import processes
+from roostd.shell.clock import Deadline, uptime
 from roostd.shell.files import read_chunk, remove_tree
 from roostd.startd.errands import Errands
 from roostd.startd.starter.channel import Channel
@@ -25,7 +26,7 @@ from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_output
 from roostd.startd.starter.tree import Tree
 from roostd.startd.sweep import write_roll
 from roostd.wire.framing import Message
-from roostd.wire.runs import Result, Tool, Usage, evicted, exited, held, refused
+from roostd.wire.runs import LEASE_ENDED, Result, Tool, Usage, evicted, exited, held, refused
 
 if TYPE_CHECKING:
     from roostd.startd.starter.wrapper import Wrapper
@@ -50,7 +51,7 @@ class Run:
         job: Ad,
         slot: Share,
         sandbox: bool,
-        lease: float,
+        lease: tuple[int, float],
         path: str,
         tool: Tool | None = None,
     ) -> None:
@@ -70,7 +71,7 @@ class Run:
         self._started = 0.0
         self._attributes: Ad = {}
         self._answers: dict[int, Message] = {}
-        self._lease_ends = uptime() + lease
+        channel.lease = Deadline(*lease)
         self._sample_gap, self._sample_at = FIRST_SAMPLE, float("inf")
         self._reported_at = self._disk_measured_at = float("-inf")
         self._suspended = self._vacating = False
@@ -107,6 +108,7 @@ class Run:
         return self._leave() if self._vacating else self._finish(tree)
 
     def _receive(self) -> None:
+        self._mind_lease()  # the order to run may have been held up for so long
         if self._sandbox:
             self._sandbox.receive()
             self._paths = self._sandbox.paths
@@ -181,14 +183,16 @@ class Run:
     # Waiting, for the job or for the schedd
 
     def _turn(self, *awaited: int, patience: float = LONGEST_SAMPLE) -> None:
-        wait = max(min(self._sample_at, self._lease_ends) - uptime(), 0)
+        wait = max(min(self._sample_at - uptime(), self._channel.lease.left()), 0)
         for message in self._channel.receive(min(wait, patience), *awaited):
             self._take(message)
-        now = uptime()
-        if now >= self._lease_ends:
-            raise Stopped("the machine lost touch with the queue, and its lease ran out")
-        if self._tree and now >= self._sample_at:
+        self._mind_lease()
+        if self._tree and (now := uptime()) >= self._sample_at:
             self._sample(self._tree, now)
+
+    def _mind_lease(self) -> None:
+        if self._channel.lease.left() <= 0:
+            raise Stopped(LEASE_ENDED)
 
     def _wait_a_while(self) -> bool:
         self._turn()
@@ -208,8 +212,8 @@ class Run:
         match message:
             case {"_re": request}:
                 self._answers[request] = message
-            case {"_op": "renew", "seconds": seconds}:
-                self._lease_ends = uptime() + seconds
+            case {"_op": "renew", "lease": lease}:
+                self._channel.lease = Deadline(*lease)
             case {"_op": "suspend" | "resume" as order}:
                 self._suspended = order == "suspend"
                 if tree:
@@ -273,11 +277,6 @@ class Run:
 
     def _report(self, transferring: bool) -> None:
         self._channel.send({"_op": "usage", "usage": self._usage(), "transferring": transferring})
-
-
-def uptime() -> float:
-    """Counts while the machine sleeps, since the schedd's side of the lease does."""
-    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 def signal_number(name: str) -> int:

@@ -10,7 +10,8 @@ from contextlib import suppress
 from roostd.ads import text_of
 from roostd.ckpt.images import images_of
 from roostd.shell import processes
-from roostd.startd.starter.run import signal_number, uptime
+from roostd.shell.clock import uptime
+from roostd.startd.starter.run import signal_number
 from roostd.startd.starter.saving import SavingRun
 from roostd.startd.starter.tree import Tree
 from roostd.wire.runs import Result
