@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from math import isfinite
+import sys
 
 from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true
+
+_HUGE = sys.float_info.max
 
 
 def value_of(ad: Ad, name: str, target: Ad | None = None) -> Value:
@@ -20,7 +22,7 @@ def text_of(ad: Ad, name: str, default: str = "") -> str:
 
 def number_of(ad: Ad, name: str, default: float = 0) -> float:
     value = value_of(ad, name)
-    return value if isinstance(value, (int, float)) and isfinite(value) else default
+    return value if isinstance(value, (int, float)) and -_HUGE <= value <= _HUGE else default
 
 
 def integer_of(ad: Ad, name: str, default: int = 0) -> int:

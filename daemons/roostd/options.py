@@ -45,6 +45,10 @@ OPTIONS = _options(
     ("BACKUP_INTERVAL", Kind.AMOUNT, "86400", "Seconds between automatic backups; 0 for none."),
     ("BACKUP_DIR", Kind.TEXT, "", "Where each host has a folder of them; by default, in its state folder."),
     ("BACKUPS_KEPT", Kind.COUNT, "3", "Automatic backups kept; the oldest go first."),
+    # Every daemon's clients
+    ("MAX_CLIENT_CONNECTIONS", Kind.COUNT, "2000", "Connections of clients that one daemon keeps open."),
+    ("MAX_CLIENT_MEMORY", Kind.MEGABYTES, "256", "What one daemon holds for clients that are slow."),
+    ("CLIENT_GREETING_TIMEOUT", Kind.POSITIVE, "30", "Seconds in which a new connection must speak."),
     # A shared pool
     ("POOL_NAME", Kind.TEXT, "", "What the installed pool is called."),
     ("CONDOR_HOST", Kind.TEXT, "", "The manager's addresses or names, which are tried in order."),

@@ -25,7 +25,7 @@ from roostd.shell.files import replace_file
 FORMAT = 1
 PARTIAL = ".part"
 UNRECORDED_SECONDS = 3600  # in which an image that its queue does not list may be on its way there
-_PATH_PART = re.compile(r"[^/\0.][^/\0]{0,199}")
+_PATH_PART = re.compile(r"(?!\.)[^/\0\ud800-\udfff]{1,200}")
 
 
 class Limits(NamedTuple):
@@ -162,7 +162,7 @@ class ImageStore:
         return max(free, 0)
 
     def _path(self, label: Label) -> Path:
-        lock = hashlib.sha256(label["key"].encode()).hexdigest()[:32]
+        lock = hashlib.sha256(label["key"].encode(errors="replace")).hexdigest()[:32]
         parts = label["queue"], label["owner"], f"{label['name']}.{lock}"
         if not all(map(_PATH_PART.fullmatch, parts)):
             raise RoostError("That is not the name of an image.")

@@ -217,7 +217,7 @@ class Directory:
 
 
 def _busyness(claim: Ad) -> int:
-    return _BUSYNESS[str(claim["State"]), str(claim["Activity"])]
+    return _BUSYNESS.get((str(claim["State"]), str(claim["Activity"])), len(_BUSYNESS))
 
 
 def _short_host(name: str) -> str:

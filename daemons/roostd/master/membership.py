@@ -14,9 +14,9 @@ from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
 from roostd.master.gateway import Gateway
 from roostd.settings import Settings
+from roostd.shell.crowd import Crowd
 from roostd.shell.network import Network
 from roostd.shell.pacing import Pacer
-from roostd.shell.reception import open_door
 from roostd.shell.uplink import Uplink
 from roostd.stored_settings import replace_if_sound
 from roostd.wire.callers import Caller
@@ -35,6 +35,7 @@ class Host(Protocol):
     """What this needs of the master."""
 
     network: Network
+    crowd: Crowd
 
     def daemon_ads(self) -> list[Ad]: ...
     def background(self, work: Awaitable[None]) -> None: ...
@@ -48,7 +49,7 @@ class Membership:
         self._layout = master.network.layout
         self._certificates = Certificates(self._layout.certificates)
         self._certificate: dict[str, Any] = {}
-        self.gateway = Gateway(self._network)
+        self.gateway = Gateway(self._network, master.crowd)
         self.reporter = Pacer(self._report)
         self._renewer = Pacer(lambda: master.background(self._renew_if_due()))
         handlers = by_name(
@@ -68,7 +69,7 @@ class Membership:
 
     async def start(self) -> None:
         door = listen(self._layout.socket("gateway"), for_all=True)
-        await open_door(door, self.gateway.attend, self._master.background)
+        self._master.crowd.open_door(door, self.gateway.attend)
         self._master.background(self._collector.maintain())
 
     def ad(self) -> Ad:

@@ -45,6 +45,7 @@ from roostd.tables import natural, page, select
 from roostd.wire.callers import Caller
 from roostd.wire.framing import Message
 from roostd.wire.link import Handler, Link, by_name
+from roostd.wire.signatures import check_arguments
 from roostd.wire.sockets import listen
 
 if TYPE_CHECKING:
@@ -177,6 +178,7 @@ class Master(Daemon):
 
     async def _route(self, order: str, link: Link, /, **arguments: Any) -> Message | None:
         """To the host that `host` or `daemon@host` names. A setting with no host is the manager's affair."""
+        check_arguments(order, getattr(self, order), arguments)
         caller, here = link.caller, self.settings.host
         host = arguments.get("host") or arguments.get("daemon", "").partition("@")[2]
         if self._member and not host and order in ("configure", "configure_all"):

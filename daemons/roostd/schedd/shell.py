@@ -142,11 +142,11 @@ class Schedd(Daemon):
         self._desk.commit_soon()
 
     def renew(self, link: Link) -> Message:
-        self._core.renew(self._machines[link], time.time())
+        self._core.renew(self._machine_on(link), time.time())
         return {"lease": self._core.rules.lease}
 
     def offer(self, link: Link, claim: str, group: str, slot: Ad, ad: Ad) -> None:
-        self._core.offer(claim, group, slot, ad | {"Machine": self._machines[link]}, time.time())
+        self._core.offer(claim, group, slot, ad | {"Machine": self._machine_on(link)}, time.time())
         self._desk.commit_soon()
 
     def usage(self, link: Link, run: str, usage: Usage, transferring: bool) -> None:
@@ -161,7 +161,7 @@ class Schedd(Daemon):
 
     def checkpointed(self, link: Link, run: str, image: dict[str, Any], age: float) -> None:
         """An older image is dropped only once this is committed."""
-        is_kept = self._core.checkpointed(self._machines[link], run, image, age, time.time())
+        is_kept = self._core.checkpointed(self._machine_on(link), run, image, age, time.time())
         self._desk.commit()
         if not is_kept:
             raise RoostError("This run has been given up.")
@@ -169,8 +169,13 @@ class Schedd(Daemon):
             raise RoostError(f"{self._desk.stall} The image counts once it can be recorded.")
 
     def ended(self, link: Link, claim: str, run: str, result: Result, claim_lives: bool) -> None:
-        self._core.ended(self._machines[link], claim, run, result, claim_lives, time.time())
+        self._core.ended(self._machine_on(link), claim, run, result, claim_lives, time.time())
         self._desk.commit_soon()
+
+    def _machine_on(self, link: Link) -> str:
+        if link not in self._machines:
+            raise RoostError("A machine must attach before it tells of its runs.")
+        return self._machines[link]
 
     def _job_running(self, link: Link, run: str) -> Job | None:
         return self._core.job_on(self._machines.get(link, ""), run)

@@ -21,8 +21,9 @@ from roostd.errors import DamagedFile, NoRoom, RoostError
 from roostd.layout import Layout
 from roostd.settings import Settings
 from roostd.shell.accounts import become, service_entry
+from roostd.shell.crowd import Crowd
 from roostd.shell.network import Network
-from roostd.shell.reception import Reception, Requests, open_door
+from roostd.shell.reception import Reception, Requests
 from roostd.shell.room import NO_ROOM
 from roostd.shell.uplink import Uplink
 from roostd.wire.framing import encode
@@ -48,6 +49,7 @@ class Daemon:
         if self.network.shared and name in UNPRIVILEGED:
             become(service_entry(self.settings.text("SERVICE_ACCOUNT")))
         self.loop = asyncio.get_running_loop()
+        self.crowd = Crowd(self.settings, self.background)
         self._reception: Reception | None = None
         self._finished: asyncio.Future[None] = self.loop.create_future()
         self._tasks: set[asyncio.Future[None]] = set()
@@ -119,6 +121,7 @@ class Daemon:
 
     def adopt(self, settings: Settings) -> None:
         self.network.configure(settings)
+        self.crowd.configure(settings)
         self.settings = settings
         if self._reception:
             self._reception.review()
@@ -162,8 +165,8 @@ class Daemon:
         port_setting: str = "",
     ) -> None:
         """The port is opened only in a shared pool."""
-        reception = self._reception = Reception(self.network, requests, on_close)
-        await open_door(listener or socket.socket(fileno=LISTENER_FD), reception.attend_here, self.background)
+        reception = self._reception = Reception(self.network, self.crowd, requests, on_close)
+        self.crowd.open_door(listener or socket.socket(fileno=LISTENER_FD), reception.attend_here)
         if port_setting:
             _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
             resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # every host holds links to us
@@ -171,7 +174,7 @@ class Daemon:
             from roostd.wire.tls import listen_on
 
             port = listen_on(self.settings.integer(port_setting))
-            await open_door(port, reception.attend_afar, self.background)
+            self.crowd.open_door(port, reception.attend_afar)
 
     def collector_uplink(self, handlers: Mapping[str, Handler], on_open: Callable[[], None]) -> Uplink:
         return Uplink("the collector", self.network.dial_collector, handlers, on_open)

@@ -2,66 +2,60 @@
 
 from __future__ import annotations
 
-import asyncio
-import logging
 import os
 import pwd
-import socket
-import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from roostd import __version__
 from roostd.errors import PoolUnavailable
 from roostd.shell.access import Level
+from roostd.shell.crowd import Crowd, Visit
 from roostd.shell.network import Network
 from roostd.wire.callers import ROLES, Caller
-from roostd.wire.framing import PROTOCOL
-from roostd.wire.link import Handler, Link
-from roostd.wire.sockets import STREAM_LIMIT, peer_uid
+from roostd.wire.complaints import complain
+from roostd.wire.framing import PROTOCOL, FrameError
+from roostd.wire.link import BadRequest, Handler, Link
+from roostd.wire.signatures import check_arguments
 
 Requests = Mapping[Level, Mapping[str, Handler]]
-Attendant = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
-REPEAT_SECONDS = 600  # a host that is turned away keeps trying, and must not fill the log
 _SERVICE_ROLES = (("negotiator", "manager"), ("ckpt_server", "checkpoint"))
-
-log = logging.getLogger(__name__)
+_OF_PEOPLE = (None, Level.READ, Level.WRITE, Level.OWNER, Level.ADMINISTRATOR, Level.CONFIG)
 
 
 class Reception:
-    def __init__(self, network: Network, requests: Requests, on_close: Callable[[Link], None] | None) -> None:
-        self._network, self._on_close = network, on_close
-        self._handlers: dict[str, Handler] = {
-            op: partial(self._guarded, level, handler) if network.shared else handler
+    def __init__(
+        self, network: Network, crowd: Crowd, requests: Requests, on_close: Callable[[Link], None] | None
+    ) -> None:
+        self._network, self._crowd, self._on_close = network, crowd, on_close
+        self._first_words: dict[str, Handler] = {"hello": partial(self._guarded, "hello", None, self._hello)}
+        # Through the gateway, the client's hello follows the master's.
+        self._handlers = self._first_words | {
+            op: partial(self._guarded, op, level, handler)
             for level, handlers in requests.items()
             for op, handler in handlers.items()
         }
-        self._handlers["hello"] = self._hello  # through the gateway, the client's follows the master's
         self._is_shut = False
-        self._links: set[Link] = set()
-        self._logged: dict[str, float] = {}
+        self._links: dict[Link, Visit] = {}
 
-    async def attend_here(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        caller = local_caller(writer, self._network)
-        link = Link(reader, writer, caller.user, {"hello": self._hello}, caller)
-        await self._attend(link)
+    async def attend_here(self, visit: Visit) -> None:
+        caller = local_caller(visit.origin.uid, self._network)
+        await self._attend(Link(visit.reader, visit.writer, caller.user, self._first_words, caller), visit)
 
-    async def attend_afar(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        from roostd.wire.tls import address_of
-
+    async def attend_afar(self, visit: Visit) -> None:
         assert self._network.credentials is not None
-        address = address_of(writer)
         try:
-            tunnel = await self._network.credentials.accept(reader, writer)
+            tunnel = await self._network.credentials.accept(visit.reader, visit.writer)
         except PoolUnavailable as error:
-            self._log_refusal(f"{address}: {error}")
+            if not visit.is_dropped:
+                _log_refusal(f"{visit.origin}: {error}")
             return
         caller = tunnel.certified
-        link = Link(tunnel, tunnel, caller.host, {"hello": self._hello}, caller)
+        link = Link(tunnel, tunnel, caller.host, self._first_words, caller)
         self._turn_away_if_revoked(link)
-        await self._attend(link)
+        await self._attend(link, visit)
 
     def hang_up(self) -> None:
         self._on_close, self._is_shut = None, True
@@ -77,17 +71,19 @@ class Reception:
 
     def _turn_away_if_revoked(self, link: Link) -> None:
         if self._network.access.has_revoked(link.caller):
-            self._log_refusal(
-                f"{link.caller.host} at {link.caller.address}: its certificate has been revoked"
-            )
+            _log_refusal(f"{link.caller.host} at {link.caller.address}: its certificate has been revoked")
             link.refuse(self._network.access.refusal(Level.HOST, link.caller))
 
-    async def _attend(self, link: Link) -> None:
+    async def _attend(self, link: Link, visit: Visit) -> None:
         if self._is_shut:  # the process may take a moment yet to end
             link.close()
-        self._links.add(link)
+        self._links[link] = visit
+        visit.held_bytes, visit.hang_up = lambda: link.held_bytes, link.close
+        link.on_growth = partial(self._crowd.weigh, visit)
         await link.wait_closed()
-        self._links.remove(link)
+        del self._links[link]
+        if isinstance(link.cause, FrameError):
+            complain((visit.origin.who, FrameError), f"dropped {visit.origin}: {link.cause}")
         if self._on_close:
             self._on_close(link)
 
@@ -104,27 +100,37 @@ class Reception:
                 f"(protocol {protocol}). Upgrade the older one, and restart the pool."
             )
             return
+        visit = self._links[link]
         # Only a link's first words, which are a daemon's, can say whom it speaks for.
         if user and link.handlers is not self._handlers and not link.caller.is_local:
-            link.caller = self._network.access.person(link.caller, str(user), int(uid))
-            link.peer = link.caller.user
+            link.caller = self._network.access.person(link.caller, user, uid)
+            link.peer, visit.origin = link.caller.user, visit.origin._replace(uid=uid)
         link.handlers = self._handlers
+        visit.has_greeted = True
 
-    def _guarded(self, level: Level, handler: Handler, link: Link, /, **arguments: Any) -> Any:
-        self._network.access.check(level, link.caller)
+    def _guarded(
+        self, op: str, level: Level | None, handler: Handler, link: Link, /, **arguments: Any
+    ) -> Any:
+        if level:
+            self._network.access.check(level, link.caller)
+        try:
+            check_arguments(op, handler, arguments, of_a_person=level in _OF_PEOPLE)
+        except BadRequest as error:
+            if level is Level.WRITE:  # it may be one batch of a submit, which must not go on without it
+                link.refuse(str(error))
+            raise
+        if link.on_growth and level not in _OF_PEOPLE:
+            link.on_growth = None
+            self._crowd.count_as_daemon(self._links[link])
         return handler(link, **arguments)
 
-    def _log_refusal(self, whom_and_why: str) -> None:
-        now = time.monotonic()
-        self._logged = {text: at for text, at in self._logged.items() if now - at < REPEAT_SECONDS}
-        if whom_and_why not in self._logged:
-            self._logged[whom_and_why] = now
-            log.warning("turned away %s", whom_and_why)
+
+def _log_refusal(whom_and_why: str) -> None:
+    complain(whom_and_why, f"turned away {whom_and_why}")
 
 
-def local_caller(writer: asyncio.StreamWriter, network: Network) -> Caller:
-    """By the kernel's word. The accounts that daemons run as have those daemons' roles."""
-    uid = peer_uid(writer)
+def local_caller(uid: int, network: Network) -> Caller:
+    """The accounts that daemons run as have those daemons' roles."""
     user = user_name(uid)
     if uid == 0 or not network.shared:
         roles = ROLES
@@ -139,11 +145,3 @@ def user_name(uid: int) -> str:
         return pwd.getpwuid(uid).pw_name
     except KeyError:
         return str(uid)
-
-
-async def open_door(
-    listener: socket.socket, attend: Attendant, run: Callable[[Awaitable[None]], None]
-) -> None:
-    await asyncio.start_server(
-        lambda reader, writer: run(attend(reader, writer)), sock=listener, limit=STREAM_LIMIT, backlog=1024
-    )

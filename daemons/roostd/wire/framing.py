@@ -46,6 +46,11 @@ class Decoder:
     def __init__(self) -> None:
         self._buffer = bytearray()
 
+    @property
+    def waiting_bytes(self) -> int:
+        """Of a frame that is not whole yet."""
+        return len(self._buffer)
+
     def feed(self, received: bytes) -> list[Message]:
         buffer = self._buffer
         buffer += received
@@ -77,4 +82,6 @@ def _parse(body: bytearray) -> Message:
         raise FrameError(f"A message is not JSON: {error}") from None
     if not isinstance(message, dict):
         raise FrameError("A message is not a JSON object.")
+    if message.get("data") is not None:
+        raise FrameError("A message has its data in its JSON.")
     return message

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import asyncio
-import logging
-from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
 from contextlib import aclosing
 from itertools import count
 from typing import Any, Protocol
@@ -12,16 +12,27 @@ from typing import Any, Protocol
 from roostd import __version__
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.wire.callers import Caller
+from roostd.wire.complaints import complain
 from roostd.wire.framing import PROTOCOL, Decoder, FrameError, Message, encode
 
 # Called with the link and the message's arguments. A plain function runs at once, so its order is kept.
 Handler = Callable[..., Message | Awaitable[Message | None] | AsyncGenerator[Message] | None]
+_Work = Awaitable[Message | None] | AsyncGenerator[Message]
 
 HELLO = {"_op": "hello", "protocol": PROTOCOL, "version": __version__}
 READ_BYTES = 1 << 18
 MAX_UNSENT_BYTES = 256 << 20  # a peer that stops reading is dropped before it can exhaust memory
 
-log = logging.getLogger(__name__)
+# What is taken to be held, beyond the bytes that can be counted: for a request that waits, for a listing's
+# rows, and in the buffers of a link whose reading is put off.
+_REQUEST_BYTES, _STREAM_BYTES, _BACKLOG_BYTES = 4 << 10, 512 << 10, 4 << 20
+_FEW_REQUESTS = 4
+_TURN_SECONDS = 0.005
+_ROUTING = (("_op", str), ("_id", int), ("_re", int), ("_next", int), ("_cancel", int))
+
+
+class BadRequest(RoostError):
+    """One that no sound client of this release makes."""
 
 
 class Reader(Protocol):
@@ -58,7 +69,13 @@ class Link:
         self.caller = caller or Caller()  # known only to the end that was dialled
         self.handlers = handlers or {}
         self.closed = False
+        # A daemon sets this on a client's link. It is called when `held_bytes` may have grown, and the
+        # client's requests then take turns with other people's.
+        self.on_growth: Callable[[], None] | None = None
         self._reader, self._writer = reader, writer
+        self._decoder = Decoder()
+        self._unsent_bytes = self._working_bytes = self._backlog_bytes = 0
+        self._request_bytes = 0  # the share of each message in those that were last read
         self._loop = asyncio.get_running_loop()
         self._unsent: list[bytes] = []
         self._ids = count(1)
@@ -67,6 +84,13 @@ class Link:
         self._may_continue: dict[int, asyncio.Event] = {}
         self.cause: RoostError = PoolUnavailable(f"Lost the connection to {peer}.")
         self._reading = self._loop.create_task(self._read())
+
+    @property
+    def held_bytes(self) -> int:
+        """Roughly the memory that this end holds for the other."""
+        unsent = self._unsent_bytes + self._writer.transport.get_write_buffer_size()
+        listings = len(self._may_continue) * _STREAM_BYTES
+        return self._decoder.waiting_bytes + self._backlog_bytes + self._working_bytes + listings + unsent
 
     def greet(self) -> Link:
         """The first words of the end that dialled."""
@@ -106,6 +130,7 @@ class Link:
             return
         self._flush()
         self.closed = True
+        self._decoder = Decoder()
         self._writer.close()
         for task in (self._reading, *self._working.values()):
             task.cancel()
@@ -139,23 +164,23 @@ class Link:
         if not self._unsent:
             self._loop.call_soon(self._flush)  # one write, and one wake-up of the peer, for a whole turn
         self._unsent.append(frame)
+        self._unsent_bytes += len(frame)
+        if self.on_growth:
+            self.on_growth()
 
     def _flush(self) -> None:
-        frames, self._unsent = self._unsent, []
+        frames, self._unsent, self._unsent_bytes = self._unsent, [], 0
         if frames and not self._writer.is_closing():
             self._writer.write(b"".join(frames))
             if self._writer.transport.get_write_buffer_size() > MAX_UNSENT_BYTES:
                 self._writer.transport.abort()
 
     async def _read(self) -> None:
-        decoder = Decoder()
         try:
             while not self.closed and (received := await self._reader.read(READ_BYTES)):
-                for message in decoder.feed(received):
-                    if not self.closed:
-                        self._route(message)
-        except (FrameError, TypeError) as error:  # TypeError: routing fields of the wrong kind
-            self.cause = RoostError(f"What {self.peer} sent is not Roost's protocol. {error}")
+                await self._take(received)
+        except FrameError as error:
+            self.cause = FrameError(f"What {self.peer} sent is not Roost's protocol. {error}")
         except PoolUnavailable as error:  # the transport knows why
             self.cause = error
         except OSError:
@@ -163,7 +188,37 @@ class Link:
         finally:
             self.close()
 
+    async def _take(self, received: bytes) -> None:
+        size = self._decoder.waiting_bytes + len(received)
+        messages = self._decoder.feed(received)
+        self._request_bytes = _REQUEST_BYTES + size // max(len(messages), 1)
+        began = time.monotonic()
+        for message in messages:
+            if self.on_growth and (
+                len(self._working) > _FEW_REQUESTS or time.monotonic() > began + _TURN_SECONDS
+            ):
+                await self._give_way()
+                began = time.monotonic()
+            if not self.closed:
+                self._route(message)
+        if self.on_growth:
+            self.on_growth()
+
+    async def _give_way(self) -> None:
+        """Requests that only wait cost nothing. While several take up whole turns, no more are begun."""
+        self._backlog_bytes = _BACKLOG_BYTES
+        while self.on_growth:
+            self.on_growth()
+            worked = time.thread_time()
+            await asyncio.sleep(1e-4)  # as in `in_slices`, so that the turn has one of each request's slices
+            if len(self._working) <= _FEW_REQUESTS or time.thread_time() < worked + _TURN_SECONDS:
+                break
+        self._backlog_bytes = 0
+
     def _route(self, message: Message) -> None:
+        for name, kind in _ROUTING:
+            if name in message and type(message[name]) is not kind:
+                raise FrameError(f"A message's {name} is of the wrong type.")
         if "_op" in message:
             self._handle(message.pop("_op"), message.pop("_id", None), message)
         elif "_re" in message:
@@ -185,20 +240,31 @@ class Link:
     def _handle(self, op: str, request: int | None, arguments: Message) -> None:
         try:
             if op not in self.handlers:
-                raise RoostError(f"Roost {__version__} has no request {op!r} here.")
+                raise BadRequest(f"Roost {__version__} has no request {op[:40]!r} here.")
+            if request is not None and (request < 0 or request in self._working):
+                raise BadRequest(f"The request {op!r} has a number that is not free.")
             result = self.handlers[op](self, **arguments)
             if result is None or isinstance(result, dict):
                 self._answer(request, result)
             else:
-                key = -next(self._ids) if request is None else request
-                task = self._working[key] = self._loop.create_task(self._work(op, request, result))
-                task.add_done_callback(lambda _: self._working.pop(key, None))
+                self._begin(op, request, result)
         except Exception as error:
             self._fail(op, request, error)
 
-    async def _work(
-        self, op: str, request: int | None, work: Awaitable[Message | None] | AsyncGenerator[Message]
-    ) -> None:
+    def _begin(self, op: str, request: int | None, work: _Work) -> None:
+        key, size = -next(self._ids) if request is None else request, self._request_bytes
+
+        def end(_: object) -> None:
+            del self._working[key]
+            self._working_bytes -= size
+            if isinstance(work, Coroutine):
+                work.close()  # one that was cancelled before it began would warn in the log
+
+        self._working_bytes += size
+        self._working[key] = self._loop.create_task(self._work(op, request, work))
+        self._working[key].add_done_callback(end)
+
+    async def _work(self, op: str, request: int | None, work: _Work) -> None:
         try:
             if isinstance(work, Awaitable):
                 self._answer(request, await work)
@@ -225,11 +291,13 @@ class Link:
 
     def _fail(self, op: str, request: int | None, error: Exception) -> None:
         """One bad request must not end a daemon."""
-        if isinstance(error, RoostError):
-            why = str(error)
+        why = str(error)
+        if isinstance(error, BadRequest):
+            complain((self.peer, BadRequest), f"from {self.peer}: {why}")
+        elif isinstance(error, RoostError):
             if request is None:
-                log.warning("%s from %s: %s", op, self.peer, why)
+                complain((self.peer, op), f"{op} from {self.peer}: {why}")
         else:
             why = f"The request {op!r} failed inside Roost: {error!r}. The daemon's log has more."
-            log.error("%s from %s failed", op, self.peer, exc_info=error)
+            complain((op, type(error)), f"{op} from {self.peer} failed", error)
         self._answer(request, {"_error": why})

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 MAX_ADDRESS_BYTES = 100  # sun_path holds 108 on Linux
 STREAM_LIMIT = 1 << 20
@@ -43,11 +44,33 @@ async def dial(path: Path) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         return await asyncio.open_unix_connection(address, limit=STREAM_LIMIT)
 
 
-def peer_uid(writer: asyncio.StreamWriter) -> int:
-    """The kernel's word on who connected."""
+class Origin(NamedTuple):
+    """The kernel's word on who connected: a user's process here, or another host's address."""
+
+    uid: int = -1
+    pid: int = 0
+    address: str = ""
+
+    @property
+    def who(self) -> int | str:
+        return self.address or self.uid
+
+    def __str__(self) -> str:
+        return self.address or f"process {self.pid} of uid {self.uid}"
+
+
+def origin_of(connection: socket.socket, address: Any) -> Origin:
+    """Of what `accept` returned."""
+    if connection.family != socket.AF_UNIX:
+        return Origin(address=address[0].removeprefix("::ffff:"))
     credentials = struct.Struct("iII")
-    connection = writer.get_extra_info("socket")
-    _, uid, _ = credentials.unpack(
+    pid, uid, _ = credentials.unpack(
         connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, credentials.size)
     )
-    return int(uid)
+    return Origin(uid, pid)
+
+
+def abort(transport: asyncio.WriteTransport) -> None:
+    """asyncio's own fails on a transport that was closed, and has since sent all it had."""
+    if transport.get_write_buffer_size() or not transport.is_closing():
+        transport.abort()
