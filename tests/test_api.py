@@ -112,3 +112,22 @@ def test_evaluate_gives_plain_values():
     assert roost.evaluate("{A + TARGET.B, C}", my={"A": "1"}, target={"B": "2"}) == [3, None]
     with pytest.raises(roost.RoostError):
         roost.evaluate("1 / 0")
+
+
+@slow
+def test_clients_that_are_dropped_unclosed_hang_up_quietly(lab):
+    program = """if True:
+        import gc, psutil, time, roost
+        with roost.connect() as pool:
+            pool.q()
+        files = psutil.Process().num_fds()
+        for _ in range(20):
+            roost.connect().q()
+        gc.collect()
+        deadline = time.monotonic() + 60
+        while psutil.Process().num_fds() > files:
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+    """
+    done = subprocess.run([sys.executable, "-c", program], cwd=lab.folder, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

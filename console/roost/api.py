@@ -65,6 +65,7 @@ class Client:
 
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+        background.close_with(self, pool.close)
 
     def __enter__(self) -> Client:
         return self

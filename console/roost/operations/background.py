@@ -6,11 +6,13 @@ import asyncio
 import functools
 import os
 import threading
-from collections.abc import Coroutine
+import weakref
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 _STARTING = threading.Lock()
+_CLOSING: set[asyncio.Task[None]] = set()
 
 
 def run(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -22,6 +24,22 @@ def run(coroutine: Coroutine[Any, Any, T]) -> T:
         return future.result()
     finally:
         future.cancel()
+
+
+def close_with(owner: object, close: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    """For when `owner` is dropped unclosed. That can happen in any thread, so nothing waits."""
+    with _STARTING:
+        loop = _loop_of(pid := os.getpid())
+
+    def begin() -> None:
+        _CLOSING.add(task := loop.create_task(close()))
+        task.add_done_callback(_CLOSING.discard)
+
+    def dropped() -> None:
+        if os.getpid() == pid:  # a forked child must leave its parent's links alone
+            loop.call_soon_threadsafe(begin)
+
+    weakref.finalize(owner, dropped).atexit = False
 
 
 @functools.cache
