@@ -3,15 +3,20 @@
 # make quick    the tests that are not marked slow
 # make test-vm  on QEMU guests: NFS, NIS, systemd, a reboot, input devices and cgroups
 # make bench    measure Roost beside HTCondor; BENCH="NAME…" chooses benchmarks
+# make soak     as root: a real pool under random faults, then an audit; MINUTES, JOBS, FAULTS, SEED
 
 PYTHON ?= python3
 PYTEST_FLAGS ?=
 BENCH ?=
+MINUTES ?= 15
+JOBS ?= 0
+FAULTS ?= 0
+SEED ?=
 
 bin := .venv/bin
 pytest := $(bin)/python -m pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: run test test-vm lint quick bench venv install install-dev
+.PHONY: run test test-vm lint quick bench soak venv install install-dev
 .NOTPARALLEL:
 
 run: install
@@ -34,6 +39,9 @@ test-vm: install-dev
 
 bench: install-dev
 	$(bin)/python -m tests.benchmarks $(BENCH)
+
+soak: install-dev
+	$(bin)/python -m tests.soak --minutes $(MINUTES) --jobs $(JOBS) --faults $(FAULTS) $(if $(SEED),--seed $(SEED))
 
 # A venv is made again unless its own pip runs, which heals one that is half made, moved or copied.
 venv:
