@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from roost.install import places, removal
 from roost.install.htcondor import host as htcondor
 from roost.install.htcondor import trust
-from roost.install.plan import BUILTIN, Host, Plan
+from roost.install.plan import BUILTIN, STANDBY, Host, Plan
 from roost.install.plan_rules import faults
 from roost.pools.ssh.threads import in_thread
 from roostd.errors import RoostError
@@ -26,7 +26,10 @@ def with_hosts(plan: Plan, hosts: Sequence[Host]) -> Plan:
     """One that is there already must be the same, so that an interrupted addition can be run again."""
     known = {host.name.lower(): host for host in plan.hosts}
     for host in hosts:
-        if known.setdefault(host.name.lower(), host) != host:
+        found = known.setdefault(host.name.lower(), host)
+        if host == Host(found.name, (STANDBY,)):  # that role is most often for a host that the pool has
+            known[host.name.lower()] = replace(found, roles=tuple(dict.fromkeys((*found.roles, STANDBY))))
+        elif found != host:
             raise RoostError(
                 f"{host.name} is in the pool already. To change it, edit the plan and install it."
             )

@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from roost.admin.daemons import give_order, list_daemons, reconfigure
+from roost.admin.managers import part_in_managing
 from roost.cli.administering import declare_report, flattened, host_range, report
 from roost.cli.files import output_writer
 from roost.cli.output import Column, TablePrinter, print_json
@@ -83,6 +84,8 @@ async def _list(args: Namespace) -> None:
             Column("RESTARTS", lambda daemon: text_of(daemon, "Restarts"), right=True),
             Column("LAST EXIT", lambda daemon: text_of(daemon, "LastExit"), share=1),
         ]
+        if any(map(part_in_managing, daemons)):
+            columns.insert(2, Column("MANAGER", part_in_managing))
         TablePrinter(columns).print(daemons)
 
 

@@ -27,6 +27,7 @@ def problems(plan: Plan, everyone: Mapping[str, Facts]) -> Iterator[Problem]:
         yield from _firewall(name, facts)
         yield from _checkpoints(plan, name, facts)
     yield from _engine(plan, everyone)
+    yield from _beyond_the_standby(plan)
     yield from _twins(everyone)
     yield from _uids(everyone)
 
@@ -156,6 +157,29 @@ def _undrained(name: str, facts: Facts) -> str:
         return f"that of {name} cannot be read. `roost doctor` may say why."
     jobs = counted(facts.queued, "job")
     return f"{name} has {jobs}. `roost q --global` lists them; let them end, or `roost rm` them."
+
+
+def _beyond_the_standby(plan: Plan) -> Iterator[Problem]:
+    if not (plan.standby and plan.having(MANAGER)):
+        return
+    name, standby = plan.manager, plan.standby
+    lost = []
+    if plan.home.kind == "nfs" and plan.home_server == name:
+        lost.append(
+            f"It serves {plan.home.path} by NFS, and {standby} does not stand in for that: jobs and logins "
+            "that use those files wait while it is down. Choose another `server` under [home]."
+        )
+    if plan.accounts.kind == "nis" and plan.accounts_server == name:
+        lost.append(
+            f"It is the NIS master, and {standby} does not stand in for that: its users cannot log in or "
+            "start jobs while it is down. Choose another `server` under [accounts], or local accounts."
+        )
+    if plan.having(SUBMIT) == [name]:
+        lost.append(
+            f"It has the only queue, and {standby} does not stand in for that: no job starts while it is "
+            "down. Give another host the submit role too."
+        )
+    yield from (Problem(name, "standby", message) for message in lost)
 
 
 def _twins(everyone: Mapping[str, Facts]) -> Iterator[Problem]:

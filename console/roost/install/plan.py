@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from roostd.errors import RoostError
 
-MANAGER, SUBMIT, EXECUTE, CHECKPOINT = ROLES = ("manager", "submit", "execute", "checkpoint")
+ROLES = ("manager", "submit", "execute", "checkpoint", "standby")
+MANAGER, SUBMIT, EXECUTE, CHECKPOINT, STANDBY = ROLES
 BUILTIN, HTCONDOR = ENGINES = ("builtin", "htcondor")
 POLICIES = ("desktop", "always", "nights", "group")
 HOME_KINDS = ("nfs", "existing", "none")
@@ -107,6 +108,15 @@ class Plan:
     @property
     def manager(self) -> str:
         return self.having(MANAGER)[0]
+
+    @property
+    def standby(self) -> str:
+        """Empty if there is none."""
+        return next(iter(self.having(STANDBY)), "")
+
+    @property
+    def managers(self) -> list[str]:
+        return [self.manager, *self.having(STANDBY)]
 
     @property
     def entrance(self) -> str:

@@ -29,7 +29,7 @@ _WORD_ADVICE = "Use up to 64 letters, digits, '.', '-' and '_'."
 # Uninstalling deletes Roost's folders, so none of them may be one that holds anything else.
 _SYSTEM_FOLDER = r"/(bin|boot|etc|home|lib|lib64|mnt|opt|root|run|sbin|srv|tmp|usr(/\w+)?|var(/\w+)?)?"
 _OWN_PORTS = ("COLLECTOR_PORT", "SCHEDD_PORT", "CKPT_SERVER_PORT")
-_OWN_SETTINGS = ("FULL_HOSTNAME", "LOCAL_CONFIG_FILE", "SERVICE_ACCOUNT", *_OWN_PORTS)
+_OWN_SETTINGS = ("FULL_HOSTNAME", "LOCAL_CONFIG_FILE", "SERVICE_ACCOUNT", "HAD_LIST", *_OWN_PORTS)
 
 
 class Fault(NamedTuple):
@@ -103,6 +103,19 @@ def _hosts(plan: Plan) -> Iterator[Fault]:
     if len(managers := plan.having(model.MANAGER)) > 1:
         key = ("hosts", plan.names.index(managers[1]), "roles")
         yield Fault(key, f"a pool has one manager, and both {managers[0]} and {managers[1]} have that role.")
+    yield from standby_faults(plan)
+
+
+def standby_faults(plan: Plan) -> Iterator[Fault]:
+    for place, name in enumerate(plan.having(model.STANDBY)):
+        key = ("hosts", plan.names.index(name), "roles")
+        if plan.pool.engine == model.HTCONDOR:
+            message = "Roost sets up a standby only for the built-in engine. Take that role from {}."
+            yield Fault(key, message.format(name))
+        elif name in plan.having(model.MANAGER):
+            yield Fault(key, f"{name} cannot be its own standby. Give that role to another host.")
+        elif place:
+            yield Fault(key, f"a pool has one standby, and both {plan.standby} and {name} have that role.")
 
 
 def _host(key: Key, host: Host, plan: Plan) -> Iterator[Fault]:

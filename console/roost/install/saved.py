@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 from roost.folders import settings_folder
@@ -17,14 +18,27 @@ ON_MANAGER = "/etc/roost/plan.toml"
 
 def save(plan: Plan) -> None:
     """From now on `--pool NAME` reaches the pool, and `find` its plan."""
+    _forget_standby(plan.pool.name)
+    if plan.standby and (name := catalog.standby_name(plan.pool.name)) not in dict(catalog.saved_pools()):
+        with suppress(RoostError):  # the name is too long
+            catalog.save_pool(name, plan.ssh_address(plan.host(plan.standby)))
     write_plan(plan, path_of(plan.pool.name))
     catalog.save_pool(plan.pool.name, pool_address(plan))
 
 
 def forget(name: str) -> None:
+    _forget_standby(name)
     path_of(name).unlink(missing_ok=True)
     if any(pool.name == name for pool in catalog.saved_pools()):
         catalog.forget_pool(name)
+
+
+def _forget_standby(pool: str) -> None:
+    """Only a name that `save` made: a user may have given it to something else."""
+    with suppress(RoostError):
+        former, name = read_plan(path_of(pool)), catalog.standby_name(pool)
+        if dict(catalog.saved_pools()).get(name) == former.ssh_address(former.host(former.standby)):
+            catalog.forget_pool(name)
 
 
 def names() -> list[str]:

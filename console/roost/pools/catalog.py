@@ -55,7 +55,14 @@ def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
 
     from roost.pools.ssh.pool import SshPool
 
-    return SshPool(name, address, ssh_config)
+    has_standby = not _is_address(name) and standby_name(name) in _read()
+    advice = f"If that host is down, `--pool {standby_name(name)}` reaches the pool by its standby."
+    return SshPool(name, address, ssh_config, advice if has_standby else "")
+
+
+def standby_name(name: str) -> str:
+    """A name of its own, since that host has its own queue, in which `12.3` is another job."""
+    return f"{name}-standby"
 
 
 def host_transport() -> Transport:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from roost.admin.daemons import host_of, list_daemons
 from roost.admin.doctor import borrowing
 from roost.admin.doctor.findings import Finding, Level, failed, passed, warning
+from roost.admin.doctor.managers import check_managers
 from roost.admin.nodes import is_master, problems_of
 from roost.display import counted, duration
 from roost.operations.settings import read_settings
@@ -47,6 +48,7 @@ async def examine(pool: Pool, *, alone: bool = False) -> list[Finding]:
         daemons = await list_daemons(pool)
         found += [*check_daemons(daemons, time.time()), *check_certificates(daemons, time.time())]
         found += check_storage(daemons)
+        found += check_managers(daemons)
         if alone and any("Host" in daemon for daemon in daemons):
             text = "Clocks, names, ports, mounts and accounts are checked by logging in to each host."
             fix = "Run it without --no-ssh, where the pool was installed from or on its manager."

@@ -14,7 +14,8 @@ from roostd.tables import natural
 # From the ground up, since trouble in one layer shows in those after it.
 LAYERS = (
     *("ssh", "system", "clocks", "names", "network", "mounts", "accounts", "uids"),
-    *("certificates", "tokens", "settings", "storage", "daemons", "machines", "owners", "checkpoints"),
+    *("certificates", "tokens", "settings", "storage", "managers"),
+    *("daemons", "machines", "owners", "checkpoints"),
 )
 
 

@@ -29,6 +29,7 @@ _LAYERS = {
     "connection": "ssh",
     "clock": "clocks",
     "firewall": "network",
+    "standby": "managers",
     **{name: name for name in ("names", "uids", "certificates", "tokens", "settings", "daemons", "owners")},
     "HTCondor settings": "settings",
     **dict.fromkeys(("HTCondor daemons", "move"), "daemons"),
@@ -132,4 +133,4 @@ def _doors(plan: Plan) -> list[tuple[str, int, str]]:
         return [(name, plan.ports.collector, "HTCondor") for name in plan.names]
     schedds = [(name, plan.ports.schedd, "schedd") for name in plan.having(SUBMIT)]
     servers = [(name, plan.ports.checkpoint, "checkpoint server") for name in plan.having(CHECKPOINT)]
-    return [(plan.manager, plan.ports.collector, "collector"), *schedds, *servers]
+    return [*((name, plan.ports.collector, "collector") for name in plan.managers), *schedds, *servers]

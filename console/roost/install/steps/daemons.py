@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from roost.install import places, services
 from roost.install.changes import Change, Write, script
 from roost.install.facts import Problem
-from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, MANAGER, SUBMIT
+from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, SUBMIT
 from roost.install.step import Opening, Site, Step
 from roost.install.steps import listening
 from roost.install.steps.software import release_folder
@@ -92,7 +92,7 @@ class Daemons(Step):
     files = (UNIT_FILE, INIT_SCRIPT, *listening.SOCKETS)
 
     def openings(self, site: Site) -> Iterator[Opening]:
-        if MANAGER in site.host.roles:
+        if site.name in site.plan.managers:
             yield Opening(site.plan.ports.collector, "tcp", "the collector")
         if SUBMIT in site.host.roles:
             yield Opening(site.plan.ports.schedd, "tcp", "the schedd")

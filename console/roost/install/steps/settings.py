@@ -8,12 +8,17 @@ from dataclasses import replace
 from roost.install import places, saved, services
 from roost.install.changes import Change, Folder, Link, State, Write
 from roost.install.facts import Mount, Problem
-from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, MANAGER, SUBMIT
+from roost.install.plan import BUILTIN, CHECKPOINT, EXECUTE, MANAGER, STANDBY, SUBMIT
 from roost.install.plan_file import plan_text
 from roost.install.policies import PRESETS
 from roost.install.step import Site, Step
 
-DAEMONS = {MANAGER: "COLLECTOR, NEGOTIATOR", SUBMIT: "SCHEDD", EXECUTE: "STARTD", CHECKPOINT: "CKPT_SERVER"}
+DAEMONS = {
+    **dict.fromkeys((MANAGER, STANDBY), "COLLECTOR, NEGOTIATOR"),
+    SUBMIT: "SCHEDD",
+    EXECUTE: "STARTD",
+    CHECKPOINT: "CKPT_SERVER",
+}
 _NOTICE = "# `roost install` rewrites this file. Use `roost config set`, or `settings` in the plan.\n"
 
 
@@ -51,12 +56,14 @@ def global_settings(site: Site) -> str:
     shared = plan.home.kind != "none"
     admins = [
         f"{user}/{host}"
-        for host in (plan.manager, plan.entrance)
+        for host in (*plan.managers, plan.entrance)
         for user in ("root", site.everyone[host].login if host in site.everyone else plan.ssh.user or "root")
     ]
+    ways_to_managers = [way for name in plan.managers for way in (site.address_of(name), name) if way]
     general = {
         "POOL_NAME": pool.name,
-        "CONDOR_HOST": ", ".join(dict.fromkeys([site.address_of(plan.manager), plan.manager])),
+        "CONDOR_HOST": ", ".join(dict.fromkeys(ways_to_managers)),
+        "HAD_LIST": ", ".join(plan.managers) if plan.standby else "",
         "COLLECTOR_PORT": str(plan.ports.collector),
         "SCHEDD_PORT": str(plan.ports.schedd),
         "CKPT_SERVER_PORT": str(plan.ports.checkpoint),

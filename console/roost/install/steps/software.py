@@ -13,7 +13,7 @@ from roost.install.changes import Call, Change, Folder, Link, State, Write
 from roost.install.facts import Problem, Python
 from roost.install.libraries import Target
 from roost.install.on_host.release import COMPLETE
-from roost.install.plan import MANAGER, SUBMIT
+from roost.install.plan import MANAGER, STANDBY, SUBMIT
 from roost.install.step import Site, Step
 from roostd.errors import RoostError
 
@@ -75,7 +75,7 @@ def release_folder(site: Site) -> str:
 
 
 def _has_console(site: Site) -> bool:
-    return bool({MANAGER, SUBMIT} & set(site.host.roles))
+    return bool({MANAGER, STANDBY, SUBMIT} & set(site.host.roles))
 
 
 def _python(site: Site) -> Python:

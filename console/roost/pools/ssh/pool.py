@@ -24,9 +24,9 @@ if TYPE_CHECKING:
 
 
 class SshPool(BuiltinPool):
-    def __init__(self, name: str, address: str, ssh_config: Path | None) -> None:
+    def __init__(self, name: str, address: str, ssh_config: Path | None, if_unreachable: str = "") -> None:
         self._ssh_config = ssh_config
-        self._ssh = SshTransport(Address.parse(address), ssh_config)
+        self._ssh = SshTransport(Address.parse(address), ssh_config, if_unreachable)
         self._courier = Courier(self._ssh, address)
         self._uploaded: dict[int, Receipt] = {}  # by cluster, until its submit returns
         super().__init__(name, self._ssh)

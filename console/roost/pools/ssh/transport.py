@@ -22,8 +22,9 @@ from roostd.errors import PoolUnavailable
 
 
 class SshTransport(Transport):
-    def __init__(self, address: Address, ssh_config: Path | None) -> None:
+    def __init__(self, address: Address, ssh_config: Path | None, if_unreachable: str = "") -> None:
         self.address = address
+        self._if_unreachable = if_unreachable  # advice
         self.uploads = ""  # the host's folder for uploaded jobs, known once a daemon was reached
         self.new_asker: Callable[[], Asker] = Asker  # for each login
         self._ssh_config = ssh_config
@@ -115,6 +116,8 @@ class SshTransport(Transport):
             self._latest = await asyncio.wrap_future(attempt)
         except PoolUnavailable as error:
             error.since = self._latest.last_heard if self._latest else None
+            if self._if_unreachable not in str(error):  # all who waited share one error
+                error.args = (f"{error} {self._if_unreachable}",)
             raise
         return self._latest
 

@@ -11,6 +11,7 @@ from textual.app import ComposeResult
 from roost import display
 from roost.admin import daemons, nodes
 from roost.admin.host_names import in_ranges
+from roost.admin.managers import part_in_managing
 from roost.admin.nodes import is_master, problems_of
 from roost.pools.base import Chunk
 from roost.troubles import troubles_of
@@ -44,6 +45,9 @@ def _state(row: Row) -> Text:
         return Text(f"✗ {state}", "bad")
     if state == "Running" and row.ad.get("Approved") is False:
         return Text("? Unapproved", "warning")
+    if state == "Running" and (part := part_in_managing(row.ad)) and not problems_of(row.ad):
+        is_well = row.ad.get("Leads") or row.ad.get("InStep")
+        return Text(f"{'●' if is_well else '!'} {part.capitalize()}", "good" if is_well else "warning")
     if state == "Running":
         return Text("! Cut off", "bad") if problems_of(row.ad) else Text(f"● {state}", "good")
     restart = display.number(row.ad, "NextStart")

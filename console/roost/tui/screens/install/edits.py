@@ -8,7 +8,9 @@ from itertools import count
 from typing import Any
 
 from roost.install.facts import Facts
-from roost.install.plan import EXECUTE, MANAGER, ROLES, SUBMIT, Accounts, Home, Host, Identity, Plan
+from roost.install.plan import EXECUTE, MANAGER, ROLES, STANDBY, SUBMIT, Accounts, Home, Host, Identity, Plan
+
+SINGLE_ROLES = (MANAGER, STANDBY)
 
 
 def new_plan(taken: Collection[str]) -> Plan:
@@ -46,10 +48,18 @@ def with_hosts(plan: Plan, hosts: Sequence[Host]) -> Plan:
 
 
 def with_role(plan: Plan, names: Collection[str], role: str, on: bool) -> Plan:
-    """There is one manager, so that role moves."""
+    """There is one manager and at most one standby, so those roles move. No host has both."""
+    if role == STANDBY:
+        names = set(names) - set(plan.having(MANAGER))
+        if not names:
+            return plan
+    if role == MANAGER and on and plan.standby in names:
+        former = plan.having(MANAGER)
+        plan = with_role(with_role(plan, [plan.standby], STANDBY, False), names, MANAGER, True)
+        return with_role(plan, former, STANDBY, True)
 
     def roles(host: Host) -> tuple[str, ...]:
-        has = on if host.name in names else role in host.roles and role != MANAGER
+        has = on if host.name in names else role in host.roles and role not in SINGLE_ROLES
         return tuple(each for each in ROLES if (has if each == role else each in host.roles))
 
     return replace(plan, hosts=tuple(replace(host, roles=roles(host)) for host in plan.hosts))

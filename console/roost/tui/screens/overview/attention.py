@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 
 from roost import display
+from roost.admin.managers import leadership
 from roost.admin.nodes import is_master, problems_of
 from roost.pools.base import Pool
 from roost.troubles import troubles_of
@@ -23,6 +24,7 @@ _TROUBLED_DAEMONS = Query(
         : Restarts > 0 || State == "Waiting" || State == "Off" || size(Problems) > 0
             || size(Troubles) > 0 || (Approved =?= false && isList(Problems))"""
 )
+_LEADER = Query(constraint="Leads =?= true", limit=1)
 _TROUBLED_MACHINES = Query(
     constraint='State != "Silent" && State != "Unapproved"'
     ' && (State == "Drained" || Paused =?= true || Reclaimed =?= true || isList(Problems))',
@@ -36,6 +38,17 @@ def queues_down(pool: Pool) -> list[Ad]:
         _line("daemons", f"schedd@{host}", f"{host}'s queue is down", cause, "queue")
         for host, cause in pool.queues_down.items()
     ]
+
+
+async def manager_troubles(pool: Pool) -> list[Ad]:
+    found = leadership((await pool.query(Table.DAEMONS, _LEADER)).rows)
+    if found and found.has_failed_over:
+        what, detail = f"{found.leader}, the standby, leads", f"until {found.other} is back and in step"
+    elif found and not found.in_step:
+        what, detail = f"{found.other}, the standby, is out of step", "it may be unable to take over"
+    else:
+        return []
+    return [_line("daemons", f"collector@{found.leader}", what, detail, "standby")]
 
 
 async def daemon_troubles(pool: Pool) -> list[Ad]:

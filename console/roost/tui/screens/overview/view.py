@@ -145,7 +145,11 @@ class OverviewView(ListView):
 
     async def _troubles(self) -> list[Ad]:
         summary, pool = self._summary, self.pool
-        found = [attention.daemon_troubles(pool), attention.machine_troubles(pool)]
+        found = [
+            attention.manager_troubles(pool),
+            attention.daemon_troubles(pool),
+            attention.machine_troubles(pool),
+        ]
         if summary and summary.machines.get("Silent"):
             found.append(attention.silent_machines(pool))
         found.append(

@@ -9,11 +9,11 @@ from rich.text import Text
 from textual.app import ComposeResult
 
 from roost.install.engines import CHOICES, engine_of, leads_to
-from roost.install.plan import CHECKPOINT, EXECUTE, MANAGER, SUBMIT, Plan
-from roost.install.plan_rules import Fault, faults
+from roost.install.plan import CHECKPOINT, EXECUTE, MANAGER, STANDBY, SUBMIT, Plan
+from roost.install.plan_rules import Fault, faults, standby_faults
 from roost.pools import catalog
 from roost.tui.dialogs import Ask
-from roost.tui.screens.install.edits import with_host, with_role
+from roost.tui.screens.install.edits import SINGLE_ROLES, with_host, with_role
 from roost.tui.screens.install.fields import Option, Options
 from roost.tui.screens.install.host_grid import HostGrid
 from roost.tui.screens.install.page import Confirmation, Form
@@ -26,6 +26,7 @@ _DUTIES = {
     SUBMIT: "People log in to a submit host to queue jobs.",
     EXECUTE: "An execute host runs jobs.",
     CHECKPOINT: "A checkpoint server keeps jobs' images. With none, the submit hosts do.",
+    STANDBY: "A standby takes over within 30 s if the manager is lost. It is optional.",
 }
 _COLUMNS = list(_DUTIES)
 _KEYS = {"mark": "Switch", "mark_all": "All", "edit_host": "Domain"}
@@ -43,7 +44,7 @@ class _RoleGrid(HostGrid):
         return table(("Host".ljust(14), *(role.capitalize() for role in _COLUMNS), domain), rows, width)
 
     def _box(self, index: int, roles: tuple[str, ...], role: str) -> Text:
-        box = ("( )", "(•)") if role == MANAGER else ("[ ]", "[x]")
+        box = ("( )", "(•)") if role in SINGLE_ROLES else ("[ ]", "[x]")
         under_cursor = self.current and (index, role) == (self.rows.cursor, _COLUMNS[self._column])
         return Text.assemble(
             (box[role in roles], "lit" if under_cursor else "" if role in roles else "muted")
@@ -53,6 +54,8 @@ class _RoleGrid(HostGrid):
         role, engine = _COLUMNS[self._column], engine_of(self.form.plan)
         if role == CHECKPOINT and not engine.checkpoints:
             return f"{engine.label} has no checkpoint server."
+        if role == STANDBY and MANAGER in self.host.roles:
+            return "The manager cannot be its own standby. Choose another host."
         return _DUTIES[role]
 
     def do_left(self) -> None:
@@ -67,7 +70,7 @@ class _RoleGrid(HostGrid):
         self._switch([self.host.name])
 
     def do_mark_all(self) -> None:
-        self._switch([self.host.name] if _COLUMNS[self._column] == MANAGER else self.form.plan.names)
+        self._switch([self.host.name] if _COLUMNS[self._column] in SINGLE_ROLES else self.form.plan.names)
 
     async def do_edit_host(self) -> None:
         host = self.host
@@ -131,7 +134,9 @@ class RolesPage(Form):
 
     @classmethod
     def summary(cls, session: Session) -> Text:
-        return signed("good", f"{session.plan.pool.name}, managed by {session.plan.manager}")
+        plan = session.plan
+        standby = f"; {plan.standby} stands by" if plan.standby else ""
+        return signed("good", f"{plan.pool.name}, managed by {plan.manager}{standby}")
 
     @classmethod
     def faults(cls, plan: Plan) -> list[Fault]:
@@ -139,6 +144,7 @@ class RolesPage(Form):
         if plan.pool.name in ("", catalog.PERSONAL, catalog.INSTALLED):
             found.insert(0, Fault(("pool", "name"), "The pool needs a name of its own, such as lab."))
         found += (Fault(("hosts",), f"{host.name} needs a role.") for host in plan.hosts if not host.roles)
+        found += (Fault(("hosts",), fault.message) for fault in standby_faults(plan))
         unfilled = (role for role in (MANAGER, SUBMIT, EXECUTE) if not plan.having(role))
         return [*(Fault(("hosts",), f"At least one host must {role}.") for role in unfilled), *found]
 
