@@ -22,6 +22,7 @@ from roostd.layout import Layout
 from roostd.settings import Settings
 from roostd.shell.accounts import become, service_entry
 from roostd.shell.crowd import Crowd
+from roostd.shell.heap import TIDYING_SECONDS, Heap
 from roostd.shell.network import Network
 from roostd.shell.reception import Reception, Requests
 from roostd.shell.room import NO_ROOM
@@ -107,6 +108,7 @@ class Daemon:
         self.loop.add_signal_handler(signal.SIGQUIT, self.stop, True)
         await self.start()
         gc.freeze()
+        self.every(TIDYING_SECONDS, Heap().tidy)
         log.info("%s %s started as process %d", self.name, __version__, os.getpid())
         await self._finished
         log.info("%s stopped", self.name)
