@@ -5,9 +5,12 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
+import re
 import socket
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +33,36 @@ class Errands:
     def __init__(self, spool: Path) -> None:
         self._spool = spool
         self._open: dict[str, JobFiles] = {}  # by run
+        self._last_steps: dict[str, asyncio.Task[Any]] = {}  # by job and node
 
     async def do(self, errand: str, /, **arguments: Any) -> Message:
         try:
-            return await asyncio.to_thread(getattr(self, errand), **arguments) or {}
+            work = partial(getattr(self, errand), **arguments)
+            if errand == "transfer":
+                return await self._in_turn(re.sub(r"#\d+", "", arguments["run"]), work) or {}
+            return await asyncio.to_thread(work) or {}
         except OSError as error:
             name = f"{error.filename}: " if error.filename else ""
             raise (NoRoom if error.errno in NO_ROOM else RoostError)(f"{name}{error.strerror}.") from None
+
+    def _in_turn(self, whose: str, work: Callable[[], Any]) -> Awaitable[Any]:
+        """A thread goes on when its caller has given up. It must not overtake a retry, or a later run."""
+        before = self._last_steps.get(whose)
+
+        async def step() -> Any:
+            if before:
+                await asyncio.wait([before])
+            return await asyncio.to_thread(work)
+
+        def forget(done: asyncio.Task[Any]) -> None:
+            if not done.cancelled():
+                done.exception()  # nobody may be left to hear of it
+            if self._last_steps.get(whose) is done:
+                del self._last_steps[whose]
+
+        task = self._last_steps[whose] = asyncio.create_task(step())
+        task.add_done_callback(forget)
+        return asyncio.shield(task)
 
     def read(self, path: str, offset: int, limit: int) -> Message:
         return read_chunk(path, offset, limit)

@@ -1,7 +1,8 @@
 """The submit side of a sandbox's transfers.
 
 Outputs are staged in a hidden folder and then renamed into place, so each appears whole or not at all.
-Every step can be repeated, and none needs anything remembered from before a restart.
+Every step can be repeated, and none needs anything remembered from before a restart. A step that does not
+find what the earlier ones left asks for everything again.
 """
 
 from __future__ import annotations
@@ -9,6 +10,8 @@ from __future__ import annotations
 import errno
 import os
 import re
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +21,7 @@ from roostd.lang.classad import Ad
 from roostd.shell.files import CHUNK_BYTES, open_regular, remove_tree
 from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, tool_inputs, walk
 from roostd.wire.framing import Message
-from roostd.wire.runs import STREAM_FILES
+from roostd.wire.runs import OUTPUT_LOST, STREAM_FILES
 
 ATTRIBUTES = (  # all that is read of a job
     *("QDate", "Iwd", "Cmd", "In", "Out", "Err", "TransferExecutable", "PreserveRelativePaths"),
@@ -39,8 +42,9 @@ class JobFiles:
     def __init__(self, job: Ad, run: str, spool: Path) -> None:
         self._job = job
         self._folder = text_of(job, "Iwd", "/")
-        self._spooled_staging = str(spool / f"{run}.part")
-        self._staging = os.path.join(self._folder, f".roost-{run}-{job['QDate']}.part")
+        self._run, self._spool = run, spool
+        self._staging, self._spooled_staging = self._stagings(run)
+        self._copies: set[str] = set()  # beside destinations on other file systems
         self._remaps = _remaps(job)
         self._inputs: list[Entry] | None = None
 
@@ -82,8 +86,12 @@ class JobFiles:
         _write(self.stream_path("Err" if attribute == "Err" else "Out"), offset, data)
 
     def stage_output(self, index: int, offset: int, data: bytes) -> None:
-        os.makedirs(self._staging_folder(), exist_ok=True)
-        _write(os.path.join(self._staging_folder(), str(int(index))), offset, data)
+        staged = self._staged(index)
+        if not offset:
+            os.makedirs(os.path.dirname(staged), exist_ok=True)
+        elif _size(staged) < offset:
+            raise RoostError(OUTPUT_LOST)
+        _write(staged, offset, data)
 
     def prepare(self, entries: list[tuple[str, int, int]]) -> Message:
         """Do all that is slow or may fail, so that only renames are left."""
@@ -91,30 +99,60 @@ class JobFiles:
         for index, (name, mode, size) in enumerate(entries):
             if not stays_inside(name):
                 raise RoostError(f"{name} is outside the sandbox.")
-            staged = os.path.join(self._staging_folder(), str(index))
-            destination = self._destination(name, size)
+            staged, destination = self._staged(index), self._destination(name, size)
             if size == FOLDER:
                 os.makedirs(destination, exist_ok=True)
-            elif os.path.exists(staged):
-                if os.path.isdir(destination):
-                    raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), destination)
-                if os.path.isfile(destination) or not os.path.exists(destination):  # never replace /dev/null
-                    moves.append(_ready(staged, destination, mode))
-            elif not os.path.exists(destination):  # else it was renamed just before a restart
-                raise RoostError(f"{name} was lost on its way to {destination}.")
+            elif _size(staged) != size:
+                raise RoostError(OUTPUT_LOST)
+            elif os.path.isdir(destination):
+                raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), destination)
+            elif os.path.isfile(destination) or not os.path.exists(destination):  # never replace /dev/null
+                moves.append(self._ready(index, destination, mode))
         return {"moves": moves}
 
     def place(self, moves: list[Move]) -> None:
+        if any(_size(staged) < 0 for staged, _ in moves):
+            raise RoostError(OUTPUT_LOST)
         for staged, destination in moves:
             os.replace(staged, destination)
+        for folder in {os.path.dirname(destination) for _, destination in moves}:
+            _sync_folder(folder)  # or a power cut could leave a job that has completed with no results
+        self._copies.clear()
         self.clean_up()
 
     def clean_up(self) -> None:
-        for folder in (self._staging, self._spooled_staging):
-            remove_tree(folder)
+        """Also after the run before, whose own clean-up a crash may have cut off."""
+        before = re.sub(r"(?<=#)\d+", lambda number: str(int(number[0]) - 1), self._run)
+        earlier = () if "#0" in before else self._stagings(before)
+        for path in (self._staging, self._spooled_staging, *self._copies, *earlier):
+            remove_tree(path)
 
-    def _staging_folder(self) -> str:
-        return self._staging if os.access(self._folder, os.W_OK) else self._spooled_staging
+    def _stagings(self, run: str) -> tuple[str, str]:
+        beside = os.path.join(self._folder, f".roost-{run}-{self._job['QDate']}.part")
+        return beside, str(self._spool / f"{run}.part")
+
+    def _staged(self, index: int) -> str:
+        """Chunks are not synced, so those from before a power cut are not to be trusted."""
+        folder = self._staging if os.access(self._folder, os.W_OK) else self._spooled_staging
+        return os.path.join(folder, f"{int(index)}.{_boot()}")
+
+    def _ready(self, index: int, destination: str, mode: int) -> Move:
+        staged, folder = self._staged(index), os.path.dirname(destination)
+        os.makedirs(folder, exist_ok=True)
+        if os.stat(staged).st_dev != os.stat(folder).st_dev:
+            import shutil
+
+            copy = os.path.join(folder, f"{os.path.basename(self._staging)}{index}")
+            self._copies.add(copy)
+            try:
+                staged = shutil.copyfile(staged, copy)
+            except OSError:
+                remove_tree(copy)  # it would keep a full disk full
+                raise
+        with open(staged, "rb") as file:
+            os.fchmod(file.fileno(), mode & 0o777)
+            os.fsync(file.fileno())
+        return Move(staged, destination)
 
     def _destination(self, name: str, size: int) -> str:
         for attribute, stream_name in STREAM_FILES.items():
@@ -135,22 +173,27 @@ def _write(path: str, offset: int, data: bytes) -> None:
         file.write(data)
 
 
-def _ready(staged: str, destination: str, mode: int) -> Move:
-    folder, name = os.path.split(destination)
-    os.makedirs(folder, exist_ok=True)
-    if os.stat(staged).st_dev != os.stat(folder).st_dev:
-        import shutil
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except FileNotFoundError:
+        return -1
 
-        beside = os.path.join(folder, f".{name}.roost-part")
+
+def _sync_folder(path: str) -> None:
+    with suppress(OSError):  # not every file system can, and a folder need not be readable
+        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            staged = shutil.copyfile(staged, beside)
-        except OSError:
-            remove_tree(beside)  # it would keep a full disk full
-            raise
-    with open(staged, "rb") as file:
-        os.fchmod(file.fileno(), mode & 0o777)
-        os.fsync(file.fileno())
-    return Move(staged, destination)
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@cache
+def _boot() -> str:
+    with suppress(OSError):
+        return Path("/proc/sys/kernel/random/boot_id").read_text()[:8]
+    return ""
 
 
 def _remaps(job: Ad) -> dict[str, str]:

@@ -17,7 +17,9 @@ from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, url
 from roostd.startd.errands import Errands
 from roostd.startd.starter.launch import Paths, Trouble, in_place
 from roostd.wire.framing import Message
-from roostd.wire.runs import STREAM_FILES
+from roostd.wire.runs import OUTPUT_LOST, STREAM_FILES
+
+SENDING_ATTEMPTS = 5
 
 Stamp = tuple[int, int, int]
 
@@ -143,16 +145,27 @@ class Sandbox:
 
     def _send(self, entries: list[Entry]) -> None:
         entries = list({entry.name: entry for entry in entries}.values())
-        for index, entry in enumerate(entries):
-            if entry.size == FOLDER:
-                continue
-            with open(open_regular(entry.path, os.O_RDONLY), "rb") as file:
-                for offset in range(0, max(entry.size, 1), CHUNK_BYTES):
-                    data = file.read(min(CHUNK_BYTES, entry.size - offset))
-                    self._call(step="stage_output", index=index, offset=offset, data=data)
-                    self.traffic["BytesSent"] += len(data)
-        if entries:
-            self._call(step="commit_outputs", entries=[(e.name, e.mode, e.size) for e in entries])
+        for attempts_left in reversed(range(SENDING_ATTEMPTS if entries else 0)):
+            try:
+                staged = [(each.name, each.mode, self._stage(n, each)) for n, each in enumerate(entries)]
+                self._call(step="commit_outputs", entries=staged)
+                return
+            except RoostError as error:
+                if str(error) != OUTPUT_LOST or not attempts_left:
+                    raise
+
+    def _stage(self, index: int, entry: Entry) -> int:
+        """Returns the size of what was sent."""
+        if entry.size == FOLDER:
+            return FOLDER
+        with open(open_regular(entry.path, os.O_RDONLY), "rb") as file:
+            while True:
+                offset = file.tell()
+                data = file.read(min(CHUNK_BYTES, entry.size - offset))
+                self._call(step="stage_output", index=index, offset=offset, data=data)
+                self.traffic["BytesSent"] += len(data)
+                if not data or file.tell() >= entry.size:
+                    return file.tell()
 
     def _inside(self, name: str) -> str:
         if not stays_inside(name):
