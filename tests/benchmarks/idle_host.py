@@ -8,6 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from roost.install.policies import PRESETS
 from roostd.settings import defaults
 from tests.benchmarks.measure import Result, at_most, check
 from tests.benchmarks.pools import CondorPool
@@ -15,6 +16,8 @@ from tests.support.hosts import Hosts, skip_unless_possible
 from tests.support.shared import SharedPool
 
 SETTLING_SECONDS = 75
+# Test hosts share one load average, and have not been idle for long.
+_AT_ONCE = {"START_IDLE_TIME": "0", "BACKGROUND_LOAD": "1000", "HIGH_LOAD": "1001"}
 
 
 def run(bench):
@@ -44,8 +47,9 @@ def _of_a_desktop(bench, settling, watched):
         pool.prepare("node1", "node2")
         pool.certify("node1", "manager", "submit")
         pool.certify("node2", "execute")
-        own = "".join(f"{name} = {defaults()[name]}\n" for name in ("POLLING_INTERVAL",))
-        pool.root("node2", "cat >>/etc/roost/local.conf", own)
+        usual = {name: defaults()[name] for name in ("POLLING_INTERVAL", "JAVA", "CONTAINER_RUNTIME")}
+        desktop = PRESETS["desktop"] | usual | _AT_ONCE
+        pool.root("node2", "cat >>/etc/roost/local.conf", "".join(f"{n} = {v}\n" for n, v in desktop.items()))
         pool.start("node1")
         pool.start("node2")
         check(pool.run("ana@node1", "hostname") == "node2", "the job did not run on the desktop")
