@@ -46,6 +46,10 @@ _CAUSES: dict[int, tuple[str, str]] = {
         "Restore the folder, or set should_transfer_files = YES if the machines do not share it.",
     ),
     HoldCode.SUBMITTED_ON_HOLD: ("it was submitted with hold = true", ""),
+    HoldCode.OUT_OF_MEMORY: (  # with the subcode OVER_DISK
+        "",
+        "Check that it writes no more than you meant. If it needs more, raise RequestDisk with `roost edit`.",
+    ),
     HoldCode.CHECKPOINT: (
         "its checkpoint did not work",
         "`roost checkpoint rollback` takes it to an earlier image, or with `--to 0` to its start.",

@@ -328,6 +328,8 @@ class Machine(Inventory):
             "name": slot.name,
             "cpus": slot.request.cpus,
             "memory": memory.allowed(self, slot),
+            "disk": slot.request.disk,
+            "reserved_disk": self.terms.reserved_disk,
             "gpus": gpus,
         }
 

@@ -51,6 +51,8 @@ class Share(TypedDict):
     name: str
     cpus: int
     memory: int
+    disk: int  # KB
+    reserved_disk: int  # KB of the machine's that are for no job
     gpus: list[str] | None  # None on a machine that has none
 
 

@@ -20,6 +20,7 @@ from roostd.shell.clock import Deadline, uptime
 from roostd.shell.files import read_chunk, remove_tree
 from roostd.startd.errands import Errands
 from roostd.startd.starter.channel import Channel
+from roostd.startd.starter.disk_watch import DiskWatch
 from roostd.startd.starter.full_disk import DiskFull, blame_a_full_disk
 from roostd.startd.starter.launch import Share, Trouble, Unfit, environment, in_place, launch
 from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_outputs
@@ -74,6 +75,7 @@ class Run:
         channel.lease = Deadline(*lease)
         self._sample_gap, self._sample_at = FIRST_SAMPLE, float("inf")
         self._reported_at = self._disk_measured_at = float("-inf")
+        self._disk_watch = DiskWatch(self._scratch, slot["disk"], slot["reserved_disk"])
         self._suspended = self._vacating = False
         self._lingers = False  # after kill_sig, those that the leader started may still be saving their work
 
@@ -257,6 +259,10 @@ class Run:
         if now - self._disk_measured_at > DISK_SECONDS:
             self._disk_measured_at = now
             self._attributes["DiskUsage"] = disk_usage_kb(self._scratch)
+        if flood := self._disk_watch.look((pid for pid, _ in tree.members), now):
+            tree.end()
+            self._attributes["DiskUsage"] = disk_usage_kb(self._scratch)
+            raise flood
         asked = self._share["memory"]
         if 0 < asked * 1024 < tree.peak_kb and not flag_of(self._job, "RequestMemoryIsDefault"):
             tree.end()
