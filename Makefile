@@ -4,6 +4,7 @@
 # make test-vm  on QEMU guests: NFS, NIS, systemd, a reboot, input devices and cgroups
 # make bench    measure Roost beside HTCondor; BENCH="NAME…" chooses benchmarks
 # make soak     as root: a real pool under random faults, then an audit; MINUTES, JOBS, FAULTS, SEED
+# make fuzz     fuzz each parser for SECONDS; FUZZ="NAME…" chooses targets
 
 PYTHON ?= python3
 PYTEST_FLAGS ?=
@@ -12,11 +13,13 @@ MINUTES ?= 15
 JOBS ?= 0
 FAULTS ?= 0
 SEED ?=
+SECONDS ?= 60
+FUZZ ?=
 
 bin := .venv/bin
 pytest := $(bin)/python -m pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: run test test-vm lint quick bench soak venv install install-dev
+.PHONY: run test test-vm lint quick bench soak fuzz venv install install-dev install-fuzz
 .NOTPARALLEL:
 
 run: install
@@ -43,6 +46,9 @@ bench: install-dev
 soak: install-dev
 	$(bin)/python -m tests.soak --minutes $(MINUTES) --jobs $(JOBS) --faults $(FAULTS) $(if $(SEED),--seed $(SEED))
 
+fuzz: install-fuzz
+	$(bin)/python -m tests.fuzz --seconds $(SECONDS) $(FUZZ)
+
 # A venv is made again unless its own pip runs, which heals one that is half made, moved or copied.
 venv:
 	@$(bin)/pip --version 2>/dev/null | grep -qF "$$(pwd -P)/.venv/" || { \
@@ -55,7 +61,8 @@ venv:
 
 # The stamp is a copy of the pyproject.toml that was last installed in full.
 install-dev: extras := [dev]
-install install-dev: venv
+install-fuzz: extras := [fuzz]
+install install-dev install-fuzz: venv
 	@test -x $(bin)/roost && cmp -s pyproject.toml .venv/$@.stamp || { \
 	    echo "Installing Roost$(extras) into .venv"; \
 	    $(bin)/pip install --quiet --disable-pip-version-check --editable ".$(extras)" && \

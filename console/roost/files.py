@@ -19,12 +19,23 @@ def read_toml(path: Path, *, version: int) -> dict[str, Any]:
     """A TOML file, however an editor saved it. One whose `version` is above ours is refused."""
     try:
         document = tomli.loads(read_text(path))
+        _check_numbers(document)
     except tomli.TOMLDecodeError as error:
         raise SourceError(f"this is not valid TOML: {error.msg}.", str(path), error.lineno) from None
+    except ValueError:
+        raise SourceError("it has a whole number that is too large for TOML.", str(path)) from None
     except RecursionError:
         raise SourceError("its values are nested too deeply.", str(path)) from None
     check_version(document.get("version", 1), version, path)
     return document
+
+
+def _check_numbers(value: object) -> None:
+    """The parser takes any size, but Python will not print one of thousands of digits."""
+    if isinstance(value, int) and not -(2**63) <= value < 2**63:
+        raise ValueError
+    for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _check_numbers(part)
 
 
 def check_version(found: object, newest: int, path: Path) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from roostd.dagman.progress import NOT_SUBMITTED, REMOVED, Progress, State, ending
 from roostd.lang.dag import Workflow
 
-_BANNER = re.compile(r"condor_scheduniv_exec\.(\d+)\.0 \(\w+\) STARTING UP")
-_FAILURE = r"(?:failed with|died on) (status|signal) (-?\d+)"
+_BANNER = re.compile(r"condor_scheduniv_exec\.(\d{1,18})\.0 \(\w+\) STARTING UP")
+_FAILURE = r"(?:failed with|died on) (status|signal) (-?\d{1,18})"
 
 
 class DagmanLog:
@@ -30,11 +30,11 @@ class DagmanLog:
             r"PRE_SKIP return value .* with node (\S+)": self._skipped,
             r"Submitting HTCondor Node (\S+) job": self._submit_began,
             r"(?:Job|Node) submit failed after": self._submit_failed,
-            r"Event: ULOG_SUBMIT for HTCondor Node (\S+) \((\d+)\.": self._submitted,
-            r"Event: ULOG_JOB_ABORTED for HTCondor Node (\S+) \(\d+\.(\d+)": self._job_removed,
-            rf"Node (\S+) job proc \(\d+\.(\d+)\.\d+\) {_FAILURE}": self._job_failed,
+            r"Event: ULOG_SUBMIT for HTCondor Node (\S+) \((\d{1,18})\.": self._submitted,
+            r"Event: ULOG_JOB_ABORTED for HTCondor Node (\S+) \(\d+\.(\d{1,18})": self._job_removed,
+            rf"Node (\S+) job proc \(\d+\.(\d{{1,18}})\.\d+\) {_FAILURE}": self._job_failed,
             r"Node (\S+) job(?: completed|\(s\) have exited the queue)": self._jobs_ended,
-            r"Retrying node (\S+) \(retry #(\d+)": self._retried,
+            r"Retrying node (\S+) \(retry #(\d{1,18})": self._retried,
             r"USING RESCUE DAG (.+)": self._rescued,
             r"Aborting DAG|Received SIGUSR1": self._stopping,
             r"Warning: (.+)": self._warned,

@@ -28,6 +28,7 @@ _START = struct.Struct(f"!{len(MAGIC)}sH")
 _RECORD = struct.Struct("!BIQ")  # its type, its length, and where its data belongs in the current file
 _CHECKSUM = struct.Struct("!I")
 _MAX_RECORD_BYTES = 16 << 20
+_NAME_BYTES, _PATH_BYTES = 255, 4095  # Linux's limits
 _ZEROS = bytes(CHUNK_BYTES)
 
 # zlib is slower than a network unless the data shrinks a lot. So it gets an allowance of chunks that shrink
@@ -265,6 +266,11 @@ def _entry(body: memoryview) -> _Entry:
         ):
             raise ValueError
         struct.pack("Hqq", entry.mode, entry.modified_ns, entry.size)  # each fits the kernel's field
+        longest_name = max(map(len, os.fsencode(entry.name).split(b"/")))
+        if entry.size < 0 or longest_name > _NAME_BYTES or len(os.fsencode(entry.target)) > _PATH_BYTES:
+            raise ValueError
+        if stat.S_ISLNK(entry.mode) and not entry.target:
+            raise ValueError
     return entry
 
 
@@ -281,7 +287,7 @@ def _inflated(body: memoryview) -> bytes:
 def _readable(what: str) -> Iterator[None]:
     try:
         yield
-    except (ValueError, TypeError, RecursionError, struct.error, zlib.error):
+    except (ValueError, TypeError, OverflowError, RecursionError, struct.error, zlib.error):
         raise Damaged(f"{what} cannot be read") from None
 
 
@@ -314,7 +320,10 @@ class _Unpacker:
         if os.path.lexists(path):
             remove_tree(path)
         if kind == stat.S_IFREG and entry.target:
-            os.link(self._path(entry.section, entry.target), path, follow_symlinks=False)
+            original = self._path(entry.section, entry.target)
+            if os.path.islink(original) or not os.path.isfile(original):
+                raise Damaged(f"{entry.name!r} is another name for a file that it does not have")
+            os.link(original, path, follow_symlinks=False)
         elif kind == stat.S_IFREG:
             self._file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), entry
         elif kind == stat.S_IFLNK:

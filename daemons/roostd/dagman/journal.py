@@ -9,15 +9,17 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import Any
+from typing import Any, TypeVar
 
-from roostd.dagman.progress import Progress, State
+from roostd.dagman.progress import Progress, State, Status
 from roostd.errors import SourceError
 
 VERSION = 1
 _FIELDS = attrgetter(*Progress.__dataclass_fields__)
 _TYPES = (str, *map(type, _FIELDS(Progress())[1:-1]))
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+T = TypeVar("T")
 
 
 def opening(job: str, cluster: int, done: list[str]) -> str:
@@ -66,23 +68,32 @@ class Record:
 
     def _take(self, line: Any) -> list[str]:
         if not self.job:
-            if line["version"] > VERSION:
+            if _of(int, line["version"]) > VERSION:
                 problem = f"this is in format {line['version']}, and this Roost reads up to {VERSION}."
                 raise NewerJournal(f"{problem} Upgrade Roost.", self.source)
-            self.job, self.cluster = str(line["job"]), int(line["cluster"])
-            self.nodes = {name: Progress(State.DONE, detail="it was done before") for name in line["done"]}
+            self.job, self.cluster = _of(str, line["job"]), _of(int, line["cluster"])
+            done = [_of(str, name) for name in _of(list, line["done"])]
+            self.nodes = {name: Progress(State.DONE, detail="it was done before") for name in done}
             return list(self.nodes)
         if isinstance(line, list):
             name, state, *rest = line
             if (type(name), *map(type, rest[:-1])) != _TYPES:  # a console may be reading another's file
                 raise TypeError
+            if rest[-1] is not None:
+                rest[-1] = {str(int(code)): _of(int, jobs) for code, jobs in _of(dict, rest[-1]).items()}
             self.nodes[name] = Progress(State(state), *rest)
             return [name]
         if "stopped" in line:
-            self.stopped = line["stopped"], line["code"]
+            self.stopped = Status(line["stopped"]).value, _of(int, line["code"])
         else:
-            self.ended = line["ended"]
+            self.ended = _of(int, line["ended"])
         return []
+
+
+def _of(kind: type[T], value: object) -> T:
+    if not isinstance(value, kind):
+        raise TypeError
+    return value
 
 
 class NewerJournal(SourceError):

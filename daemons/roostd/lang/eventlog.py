@@ -91,7 +91,8 @@ def _body(event: Event, job: Ad) -> str:
             sent = f"\t{images_of(job)[-1]['Size']}  -  Run Bytes Sent By Job For Checkpoint\n"
             return f"Job was checkpointed.\n{_cpu(job, 'Run')}{sent}"
         case Event.NOTE:
-            return f"{_line(job.get('Note')).encode()[:NOTE_BYTES].decode(errors='ignore')}\n"
+            note = _line(job.get("Note")).encode(errors="backslashreplace")
+            return note[:NOTE_BYTES].decode(errors="ignore") + "\n"
         case Event.EVICT if job.get("TerminatedAndRequeued"):
             usage = _cpu(job, "Run") + _bytes(job, "Run")
             return f"Job was evicted.\n\t(0) Job terminated and was requeued\n{usage}{_termination(job)}"
@@ -160,7 +161,7 @@ def _duration(seconds: int) -> str:
 
 def _whole(job: Ad, name: str) -> int:
     value = job.get(name)
-    return int(value) if isinstance(value, (int, float)) else 0
+    return int(value) if isinstance(value, (int, float)) and abs(value) < 2**63 else 0
 
 
 def _line(text: Value) -> str:
