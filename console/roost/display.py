@@ -116,8 +116,10 @@ def status_label(ad: Ad) -> str:
 
 
 def machine_state(ad: Ad) -> str:
-    """Its `State`, but `Reclaimed` or `Paused` where that is why it takes no jobs."""
+    """Its `State`, but `Reclaimed`, `Paused` or `Set aside` where that is why it takes no jobs."""
     state = text_of(ad, "State")
+    if state == "Unclaimed" and "SetAside" in ad:
+        return "Set aside"
     orders = [order for order in ("Reclaimed", "Paused") if ad.get(order) is True]
     return orders[0] if orders and state not in ("Silent", "Unapproved") else state
 

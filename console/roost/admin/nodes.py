@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 _OF_MASTERS = ("Roles", "Address", "Approved", "RoostVersion", "CertificateExpires")
 _OF_MACHINES = (
-    *("Name", "State", "Activity", "Paused", "Reclaimed"),
+    *("Name", "State", "Activity", "Paused", "Reclaimed", "SetAside"),
     *("RunningJobs", "Cpus", "TotalCpus", "Problems"),
 )
 
@@ -51,6 +51,7 @@ class _Startd(NamedTuple):
 _SETTINGS: dict[Order, dict[str, str | None]] = {
     Order.DRAIN: {"DRAIN": "true"},
     Order.PAUSE: {"PAUSE": "true"},
+    # Reading its settings again also brings back a machine that was set aside.
     Order.RESUME: {"DRAIN": None, "PAUSE": None},
     Order.RECLAIM: {"RECLAIMED": "true"},
     Order.LEND: {"RECLAIMED": None},

@@ -93,6 +93,8 @@ def slots(now: float) -> list[Column]:
     def state(slot: Ad) -> str:
         if is_whole(slot) and slot.get("State") == "Unclaimed" and not slot.get("Cpus"):
             return "Full"
+        if is_whole(slot) and slot.get("State") == "Unclaimed" and "SetAside" in slot:
+            return display.machine_state(slot)
         activity = text_of(slot, "Activity")
         return text_of(slot, "State") + ("" if activity == "Idle" else f"/{activity}")
 

@@ -191,10 +191,13 @@ async def _show_slots(_: Pool, batches: Batches) -> str:
     machines = len({text_of(slot, "Machine") for slot in slots})
     cores = Counter[str]()
     for slot in slots:
-        cores[text_of(slot, "State")] += _total([slot], "Cpus")
+        is_set_aside = slot.get("State") == "Unclaimed" and "SetAside" in slot
+        cores["Set aside" if is_set_aside else text_of(slot, "State")] += _total([slot], "Cpus")
     meanings = {"Unclaimed": "free", "Claimed": "in use", "Owner": "kept by owners"}
     uses = ", ".join(f"{count:,} {meanings.get(state, state.lower())}" for state, count in (+cores).items())
-    return f"{counted(machines, 'machine')}, {counted(cores.total(), 'core')}: {uses}" if slots else ""
+    reasons = {text_of(slot, "Machine"): text_of(slot, "SetAside") for slot in slots if "SetAside" in slot}
+    totals = f"{counted(machines, 'machine')}, {counted(cores.total(), 'core')}: {uses}" if slots else ""
+    return "\n".join([totals, *(f"{name}: {reason}" for name, reason in reasons.items())])
 
 
 def _total(ads: Sequence[Ad], name: str) -> int:

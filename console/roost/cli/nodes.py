@@ -19,7 +19,7 @@ _ORDERS = {
     Order.APPROVE: ("Approved {}.", "A host that has a certificate and is not in the plan waits for this."),
     Order.DRAIN: ("Draining {}.", "It stays drained, through restarts too, until `roost node resume`."),
     Order.PAUSE: ("Paused {}.", "The jobs keep their memory, and go on after `roost node resume`."),
-    Order.RESUME: ("Resumed {}.", "It ends a drain and a pause alike."),
+    Order.RESUME: ("Resumed {}.", "It ends a drain or a pause, and brings back one that was set aside."),
     Order.RECLAIM: (
         "Reclaimed {}. Its jobs are leaving, and none will start until `roost lend`.",
         "Its jobs leave at once, with a checkpoint if they can. It takes no more, whatever its policy says "

@@ -30,6 +30,9 @@ _WHATEVER_THE_POLICY = {
     "Unapproved": Account("No administrator has approved it yet.", "It takes jobs once it is approved."),
     "Reclaimed": Account("Its owner has reclaimed it.", "It takes no job until it is lent again."),
     "Paused": Account("It was paused.", "Its jobs stand still, and it takes no more, until it is resumed."),
+    "Set aside": Account(
+        "Jobs fail on it that succeed elsewhere.", "It is tried again later, or when resumed."
+    ),
     "Drained": Account("It was drained.", "Its jobs run to their end. It takes no more until it is resumed."),
 }
 

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from roost.pools.base import Outcome, Pool
 from roost.troubles import TROUBLED, Trouble, troubles_of
+from roost.why.broken import failed_on
 from roost.why.diagnosis import after_earlier_runs, explanation_of, shows_stderr, status_of, why_not_idle
 from roost.why.ended import STDERR_BYTES, stderr_tail
 from roost.why.findings import Clause, Explanation, Finding, MachineCount, Remedy
@@ -36,7 +37,7 @@ _CLAIM_ATTRIBUTES = (
     *("Name", "ClaimId", "Displaces", "PreemptingOwner", "RetirementTimeRemaining"),
     *(resource.free for resource in RESOURCES),
 )
-_NEGOTIATORS_SECONDS = 3.0  # a listing of the queue must not hang on one that is stuck
+_MANAGERS_SECONDS = 3.0  # a listing of the queue must not hang on a daemon that is stuck
 _USERS_SAMPLED = 10
 _JOBS_SAMPLED = 5
 
@@ -45,7 +46,8 @@ _ALWAYS_READ = frozenset(
     (
         *("owner", "niceuser", "requirements", "concurrencylimits", "containerimage", "dockerimage"),
         *("minhosts", "maxhosts", "expectedstart"),
-        *("jobuniverse", "lastcheckpointplatform", "migrateto", *(r.request.lower() for r in RESOURCES)),
+        *("jobuniverse", "lastcheckpointplatform", "migrateto", "couldnotstarton"),
+        *(r.request.lower() for r in RESOURCES),
     )
 )
 # How many pairs of a job and a machine the short form weighs for one snapshot, at least a few for each job.
@@ -63,7 +65,9 @@ async def explain(pool: Pool, job: JobId) -> Explanation:
     elif status_of(ad) == JobStatus.RUNNING and "RemotePool" not in ad:
         snapshot = Snapshot(await _machines(pool, text_of(ad, "RemoteHost").rpartition("@")[2]), [], {})
     else:
-        snapshot = Snapshot(await _machines(pool) if is_over_memory(ad) else [], [], {})
+        snapshot = Snapshot(
+            await _machines(pool) if is_over_memory(ad) else await _scene_of(pool, ad), [], {}
+        )
     stderr = await _stderr(pool, one) if shows_stderr(ad) else []
     explanation = await asyncio.to_thread(explanation_of, ad, snapshot, stderr)
     return with_troubles(explanation, ad, await _troubles(pool))._replace(job=one)
@@ -158,6 +162,16 @@ async def _machines(pool: Pool, only: str = "") -> list[Machine]:
     )
 
 
+async def _scene_of(pool: Pool, job: Ad) -> list[Machine]:
+    """The machine where it failed. The failure can be explained without, while the manager is down."""
+    if not (name := failed_on(job)):
+        return []
+    try:
+        return await asyncio.wait_for(_machines(pool, name), _MANAGERS_SECONDS)
+    except (RoostError, asyncio.TimeoutError):
+        return []
+
+
 async def _snapshot(pool: Pool) -> Snapshot:
     machines, settings, priorities, summary = await asyncio.gather(
         _machines(pool), _settings(pool), _priorities(pool), pool.summary()
@@ -179,7 +193,7 @@ async def _first_idle(pool: Pool, account: str) -> list[Ad]:
 
 async def _priorities(pool: Pool) -> list[Ad]:
     try:
-        return await asyncio.wait_for(pool.priorities(), _NEGOTIATORS_SECONDS)
+        return await asyncio.wait_for(pool.priorities(), _MANAGERS_SECONDS)
     except PoolUnavailable:
         raise
     except (RoostError, asyncio.TimeoutError):  # then users are taken to be equals

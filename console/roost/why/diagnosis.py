@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from roost.display import counted, job_id
 from roost.identity import id_of
+from roost.why.broken import about_broken_machines
 from roost.why.checkpoints import about_images, about_waiting
 from roost.why.dependencies import why_dependent
 from roost.why.ended import ending, has_failed, why_completed, why_failed
@@ -55,6 +56,7 @@ def explanation_of(job: Ad, pool: Snapshot, stderr: Sequence[str] = ()) -> Expla
         finding = why_not_idle(job, stderr, max(memories, default=None))
     details = [
         *finding.details,
+        *about_broken_machines(job, pool),
         *about_nodes(job),
         *_about_workflow(job),
         *about_flocking(job, pool),

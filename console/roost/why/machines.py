@@ -60,7 +60,7 @@ class Machine:
     def _treats_jobs_alike(self) -> bool:
         slot = self.slots[0]
         own = {"currenttime", *map(str.lower, slot)}
-        return references(slot.get("Start"), slot) <= own and "Problems" not in slot
+        return references(slot.get("Start"), slot) <= own and slot.keys().isdisjoint(("Problems", "Doubts"))
 
     @property
     def draining(self) -> bool:

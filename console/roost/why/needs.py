@@ -16,7 +16,7 @@ from roostd.containers import image_of
 from roostd.jobs import JAVA, STANDARD
 from roostd.lang.classad import ERROR, Ad, Expr, attribute, evaluate, is_true, lookup, unparse
 from roostd.lang.classad.clauses import comparison, conjuncts, foreign_names
-from roostd.matching import RESOURCES, Resource, amount, has_tools, reaches_files
+from roostd.matching import NOT_ON, RESOURCES, Resource, amount, has_tools, has_tried, reaches_files
 
 _MOST_CLAUSES = 30
 _MOST_NAMES = 3
@@ -114,6 +114,12 @@ def _needs(job: Ad, machines: Sequence[Machine]) -> Iterator[Need]:
                 f"was sent to {clipped(sent_to)}, which is not a machine{among.which or ' of the pool'}"
             ),
         )
+    if NOT_ON in job:
+        yield Need(
+            "has not failed to start it",
+            lambda each: not has_tried(job, each.offers[0]),
+            lambda among: f"it could not start on any machine{among.which or ' of the pool'}",
+        )
     yield Need("has a policy that allows the job", lambda each: each.is_willing(job), partial(_refusal, job))
 
 
@@ -206,8 +212,9 @@ def _best_on_offer(job: Ad, clause: Expr, name: str, among: Among) -> str:
 def _refusal(job: Ad, among: Among) -> str:
     machine = among.machines[0]
     offer = machine.at_best[0]
-    if isinstance(problems := offer.get("Problems"), list):
-        said = " ".join(map(str, problems)).rstrip(".")
+    if isinstance(problems := offer.get("Problems"), list) or "Doubts" in offer:
+        sentences = [*(problems if isinstance(problems, list) else ()), offer.get("Doubts", "")]
+        said = " ".join(map(str, sentences)).rstrip(". ")
         return f"every machine{among.which} refuses it; {clipped(machine.name)} says: {said}"
     rules = conjuncts(offer.get("Requirements", True), offer)
     rule = next((rule.text for rule in rules if not is_true(evaluate(rule, offer, job))), "something else")

@@ -31,7 +31,7 @@ _EXPIRY_TO_MENTION = 150 * _DAY  # a master has its certificate renewed well bef
 _RECENT_EXIT = _DAY
 _LITTLE_DISK_KB = 1 << 20
 _ESSENTIAL = {"collector": "finds machines", "negotiator": "matches jobs", "schedd": "keeps a queue"}
-_OF_MACHINES = ("Name", "State", "Paused", "Problems", "TotalDisk", "LastHeardFrom", "Start")
+_OF_MACHINES = ("Name", "State", "Paused", "Problems", "SetAside", "TotalDisk", "LastHeardFrom", "Start")
 
 
 async def examine(pool: Pool, *, alone: bool = False) -> list[Finding]:
@@ -166,8 +166,11 @@ def check_machines(machines: Sequence[Ad], now: float) -> Iterator[Finding]:
         if (free := number_of(machine, "TotalDisk", _LITTLE_DISK_KB)) < _LITTLE_DISK_KB:
             text = f"It has only {format_size(free * KB)} for the scratch files of jobs."
             yield warning("machines", name, text, "Make room in its state folder.")
-        fix = "Mend the mount or the account there, and it takes those jobs again by itself."
-        yield from (failed("machines", name, problem, fix) for problem in problems_of(machine))
+        for problem in problems_of(machine):
+            fix = "Mend the mount or the account there, and it takes those jobs again by itself."
+            if problem == machine.get("SetAside"):
+                fix = f"See `roost why` of a job that failed there. Mend it, then `roost node resume {name}`."
+            yield failed("machines", name, problem, fix)
 
 
 async def _check_queues(pool: Pool, daemons: Sequence[Ad]) -> list[Finding]:

@@ -23,6 +23,7 @@ _WIDEST_TILE = 30
 _STOPPED = {
     "Paused": ("‖", "activity.suspended"),
     "Reclaimed": ("◆", "machines.owner"),
+    "Set aside": ("!", "bad"),
     "Unapproved": ("?", "warning"),
 }
 
@@ -41,14 +42,15 @@ def sign_of(machine: Ad) -> tuple[str, str]:
 
 def meaning(style: str) -> str:
     """Of a sign's style, for a legend."""
-    return "unapproved" if style == _STOPPED["Unapproved"][1] else style.rpartition(".")[2]
+    named = {_STOPPED[state][1]: state.lower() for state in ("Unapproved", "Set aside")}
+    return named.get(style) or style.rpartition(".")[2]
 
 
 def state_badge(machine: Ad) -> Text:
     state = display.machine_state(machine)
     look = _STOPPED.get(state)
     text = Text(f"{look[0]} {state}", look[1]) if look else badge("machines", state)
-    return Text.assemble(text, (" !", "bad")) if problems_of(machine) else text
+    return Text.assemble(text, (" !", "bad")) if problems_of(machine) and state != "Set aside" else text
 
 
 def loads(machine: Ad) -> tuple[float, float]:
@@ -177,7 +179,7 @@ COLUMNS = (
 class GridLayout(Layout):
     """As many machines as will fit: with their cores if there is room, else names, else signs alone."""
 
-    attributes = ("Name", "State", "Activity", "Cpus", "TotalCpus", "Paused", "Reclaimed")
+    attributes = ("Name", "State", "Activity", "Cpus", "TotalCpus", "Paused", "Reclaimed", "SetAside")
 
     def __init__(self) -> None:
         self._tile = _WIDEST_TILE

@@ -67,6 +67,8 @@ class MachineActions(View):
     def suits_machines(self, action: str, machines: Sequence[Ad]) -> bool:
         if action == "add_node":
             return self._has_plan
+        if action == "resume" and any("SetAside" in machine for machine in machines):
+            return True
         states = {display.machine_state(machine) for machine in machines}
         if action in _IDLE_IN:
             return bool(states - _IDLE_IN[action])

@@ -28,7 +28,7 @@ _LEADER = Query(constraint="Leads =?= true", limit=1)
 _TROUBLED_MACHINES = Query(
     constraint='State != "Silent" && State != "Unapproved"'
     ' && (State == "Drained" || Paused =?= true || Reclaimed =?= true || isList(Problems))',
-    attrs=("Name", "State", "Paused", "Reclaimed", "Problems"),
+    attrs=("Name", "State", "Paused", "Reclaimed", "Problems", "SetAside"),
     limit=_MOST_OF_A_KIND,
 )
 
@@ -85,6 +85,7 @@ async def machine_troubles(pool: Pool) -> list[Ad]:
     for machine in page.rows:
         name, problems = str(machine["Name"]), " ".join(problems_of(machine))
         what = "has a problem" if problems else f"is {display.machine_state(machine).lower()}"
+        what = "is set aside" if "SetAside" in machine else what
         detail = (
             problems or f"it takes no jobs until it is {'lent' if machine.get('Reclaimed') else 'resumed'}"
         )
