@@ -26,7 +26,8 @@ def number_of(ad: Ad, name: str, default: float = 0) -> float:
 
 
 def integer_of(ad: Ad, name: str, default: int = 0) -> int:
-    return int(number_of(ad, name, default))
+    value = ad.get(name)
+    return value if type(value) is int and -_HUGE <= value <= _HUGE else int(number_of(ad, name, default))
 
 
 def flag_of(ad: Ad, name: str, default: bool = False) -> bool:

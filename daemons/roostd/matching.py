@@ -52,9 +52,11 @@ def requested(job: Ad, slot: Ad) -> Request | None:
     """What the job would take of this slot; None if a request is not a number of zero or more."""
     amounts = []
     for request, default, _ in _FITTING:
-        wanted = amount(job.get(request, default), job, slot)
-        if wanted is None:
-            return None
+        wanted = job.get(request, default)
+        if type(wanted) is not int or wanted < 0:
+            wanted = amount(wanted, job, slot)
+            if wanted is None:
+                return None
         amounts.append(wanted)
     return Request(*amounts)
 

@@ -29,5 +29,9 @@ def node_request(room: Ad, job: Ad) -> Request | None:
 
 def less(room: Ad, taken: Iterable[int]) -> Ad:
     """Amounts are in the order of a `Request`, and one below zero is given back."""
-    amounts = zip(_FREE, taken, strict=True)
-    return room | {name: max(integer_of(room, name) - amount, 0) for name, amount in amounts if amount}
+    left = room.copy()
+    for name, amount in zip(_FREE, taken, strict=True):
+        if amount:
+            had = free if type(free := room.get(name)) is int else integer_of(room, name)
+            left[name] = had - amount if had > amount else 0
+    return left

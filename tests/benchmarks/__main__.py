@@ -24,6 +24,7 @@ BENCHMARKS = [
     "idle_host",
     "command_start",
     "matching",
+    "negotiation",
     "console",
     "on_htcondor",
     "install",

@@ -10,6 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Generator
 from itertools import count
+from sys import intern
 from typing import Any
 
 from roostd.ads import number_of
@@ -47,6 +48,8 @@ class Matchmaker:
     def machine_reported(
         self, name: str, ad: Ad | None, claims: list[Ad], answered: list[str], now: float
     ) -> None:
+        if ad:  # names that all ads share stay in the processor's cache, where thousands of copies do not
+            ad = dict(zip(map(intern, ad), ad.values(), strict=True))
         read = list(map(claim_of, claims))
         self.picture.machine_reported(name, ad, read, answered, now)
         before, after = self._in_use.get(name), Counter[str]()
@@ -83,7 +86,7 @@ class Matchmaker:
         """Moves cores that are in use. Returns what the schedds must give up as jobs end."""
         if not (self.picture.groups or self.picture.tally.displacing):
             return {}
-        self.picture.review_misfits()
+        self.picture.review_misfits(in_passing=True)
         line = Line(self.picture, self.ledger, now)
         yield from Displacing(line, self.reservation["machines"] if self.reservation else ()).decide()
         return (yield from debts(line))

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from roostd.ads import integer_of
 from roostd.lang.classad import Ad
 from roostd.matching import Request, matches, rank, requested
+from roostd.negotiator.holdings import Holdings
 from roostd.negotiator.line import Line
 from roostd.negotiator.picture import Claim, Group, Machine, Match, Unmatch
 from roostd.negotiator.preemption import Preemption
@@ -33,6 +34,7 @@ class Displacing:
         self._reserved = frozenset(reserved)
         self._line, self._picture = line, line.picture
         self._preemption = Preemption(line)
+        self._holdings = Holdings(line, self._preemption)
         self._settling = self._picture.settling(line.now)
         self._outwaiting: Counter[str] = Counter()  # by group: its matches that evict nobody
 
@@ -41,9 +43,9 @@ class Displacing:
         yield from self._line.serve(self._evictions)
         yield from self._line.serve(self._reservations)
 
-    def _machines(self) -> Iterator[Machine]:
+    def _machines(self, names: Iterable[str]) -> Iterator[Machine]:
         """Each as it is when its turn comes, since news arrives during the pauses."""
-        for name in list(self._picture.machines):
+        for name in sorted(names):
             machine = self._picture.machines.get(name)
             if machine and machine.room and machine.claims and (machine.taste or name not in self._reserved):
                 yield machine
@@ -110,7 +112,7 @@ class Displacing:
         if not wanted() or not (self._picture.ranked_by or self._line.is_ahead_of_a_holder(group.account)):
             return
         bids = []
-        for machine in self._machines():
+        for machine in self._machines((yield from self._holdings.open_to_eviction(group))):
             if bid := self._bid_to_evict(group, machine):
                 bids.append(bid)
             yield None
@@ -122,10 +124,16 @@ class Displacing:
         preemption = self._preemption
         costs = {
             claim.id: preemption.cost(group, claim, machine)
-            for claim in preemption.exposed(machine)
+            for claim in machine.undisputed()
             if preemption.prefers(group, claim, machine)
-            or (self._is_fair(group, claim, claim.request.cpus) and preemption.allows(group, claim, machine))
+            or (
+                preemption.may_preempt(group.account, claim.account)
+                and self._is_fair(group, claim, claim.request.cpus)
+                and preemption.allows(group, claim, machine)
+            )
         }
+        if not costs:
+            return None
         candidates = [machine.claims[claim] for claim in sorted(costs, key=costs.__getitem__)]
         fair = self._fair_part(group, candidates, lambda claim: preemption.prefers(group, claim, machine))
         return self._bid(group, machine, fair, lambda victims: max(costs[each.id] for each in victims))
@@ -137,7 +145,9 @@ class Displacing:
         ):
             return
         bids, left_to_turnover = [], 0
-        for machine in self._machines():
+        for machine in self._machines(
+            (yield from self._holdings.open_to_waiting(group, self._overtakes(group)))
+        ):
             if bid := self._bid_to_outwait(group, machine):
                 if len(bid.victims) > 1:
                     bids.append(bid)
@@ -158,15 +168,15 @@ class Displacing:
             yield self._picture.match(group, machine, bid.request, self._line.now, bid.victims)
 
     def _bid_to_outwait(self, group: Group, machine: Machine) -> Bid | None:
-        assert machine.room is not None
-        line, liking = self._line, rank(machine.room, group.ad)
+        line, liking = self._line, self._line.liking(machine, group)
         may_take_own = self._overtakes(group) or line.groups[group.account][-1] is group
         candidates = [
             claim
             for claim in machine.undisputed()
             if claim.rank <= liking and (may_take_own or claim.account != group.account)
         ]
-        candidates.sort(key=lambda claim: (-line.place(claim.account), -claim.request.cpus))
+        places = {holder: line.place(holder) for holder in {claim.account for claim in candidates}}
+        candidates.sort(key=lambda claim: (-places[claim.account], -claim.request.cpus))
         fair = self._fair_part(group, candidates, lambda claim: claim.account == group.account)
         bid = self._bid(group, machine, fair, lambda victims: (-min(map(_started, victims)),))
         ends_anyway = (
@@ -206,11 +216,14 @@ class Displacing:
         cost: Callable[[list[Claim]], tuple[float, ...]],
     ) -> Bid | None:
         """For the first candidates that make room, less any that turn out not to be needed."""
+        free_cores = integer_of(machine.room or {}, "Cpus")
+        least_cores = group.cpus if type(group.ad.get("RequestCpus")) is int else 1
 
         def room_without(victims: Sequence[Claim]) -> Ad | None:
+            if free_cores + sum(victim.request.cpus for victim in victims) < least_cores:
+                return None
             room = machine.without(victims)
-            fits = integer_of(room, "Cpus") > 0 and matches(group.ad, room)
-            return room if fits and self._line.within_limits(group, victims) else None
+            return room if matches(group.ad, room) and self._line.within_limits(group, victims) else None
 
         victims: list[Claim] = []
         for claim in candidates:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import heapq
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence, Set
 from typing import TypeVar
 
 from roostd.matching import rank
 from roostd.negotiator.ledger import Ledger
 from roostd.negotiator.picture import Claim, Group, Machine, Picture, beyond
+from roostd.negotiator.survey import WORTH_A_SURVEY, Survey, Work
 from roostd.shares import BEST_PRIORITY, NICE_PREFIX, cap_for, place_in_line
 
 Found = TypeVar("Found")
@@ -29,6 +30,9 @@ class Line:
         self._patience = {account: self._patience_of(account) for account in self.groups}
         self._caps: dict[str, float] = {}
         self._favourites: dict[str, list[tuple[float, Group]]] = {}
+        self._likings: dict[tuple[str, Group], float] = {}  # by taste
+        self._survey: Survey | None = None
+        self._unusable: dict[str, set[str]] = {}  # by group
 
     def priority(self, account: str) -> float:
         return self._priorities.get(account, BEST_PRIORITY)
@@ -36,7 +40,7 @@ class Line:
     def place(self, account: str, less_cores: int = 0) -> float:
         """Lower is nearer the front. A claim is fairly taken by whoever is ahead of its holder without it."""
         cores = self.picture.tally.cores[account] - less_cores
-        place = place_in_line(cores, self.priority(account))
+        place = place_in_line(cores, self._priorities.get(account, BEST_PRIORITY))
         return place if cores else place * self._patience.get(account, 1)
 
     def is_ahead_of_a_holder(self, account: str) -> bool:
@@ -57,6 +61,15 @@ class Line:
     def wants(self, group: Group) -> bool:
         return self.picture.unmatched(group) > 0 and self.under_cap(group.owner) > 0
 
+    def liking(self, machine: Machine, group: Group) -> float:
+        """The machine's rank of its jobs."""
+        if not machine.taste:
+            plain = machine.room and machine.room.get("Rank")
+            return plain if type(plain) is int else rank(machine.room or {}, group.ad)
+        if (key := (machine.taste, group)) not in self._likings:
+            self._likings[key] = rank(machine.room or {}, group.ad)
+        return self._likings[key]
+
     def favourites(self, machine: Machine, over: float) -> Iterator[tuple[float, Group]]:
         """The waiting groups that the machine ranks above this, best first, each with its rank."""
         if not (machine.taste and machine.room):
@@ -70,6 +83,15 @@ class Line:
                 return
             if self.wants(group):
                 yield liking, group
+
+    def unusable(self, group: Group) -> Work[Set[str]]:
+        """Machines that it would not match whichever of their jobs left. In a small pool, none are sought."""
+        if len(machines := self.picture.machines) <= WORTH_A_SURVEY:
+            return frozenset()
+        if group.id not in self._unusable:
+            self._survey = self._survey or Survey({name: m.room for name, m in machines.items() if m.room})
+            self._unusable[group.id] = yield from self._survey.misfits(group.ad, as_if_empty=True)
+        return self._unusable[group.id]
 
     def serve(self, search: Callable[[Group], Iterator[Found | None]]) -> Generator[Found | None]:
         """Whoever is at the front gets one match, and takes their new place.

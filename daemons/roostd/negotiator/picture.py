@@ -124,14 +124,14 @@ class Tally:
         self.limits: defaultdict[str, float] = defaultdict(float)
 
     def count(self, claim: Claim, machine: Machine, sign: int = 1) -> None:
-        victims = machine.victims(claim) if claim.displaces else []
+        victims = machine.victims(claim) if claim.displaces else ()
         self.cores[claim.account] += sign * claim.request.cpus
         if claim.node:
             return
         self.jobs[claim.owner] += sign
         for victim in victims:
             self.cores[victim.account] -= sign * victim.request.cpus
-        for name, amount in beyond(claim.limits, victims).items():
+        for name, amount in beyond(claim.limits, victims).items() if claim.limits else ():
             self.limits[name] = round(self.limits[name] + sign * amount, 9)
         if claim.group:
             matches = self.displacing if claim.displaces else self.unclaimed
@@ -212,8 +212,9 @@ class Picture:
         """Time alone can make a match, if a job or a policy reads the clock."""
         self._reported.update(self.free)
 
-    def review_misfits(self) -> None:
-        reported, self._reported = self._reported, set()
+    def review_misfits(self, in_passing: bool = False) -> None:
+        """`in_passing`, a cycle may be under way, and yet find misfits by the ads that it began with."""
+        reported, self._reported = self._reported, self._reported if in_passing else set()
         for group in self.groups.values():
             if group.misfits:
                 group.misfits -= reported
@@ -245,8 +246,9 @@ class Picture:
     ) -> Match:
         name, displaces = next(self._ids), [victim.id for victim in victims]
         request = request if request.cpus else request._replace(cpus=1)
-        claim = Claim(name, group.owner, group.account, request, group.limits, 0, group.id, displaces, {})
-        self._add(claim._replace(time_limit=group.time_limit, node=seat.node if seat else 0), machine)
+        whose, node = (group.owner, group.account), seat.node if seat else 0
+        claim = Claim(name, *whose, request, group.limits, 0, group.id, displaces, {}, group.time_limit, node)
+        self._add(claim, machine)
         self._offer(machine)
         self._unanswered[name] = machine.name, now
         if reason:
@@ -270,10 +272,12 @@ class Picture:
     def _add(self, match: Claim, machine: Machine) -> None:
         machine.claims[match.id] = match
         self.tally.count(match, machine)
-        if machine.room:
-            freed = _total(machine.victims(match)) if match.displaces else _NOTHING
+        if machine.room and match.displaces:
+            freed = _total(machine.victims(match))
             beyond_freed = (max(n - had, 0) for had, n in zip(freed, match.request, strict=True))
             machine.room = less(machine.room, beyond_freed)
+        elif machine.room:
+            machine.room = less(machine.room, match.request)
 
     def _offer(self, machine: Machine) -> None:
         if machine.room and integer_of(machine.room, "Cpus") > 0:
@@ -295,7 +299,7 @@ def likeness(ad: Ad, names: frozenset[str]) -> str:
 
 
 def _total(claims: Iterable[Claim]) -> Iterable[int]:
-    return map(sum, zip(_NOTHING, *(claim.request for claim in claims), strict=True))
+    return map(sum, zip(_NOTHING, *[claim.request for claim in claims], strict=True))
 
 
 def _takes_jobs(ad: Ad) -> bool:

@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
+from itertools import filterfalse, islice
+from typing import NamedTuple
 
 from roostd.ads import integer_of
 from roostd.lang.classad import Ad, references
 from roostd.matching import Request, matches, rank, requested
 from roostd.negotiator.line import Line
-from roostd.negotiator.picture import Group, Match, likeness
+from roostd.negotiator.picture import Group, Machine, Match, likeness
+from roostd.negotiator.survey import WORTH_A_SURVEY, Preference, Survey, Work
 
-_Key = tuple[float, float, int, str]
+
+class _Keeping(NamedTuple):
+    room: Ad
+    favourite: Group
+    liking: float
+    machine: Machine
 
 
 class Ranking:
@@ -20,43 +28,60 @@ class Ranking:
     A machine that has been carved is entered again, and its old entry is left for the walkers to skip.
     """
 
-    def __init__(self, job: Ad, free: dict[str, Ad], names: Collection[str], carved: list[str]) -> None:
+    def __init__(
+        self, job: Ad, free: dict[str, Ad], keys: list[Preference], carved: list[str] | None
+    ) -> None:
+        """Without `carved`, ranks read nothing that carving changes, so an entry is mended when it is met."""
         self._job, self._free = job, free
-        self._carved, self._caught_up = carved, len(carved)
-        self._latest = {name: self._key(name) for name in names}
-        self._keys = sorted(self._latest.values())
+        self._carved, self._caught_up = carved, 0
+        self._latest = {key[-1]: key for key in keys}
+        self._keys = sorted(keys)
         self._reached: dict[str, int] = {}  # by group
 
     def best(self, group: Group) -> str | None:
         """Among the machines that the group has not passed."""
-        self._catch_up()
+        if self._carved and len(self._carved) > self._caught_up:
+            self._catch_up(self._carved)
+        if len(self._keys) > 2 * len(self._free) + WORTH_A_SURVEY:
+            self._tidy()
         keys, latest, free, misfits = self._keys, self._latest, self._free, group.misfits
-        for index in range(self._reached.get(group.id, 0), len(keys)):
+        index = self._reached.get(group.id, 0)
+        while index < len(keys):
             name = (key := keys[index])[-1]
-            if name in free and latest[name] is key and name not in misfits:
-                self._reached[group.id] = index
-                return name
+            if name not in misfits and name in free and latest[name] is key:
+                if (cores := integer_of(free[name], "Cpus")) >= -key[2]:
+                    self._reached[group.id] = index
+                    return name
+                self._enter((key[0], key[1], -cores, name))
+            index += 1
         return None
 
     def pass_over(self, group: Group) -> None:
         self._reached[group.id] += 1
 
-    def _catch_up(self) -> None:
-        for name in self._carved[self._caught_up :]:
+    def _tidy(self) -> None:
+        """Drops what every walker would skip."""
+        before, latest, free = self._keys, self._latest, self._free
+        self._keys = keys = [key for key in before if key[-1] in free and latest[key[-1]] is key]
+        self._reached = {
+            group: bisect_left(keys, before[at]) if at < len(before) else len(keys)
+            for group, at in self._reached.items()
+        }
+
+    def _catch_up(self, carved: list[str]) -> None:
+        for name in dict.fromkeys(carved[self._caught_up :]):
             if name in self._free and name in self._latest:
-                before, key = self._latest[name], self._key(name)
-                index = bisect_left(self._keys, key)
-                self._keys.insert(index, key)
-                self._latest[name] = key
-                if key <= before:  # a job may prefer fuller machines
-                    self._reached = {group: min(at, index) for group, at in self._reached.items()}
-        self._caught_up = len(self._carved)
+                self._enter(preference(self._job, self._free[name], name))
+        self._caught_up = len(carved)
 
-    def _key(self, name: str) -> _Key:
-        return preference(self._job, self._free[name], name)
+    def _enter(self, key: Preference) -> None:
+        before, self._latest[key[-1]] = self._latest[key[-1]], key
+        self._keys.insert(index := bisect_left(self._keys, key), key)
+        if key <= before:  # a job may prefer fuller machines
+            self._reached = {group: min(at, index) for group, at in self._reached.items()}
 
 
-def preference(job: Ad, slot: Ad, name: str) -> _Key:
+def preference(job: Ad, slot: Ad, name: str) -> Preference:
     """The lowest is best. With equal ranks the emptiest machine wins, which spreads the load."""
     return -rank(job, slot), -rank(slot, job), -integer_of(slot, "Cpus"), name
 
@@ -66,43 +91,80 @@ class Placing:
         self._line, self._picture = line, line.picture
         self._rankings: dict[str, Ranking] = {}
         self._carved: list[str] = []
+        self._survey: Survey | None = None
+        self._kept: dict[str, _Keeping] = {}
 
     def search(self, group: Group) -> Iterator[Match | None]:
         line, picture, job = self._line, self._picture, group.ad
         ranking = None
         while picture.free and line.wants(group) and line.within_limits(group):
-            ranking = ranking or self._ranking_for(group)
+            if ranking is None:
+                ranking = yield from self._ranking_for(group)
+                continue
             if (name := ranking.best(group)) is None:
                 return
-            slot = picture.free[name]
-            if not matches(job, slot) or (request := requested(job, slot)) is None:
+            if name in self._kept and self._is_still_kept(name, group):
+                ranking.pass_over(group)
+                continue
+            slot, machine = picture.free[name], picture.machines[name]
+            if machine.taste and self._is_kept_for_another(machine, slot, group):
+                ranking.pass_over(group)
+                yield None
+            elif not matches(job, slot) or (request := requested(job, slot)) is None:
                 group.misfits.add(name)
                 yield None
-            elif self._is_kept_for_another(name, job) or not self._takes(group, name, request):
+            elif not self._takes(group, name, request):
                 ranking.pass_over(group)
                 yield None
             else:
                 self._carved.append(name)
-                yield picture.match(group, picture.machines[name], request, line.now)
+                yield picture.match(group, machine, request, line.now)
 
     def _takes(self, group: Group, machine: str, request: Request) -> bool:
         """The last word before a match."""
         return True
 
-    def _is_kept_for_another(self, name: str, job: Ad) -> bool:
+    def _is_kept_for_another(self, machine: Machine, slot: Ad, group: Group) -> bool:
         """A job that the machine prefers is waiting, and would evict this one at once."""
-        machine, slot = self._picture.machines[name], self._picture.free[name]
-        return bool(machine.taste) and any(
-            self._line.within_limits(rival) and matches(rival.ad, slot)
-            for _, rival in self._line.favourites(machine, over=rank(slot, job))
+        line = self._line
+        for liking, rival in line.favourites(machine, over=line.liking(machine, group)):
+            if machine.name not in rival.misfits and line.within_limits(rival):
+                if matches(rival.ad, slot):
+                    self._kept[machine.name] = _Keeping(slot, rival, liking, machine)
+                    return True
+                rival.misfits.add(machine.name)
+        return False
+
+    def _is_still_kept(self, name: str, group: Group) -> bool:
+        """As another group has found, which spares this one the matching."""
+        room, rival, liking, machine = self._kept[name]
+        line = self._line
+        return (
+            room is self._picture.free[name]
+            and liking > line.liking(machine, group)
+            and line.wants(rival)
+            and line.within_limits(rival)
         )
 
-    def _ranking_for(self, group: Group) -> Ranking:
+    def _few_untried(self, group: Group) -> list[str] | None:
+        """The free machines that it may match, or None if they are many."""
+        untried = filterfalse(group.misfits.__contains__, self._picture.free)
+        few = list(islice(untried, WORTH_A_SURVEY + 1))
+        return few if len(few) <= WORTH_A_SURVEY else None
+
+    def _ranking_for(self, group: Group) -> Work[Ranking]:
         job, free = group.ad, self._picture.free
-        if len(group.misfits) > len(free) / 2:
-            return Ranking(job, free, free.keys() - group.misfits, self._carved)
+        if (untried := self._few_untried(group)) is None:
+            self._survey = self._survey or Survey(free)
+            group.misfits |= yield from self._survey.misfits(job)
+            untried = self._few_untried(group)
+        if untried is not None:
+            return Ranking(job, free, [preference(job, free[name], name) for name in untried], self._carved)
+        assert self._survey is not None
         read = self._picture.ranked_by | {"rank"}
-        taste = likeness(job, read | references([job[name] for name in job if name.lower() in read], job))
-        if taste not in self._rankings:
-            self._rankings[taste] = Ranking(job, free, free.keys(), self._carved)
+        read |= references([job[name] for name in job if name.lower() in read], job)
+        if (taste := likeness(job, read)) not in self._rankings:
+            keys, is_steady = yield from self._survey.preferences(job)
+            still_free = [key for key in keys if key[-1] in free]
+            self._rankings[taste] = Ranking(job, free, still_free, None if is_steady else self._carved)
         return self._rankings[taste]

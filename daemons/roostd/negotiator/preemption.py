@@ -16,6 +16,8 @@ from roostd.shares import contest
 _OF_THE_CLAIM = frozenset(
     ("currenttime", "enteredcurrentstate", "enteredcurrentactivity", "jobstart", "activity", "remoteowner")
 )
+# And those that read only these, once for each pair of users.
+_OF_THE_USERS = frozenset(("remoteuserprio", "submitteruserprio", "submittorprio"))
 
 
 class Preemption:
@@ -23,23 +25,33 @@ class Preemption:
         self._line, self._rules = line, line.rules
         parts = conjuncts(self._rules.preemption_requirements, {})
         self._preconditions = [part for part in parts if references(part) <= _OF_THE_CLAIM]
+        self._of_the_users = [
+            part for part in parts if references(part) and references(part) <= _OF_THE_USERS
+        ]
+        self._pairs: dict[tuple[str, str], bool] = {}
         self._protected: dict[str, bool] = {}  # by claim
 
-    def exposed(self, machine: Machine) -> list[Claim]:
-        """The claims that some job might evict."""
-        return [claim for claim in machine.undisputed() if machine.taste or not self._is_protected(claim)]
+    def may_preempt(self, account: str, holder: str) -> bool:
+        """By their priorities alone."""
+        if (account, holder) not in self._pairs:
+            its, holders = self._line.priority(account), self._line.priority(holder)
+            standings = contest(holders, 0, its, 0, self._line.now)
+            self._pairs[account, holder] = its < holders and all(
+                is_true(evaluate(part, standings, standings)) for part in self._of_the_users
+            )
+        return self._pairs[account, holder]
 
     def prefers(self, group: Group, claim: Claim, machine: Machine) -> bool:
         """By the machine's RANK, which needs nobody's leave."""
-        return bool(machine.taste) and rank(machine.room or {}, group.ad) > claim.rank
+        return bool(machine.taste) and self._line.liking(machine, group) > claim.rank
 
     def allows(self, group: Group, claim: Claim, machine: Machine) -> bool:
         if self.prefers(group, claim, machine):
             return True
         return (
-            not self._is_protected(claim)
-            and self._line.priority(group.account) < self._line.priority(claim.account)
-            and rank(machine.room or {}, group.ad) >= claim.rank
+            self.may_preempt(group.account, claim.account)
+            and not self.is_protected(claim)
+            and self._line.liking(machine, group) >= claim.rank
             and is_true(evaluate(self._rules.preemption_requirements, *self._ads(group, claim, machine)))
         )
 
@@ -60,7 +72,7 @@ class Preemption:
             return f"the machine's RANK prefers a job of {group.owner}"
         return f"preempted for {group.account}, who has a better priority"
 
-    def _is_protected(self, claim: Claim) -> bool:
+    def is_protected(self, claim: Claim) -> bool:
         if "Gang" in claim.ad:  # all its nodes would stop for one slot
             return True
         if claim.id not in self._protected:
