@@ -162,8 +162,8 @@ class Certificates:
         return _openssl("req", "-new", "-key", key, "-subj", "/CN=request")
 
     def _issue(self, request: str, subject: str, days: float, kind: str, *signer: str) -> str:
-        """By `openssl ca`, since only it can backdate, for hosts whose clocks are behind."""
-        start, end = (time.strftime("%Y%m%d%H%M%SZ", time.gmtime(time.time() + d * DAY)) for d in (-2, days))
+        """By `openssl ca`, since only it can backdate: a host's clock may be behind, or ours ahead."""
+        start, end = (time.strftime("%Y%m%d%H%M%SZ", time.gmtime(at)) for at in (0, time.time() + days * DAY))
         files = {
             "config": _CA_CONFIG,
             "index": "",

@@ -10,7 +10,7 @@ from tests.support.faults import FaultyPool
 from tests.support.pools import is_gone, wait_until
 from tests.support.shared import STATE
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 
 ANA = "ana@node1"
 ROLES = {"node1": ("manager", "submit", "checkpoint"), "node2": ("execute",)}
@@ -29,9 +29,10 @@ def audit(pool):
 
 
 def kill(pool, node, victim):
-    """A master that has died is started again, as systemd would."""
+    """A master that has died is started again once its daemons have gone, as systemd would."""
     wait_until(lambda: pool.kill(node, *([] if victim == "all" else [victim])))
     if victim in ("master", "all"):
+        wait_until(lambda: not pool.daemons(node))
         pool.start(node)
 
 

@@ -214,4 +214,11 @@ def _signal(processes, number):
 
 def _end(processes):
     _signal(processes, signal.SIGKILL)
-    wait_until(lambda: all(is_gone(process.pid) for process in processes))
+    wait_until(lambda: all(map(_has_let_go, processes)))
+
+
+def _has_let_go(process):
+    """A zombie's other threads may hold its locks for a moment more."""
+    with suppress(psutil.NoSuchProcess):
+        return is_gone(process.pid) and process.num_threads() <= 1
+    return True
