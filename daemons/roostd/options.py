@@ -51,7 +51,10 @@ OPTIONS = _options(
     ("CLIENT_GREETING_TIMEOUT", Kind.POSITIVE, "30", "Seconds in which a new connection must speak."),
     # A shared pool
     ("POOL_NAME", Kind.TEXT, "", "What the installed pool is called."),
-    ("CONDOR_HOST", Kind.TEXT, "", "The manager's addresses or names, which are tried in order."),
+    ("CONDOR_HOST", Kind.TEXT, "", "The addresses or names of the manager, and then of its standby."),
+    ("HAD_LIST", Kind.TEXT, "", "The manager and its standby, as certified. Empty if there is no standby."),
+    ("MANAGER_TIMEOUT", Kind.POSITIVE, "10", "Seconds of a manager's silence after which the other leads."),
+    ("REPLICATION_INTERVAL", Kind.POSITIVE, "10", "Seconds between copies of users' usage to the standby."),
     ("COLLECTOR_PORT", Kind.PORT, "9618", "The manager's TCP port, the same on every host."),
     ("SCHEDD_PORT", Kind.PORT, "9619", "The submit hosts' TCP port, the same on every host."),
     ("SERVICE_ACCOUNT", Kind.TEXT, "roost", "The account that the collector and the negotiator run as."),

@@ -86,6 +86,7 @@ class Settings:
         self.host = config.get("FULL_HOSTNAME") or "localhost"
         self._prefixes = prefixes_of(daemon)
         self._values = {name: self._checked(name, option.kind) for name, option in OPTIONS.items()}
+        self.managers = self._managers()
         self.flock_to, self.flock_from = (self.words(name) for name in ("FLOCK_TO", "FLOCK_FROM"))
         self.friends = {
             name: read_friend(config, name, name in self.flock_to)
@@ -95,6 +96,12 @@ class Settings:
     @classmethod
     def load(cls, layout: Layout, daemon: str = "") -> Settings:
         return cls(load_config(layout), daemon)
+
+    @property
+    def other_manager(self) -> str:
+        """Empty unless this host is one of a manager and its standby."""
+        others = [name for name in self.managers if name != self.host]
+        return others[0] if len(others) == 1 else ""
 
     def check_every_daemon(self) -> Settings:
         for daemon in self.daemons():
@@ -139,6 +146,15 @@ class Settings:
         names = [name for name in self.config.names() if name.upper().endswith("_LIMIT")]
         limits = {name[: -len("_LIMIT")].lower(): self._checked(name, Kind.AMOUNT) for name in names}
         return {name: limit for name, limit in limits.items() if isinstance(limit, (int, float))}
+
+    def _managers(self) -> list[str]:
+        names = self.words("HAD_LIST")
+        if names and not len(names) == len(set(names)) == 2:
+            written = self.config.definition("HAD_LIST", self._prefixes)
+            assert written is not None
+            message = "HAD_LIST names two hosts: the manager, and then its standby. `roost install` sets it."
+            raise SourceError(message, written.source, written.line)
+        return names
 
     def _checked(self, name: str, kind: Kind) -> Value:
         text = (self.config.get(name, self._prefixes) or "").strip()

@@ -12,7 +12,7 @@ from roostd.lang.text import read_text
 from roostd.layout import Layout
 from roostd.settings import FORMAT, Settings, load_config
 
-_HEADER = f"# Written by Roost, and read after roost.conf.\nROOST_SETTINGS_FORMAT = {FORMAT}\n"
+HEADER = f"# Written by Roost, and read after roost.conf.\nROOST_SETTINGS_FORMAT = {FORMAT}\n"
 _NAME = re.compile(r"[A-Za-z_][\w.-]*", re.ASCII)
 
 
@@ -67,7 +67,7 @@ def _check_form(name: str, value: str | None) -> None:
 
 
 def _without(path: Path, names: Iterable[str]) -> list[str]:
-    lines = read_text(path).splitlines() if path.exists() else _HEADER.splitlines()
+    lines = read_text(path).splitlines() if path.exists() else HEADER.splitlines()
     unwanted = {name.lower() for name in names}
     return [line for line in lines if line.partition("=")[0].strip().lower() not in unwanted]
 

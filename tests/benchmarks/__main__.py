@@ -29,6 +29,7 @@ BENCHMARKS = [
     "on_htcondor",
     "install",
     "migration",
+    "failover",
     "backfill",
     "dag_chain",
     "dag_scale",

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from enum import Enum
 from typing import TYPE_CHECKING, NamedTuple
 
+from roost.admin import managers
 from roost.pools.base import Capability
 from roostd.ads import text_of
 from roostd.errors import RoostError
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from roost.pools.base import Pool
     from roostd.lang.classad import Ad
 
-_OF_MASTERS = ("Roles", "Address", "Approved", "RoostVersion", "CertificateExpires")
+_OF_MASTERS = ("Roles", "Address", "Approved", "RoostVersion", "CertificateExpires", *managers.ATTRIBUTES)
 _OF_MACHINES = (
     *("Name", "State", "Activity", "Paused", "Reclaimed", "SetAside"),
     *("RunningJobs", "Cpus", "TotalCpus", "Problems"),

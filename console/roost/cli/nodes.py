@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from roost.admin.managers import part_in_managing
 from roost.admin.nodes import Order, give_order, list_nodes, machines_here, problems_of
 from roost.cli.administering import as_root, declare_report, flattened, host_range, report
 from roost.cli.output import Column, TablePrinter, print_json, tell
@@ -57,7 +58,7 @@ def declare_owners_order(parser: Parser) -> None:
 
 def declare_add(parser: Parser) -> None:
     _declare_nodes(parser)
-    roles = ("submit", "execute", "checkpoint")
+    roles = ("submit", "execute", "checkpoint", "standby")
     parser.add_argument("--role", action="append", choices=roles, help="repeatable; default: execute")
     parser.add_argument(
         "--ssh", metavar="[USER@]HOST[:PORT]", default="", help="if its name does not reach it"
@@ -72,6 +73,7 @@ def declare_add(parser: Parser) -> None:
         {
             "roost --pool lab node add node4": "install it, and run a job there",
             "roost --pool lab node add 'lab[31-40]' --role submit --role execute": "ten, each with a queue",
+            "roost --pool lab node add node2 --role standby": "a standby manager, new to the pool or not",
         },
         "It is added to the pool's saved plan, which is then installed.",
     )
@@ -118,6 +120,8 @@ async def _list(args: Namespace) -> None:
             Column("ADDRESS", lambda node: text_of(node, "Address")),
             Column("PROBLEMS", lambda node: safe(" ".join(problems_of(node))), share=1),
         ]
+        if any(map(part_in_managing, nodes)):
+            columns.insert(3, Column("MANAGER", part_in_managing))
         TablePrinter(columns).print(nodes)
 
 

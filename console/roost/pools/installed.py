@@ -55,7 +55,7 @@ class InstalledPool(Transport):
 
     async def _reach(self, daemon: str) -> Streams:
         with suppress(OSError):
-            if "@" not in daemon:
+            if "@" not in daemon and daemon != "collector":  # the one here may only be standing by
                 return await dial(self.layout.socket(daemon))
         kind, down = daemon.partition("@")[0], "master"
         with suppress(OSError, ValueError):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Any
 
 from roostd.collector.core import SILENT
@@ -21,8 +22,9 @@ ANNOUNCEMENT_SPACING = 0.2
 
 
 class Hosts:
-    def __init__(self, network: Network) -> None:
-        self._network = network
+    def __init__(self, network: Network, describe: Callable[[str], Ad]) -> None:
+        """`describe` gives what else is known of a host."""
+        self._network, self._describe = network, describe
         self.masters: dict[str, Link] = {}
         self._daemons: dict[str, list[Ad]] = {}  # by host, silent ones too
         self._lost_at: dict[str, float] = {}
@@ -51,6 +53,9 @@ class Hosts:
             del self._lost_at[host], self._daemons[host]
             self.changed()
 
+    def forget_all(self) -> None:
+        self.masters, self._daemons, self._lost_at, self._pool_settings = {}, {}, {}, None
+
     def changed(self) -> None:
         self._announcer.spaced(ANNOUNCEMENT_SPACING)
 
@@ -62,6 +67,7 @@ class Hosts:
             link = self.masters.get(host)
             known: Ad = {"Address": link.caller.address} if link else {"State": SILENT}
             known["Approved"] = self._network.access.approves(host)
+            known |= self._describe(host)
             ads += [ad | known | {"Name": f"{ad['Name']}@{host}", "Host": host} for ad in self._daemons[host]]
         return page(select(ads, asked, ("Name", "Machine", "State", "LastExit")), asked)
 
@@ -82,7 +88,10 @@ class Hosts:
         return {"problems": [str(answer) for answer in answers if isinstance(answer, Exception)]}
 
     async def renew_certificate(self, link: Link) -> Message:
-        return await self._ask(self._network.settings.host, "sign_again", host=link.caller.host)
+        authority = next(iter(self._network.settings.managers), self._network.settings.host)
+        if authority not in self.masters:
+            raise RoostError(f"Only {authority} can renew a certificate, and it is not answering.")
+        return await self._ask(authority, "sign_again", host=link.caller.host)
 
     async def _ask(self, whom: str, op: str, /, **arguments: Any) -> Message:
         if whom not in self._daemons:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,8 +17,10 @@ PATIENCE = 30.0
 
 
 class Priorities:
-    def __init__(self, negotiator: Callable[[], Link | None]) -> None:
-        self._negotiator = negotiator
+    def __init__(
+        self, negotiator: Callable[[], Link | None], replicate: Callable[[], Awaitable[None]]
+    ) -> None:
+        self._negotiator, self._replicate = negotiator, replicate
         self._missed_since = time.monotonic()
 
     def link_closed(self, link: Link) -> None:
@@ -29,10 +31,16 @@ class Priorities:
         return await self._ask("priorities")
 
     async def set_priority_factor(self, link: Link, user: str, factor: float) -> Message:
-        return await self._ask("set_factor", user=user, factor=factor, by=str(link.caller))
+        return await self._amend("set_factor", user=user, factor=factor, by=str(link.caller))
 
     async def reset_usage(self, link: Link, user: str) -> Message:
-        return await self._ask("reset_usage", user=user, by=str(link.caller))
+        return await self._amend("reset_usage", user=user, by=str(link.caller))
+
+    async def _amend(self, op: str, /, **arguments: Any) -> Message:
+        """Answered once a standby that is in touch has it too."""
+        answer = await self._ask(op, **arguments)
+        await self._replicate()
+        return answer
 
     async def _ask(self, op: str, /, **arguments: Any) -> Message:
         while (link := self._negotiator()) is None or link.closed:

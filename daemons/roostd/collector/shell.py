@@ -12,6 +12,7 @@ from roostd.collector.core import SILENT, Directory
 from roostd.collector.hosts import Hosts
 from roostd.collector.image_servers import ImageServers
 from roostd.collector.keeping import Keeper
+from roostd.collector.pair import Pair
 from roostd.collector.priorities import Priorities
 from roostd.collector.samples import Stretch, merged, thinned
 from roostd.lang.classad import Ad
@@ -46,14 +47,23 @@ class Collector(Daemon):
         self._machines_on: dict[Link, dict[str, list[str]]] = {}  # with the job attributes that each reads
         self._schedds: dict[str, Link] = {}
         self._guests_ports: dict[str, int] = {}
-        self._hosts = Hosts(self.network)
+        self._pair = Pair(self, lambda: self._negotiator, self._start_afresh, lambda: self._hosts.changed())
+        self._hosts: Hosts = Hosts(self.network, self._pair.describe)
         self._image_servers = ImageServers(self._tell_all_of_image_servers)
         self._negotiator: Link | None = None
         self._preemption_reads: list[str] = []
-        self._priorities = Priorities(lambda: self._negotiator)
+        self._priorities = Priorities(lambda: self._negotiator, self._pair.share)
         self._recent: deque[Stretch] = deque(maxlen=int(RECENT_SECONDS / TICK_SECONDS))
         self._unsaved: list[Stretch] = []
         self._sampled_at = time.time()
+
+    @property
+    def master(self) -> Link | None:
+        return self._master
+
+    @property
+    def callers(self) -> list[Link]:
+        return self._reception.links if self._reception else []
 
     async def start(self) -> None:
         hosts = self._hosts
@@ -61,10 +71,10 @@ class Collector(Daemon):
         reads = (self.query, self.summary, self.samples, self.timeline, self.presence, self.image_servers)
         from_clients = by_name(*reads, self._priorities.priorities)
         requests: Requests = {
-            Level.HOST: by_name(self.report_host, *from_masters),
+            Level.HOST: by_name(self.report_host, *from_masters) | self._pair.from_hosts,
             Level.EXECUTE: by_name(self.report_machine, self.withdraw),
             Level.SUBMIT: by_name(self.report_queue, self._image_servers.prune_images),
-            Level.GUEST: by_name(self.report_guests),
+            Level.GUEST: by_name(self.report_guests) | self._pair.from_guests,
             Level.CHECKPOINT: by_name(self._image_servers.report_image_server),
             Level.NEGOTIATOR: by_name(
                 self.negotiate, self.relay, self.call_in, self.reserve, self.preemption_reads
@@ -72,10 +82,14 @@ class Collector(Daemon):
             Level.ADMINISTRATOR: by_name(self._priorities.set_priority_factor, self._priorities.reset_usage),
             Level.READ: {**from_clients, "changes": self._changes.since},
         }
+        self._pair.configure()
         await self.serve(requests, self._link_closed, port_setting="COLLECTOR_PORT")
+        if self._reception and self.network.shared:
+            self._reception.takes = self._pair.takes
         self.every(TICK_SECONDS, self._tick)
 
     def apply_settings(self) -> None:
+        self._pair.configure()
         for link in list(self._schedds.values()):
             self._admit(link)
         for name, link in self._startds.items():
@@ -177,7 +191,18 @@ class Collector(Daemon):
             schedd.refuse(f"{schedd.caller.host} is waiting for an administrator to approve it.")
         return not schedd.closed
 
+    def _start_afresh(self) -> None:
+        """The pool's daemons say everything again, to whichever manager leads now."""
+        for link in self.callers:
+            if link is not self._pair.link:
+                link.close()
+        if not self._pair.leads:
+            self._hosts.forget_all()
+            for name in list(self._core.machines):
+                self._core.machine_withdrew(name, time.time())
+
     def _link_closed(self, link: Link) -> None:
+        self._pair.link_closed(link)
         self._hosts.link_closed(link)
         self._priorities.link_closed(link)
         self._image_servers.link_closed(link)
@@ -290,6 +315,8 @@ class Collector(Daemon):
 
     def _sample(self, now: float) -> None:
         start, self._sampled_at = self._sampled_at, now
+        if not self._pair.leads:  # it sees no pool, which is not to see an empty one
+            return
         if not 0 < now - start < 10 * TICK_SECONDS:  # the host slept, or its clock was set
             self._save(samples=True)
             return

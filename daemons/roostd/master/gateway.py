@@ -62,7 +62,8 @@ class Gateway:
         network = self._network
         kind, _, host = daemon.partition("@")
         if kind == "collector":
-            return None if network.runs_here(kind) else await network.dial_collector()
+            leader = await network.find_leader(wait=True)
+            return None if network.is_here(leader) else await network.dial_leader(leader)
         if host in ("", network.settings.host) and network.runs_here("schedd"):
             return None
         others = sorted(self.queues.keys() - {network.settings.host}, key=natural)

@@ -13,15 +13,15 @@ from roostd.certificates import DAY, RENEW_WITH_DAYS_LEFT, Certificates
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
 from roostd.master.gateway import Gateway
+from roostd.master.pool_file import PoolFile
 from roostd.settings import Settings
 from roostd.shell.crowd import Crowd
 from roostd.shell.network import Network
 from roostd.shell.pacing import Pacer
 from roostd.shell.uplink import Uplink
-from roostd.stored_settings import replace_if_sound
 from roostd.wire.callers import Caller
 from roostd.wire.framing import Message
-from roostd.wire.link import Link, by_name
+from roostd.wire.link import Link, Streams, by_name
 from roostd.wire.sockets import listen
 
 REPORT_SECONDS = 60.0
@@ -39,6 +39,7 @@ class Host(Protocol):
 
     def daemon_ads(self) -> list[Ad]: ...
     def background(self, work: Awaitable[None]) -> None: ...
+    def tell_admin(self, news: str, body: str) -> None: ...
     async def spread(self, settings: Settings) -> None: ...
     async def obey(self, caller: Caller, order: str, arguments: dict[str, Any]) -> Message | None: ...
 
@@ -49,18 +50,22 @@ class Membership:
         self._layout = master.network.layout
         self._certificates = Certificates(self._layout.certificates)
         self._certificate: dict[str, Any] = {}
+        self._pool_file = PoolFile(self._network)
+        self.for_own_collector = by_name(self.pool_settings, self.merge_pool_settings, self.lead_changed)
         self.gateway = Gateway(self._network, master.crowd)
         self.reporter = Pacer(self._report)
         self._renewer = Pacer(lambda: master.background(self._renew_if_due()))
         handlers = by_name(
             self.queues, self.daemons_changed, self.obey, self.take_pool_settings, self.sign_again
         )
-        self._collector = Uplink(
-            "the collector", self._network.dial_collector, handlers, self._join, on_change
-        )
+        self._collector = Uplink("the collector", self._dial, handlers, self._join, on_change)
+        self._leader_is_here = False
 
     @property
     def is_manager(self) -> bool:
+        """With a standby, only while it leads."""
+        if self._network.settings.managers:
+            return self._leader_is_here and self._collector.connected
         return self._network.runs_here("collector")
 
     @property
@@ -86,8 +91,25 @@ class Membership:
             raise PoolUnavailable(self._collector.problem) from None
         return await link.call(op, **arguments)
 
-    async def spread_pool_settings(self) -> Message:
-        return await self.ask("spread_settings", text=self._pool_settings())
+    async def configure_pool(self, changes: dict[str, str | None]) -> Message:
+        await self._master.spread(self._pool_file.change(changes))
+        return await self.ask("spread_settings", text=self._pool_file.text())
+
+    # From this host's own collector, which deals with the other manager
+
+    def pool_settings(self, _: Link) -> Message:
+        return {"text": self._pool_file.text()}
+
+    async def merge_pool_settings(self, _: Link, text: str) -> None:
+        if settings := self._pool_file.take(text):
+            self._spread_if_manager()
+            await self._master.spread(settings)
+
+    def lead_changed(self, _: Link, leads: bool, why: str) -> None:
+        if self._network.settings.host not in self._network.settings.managers[:1]:
+            self._master.tell_admin(
+                f"The standby manager {'has taken over' if leads else 'has handed back'}", why
+            )
 
     # From the collector
 
@@ -104,29 +126,34 @@ class Membership:
         return await self._master.obey(person, order, arguments)
 
     async def take_pool_settings(self, _: Link, text: str) -> None:
-        if text != self._pool_settings():
-            await self._master.spread(
-                replace_if_sound(self._layout, {self._layout.pool_file: text.splitlines()})
-            )
+        if settings := self._pool_file.take(text):
+            await self._master.spread(settings)
 
     async def sign_again(self, _: Link, host: str) -> Message:
         return {"certificate": await asyncio.to_thread(self._certificates.renew, host)}
 
     # Chores
 
+    async def _dial(self) -> Streams:
+        leader = await self._network.find_leader()
+        self._leader_is_here = self._network.is_here(leader)
+        return await self._network.dial_leader(leader)
+
     def _join(self) -> None:
         self._report()
         self._renewer.soon()
-        if self.is_manager:
-            self._collector.notify("spread_settings", text=self._pool_settings())
+        self._spread_if_manager()
+
+    def _spread_if_manager(self) -> None:
+        try:
+            if self.is_manager:
+                self._collector.notify("spread_settings", text=self._pool_file.text())
+        except RoostError as error:
+            log.error("cannot spread the pool's settings: %s", error)
 
     def _report(self) -> None:
         self._collector.notify("report_host", daemons=self._master.daemon_ads())
         self.reporter.within(REPORT_SECONDS)
-
-    def _pool_settings(self) -> str:
-        path = self._layout.pool_file
-        return path.read_text(errors="surrogateescape") if path.exists() else ""
 
     async def _renew_if_due(self) -> None:
         self._renewer.within(CERTIFICATE_SECONDS)

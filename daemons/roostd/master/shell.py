@@ -214,8 +214,7 @@ class Master(Daemon):
     ) -> Message:
         layout = self.layout
         if self._member and not host:
-            await self.spread(store_all(layout, changes, layout.pool_file))
-            return await self._member.spread_pool_settings()
+            return await self._member.configure_pool(changes)
         await self.spread(store_all(layout, changes, layout.up_file if until_down else layout.set_file))
         return {"problems": []}
 
@@ -288,7 +287,10 @@ class Master(Daemon):
             self.troubles_changed()
 
         async def connect(ours: socket.socket) -> Link:
-            return Link(*await asyncio.open_connection(sock=ours), f"the {daemon}", by_name(troubles))
+            handlers = by_name(troubles)
+            if self._member and daemon == "collector":
+                handlers |= self._member.for_own_collector
+            return Link(*await asyncio.open_connection(sock=ours), f"the {daemon}", handlers)
 
         try:
             with ExitStack() as theirs:
@@ -335,9 +337,12 @@ class Master(Daemon):
     def _mourn(self, daemon: str, how: str, pause: float) -> None:
         news = f"The {daemon} {'was ' if how.startswith('killed') else ''}{how}"
         log.warning("%s; it starts again in %g s", news, pause)
-        if admin := self.settings.text("CONDOR_ADMIN"):
+        if self.settings.text("CONDOR_ADMIN"):
             ending = read_chunk(self.layout.log(daemon), -4096)["data"].decode(errors="replace")
-            body = f"{news}. It starts again in {pause:g} s. The end of its log:\n\n{ending}"
+            self.tell_admin(news, f"{news}. It starts again in {pause:g} s. The end of its log:\n\n{ending}")
+
+    def tell_admin(self, news: str, body: str) -> None:
+        if admin := self.settings.text("CONDOR_ADMIN"):
             self._postbox.post(Letter(admin, f"[Roost] {news}", body), self.settings)
 
     def _keep_house(self) -> None:

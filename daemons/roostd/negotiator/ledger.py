@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from roostd.errors import RoostError
 from roostd.flocking import pool_of
@@ -13,6 +13,7 @@ from roostd.negotiator.rules import Rules
 from roostd.shares import BEST_PRIORITY, NICE_PREFIX, check_factor
 
 _NAME = re.compile(r"\S{1,200}")
+_WORTH_SAVING = 1.001  # a copy is always a moment old, and so a little less decayed
 
 
 @dataclass
@@ -23,6 +24,8 @@ class Record:
     core_seconds: float = 0
     last_used: float = 0
     factor: float | None = None  # if an administrator set one
+    factor_set_at: float = 0  # this and the next say which of two managers' records is the later word
+    reset_at: float = 0
     cores: int = 0  # in use now, and so not stored
 
 
@@ -91,12 +94,40 @@ class Ledger:
             raise RoostError(f"{name[:200]!r} is not a user's name.")
         record = self._changing(name, now)
         record.factor = None if factor == self._usual_factor(name) else factor
+        record.factor_set_at = _after(record.factor_set_at, now)
 
     def reset(self, name: str, now: float) -> None:
         if name not in self._records:
             raise RoostError(f"The pool has no usage of {name[:200]!r}. `roost userprio` lists its users.")
         record = self._changing(name, now)
         record.real, record.core_seconds = BEST_PRIORITY, 0
+        record.reset_at = _after(record.reset_at, now)
+
+    def copy(self, now: float) -> list[Record]:
+        """For the other manager."""
+        return [replace(self._current(name, now), cores=0) for name in self._records]
+
+    def merge(self, copies: Iterable[Record], now: float) -> None:
+        """Takes the later factor and the later reset, and otherwise the greater usage.
+
+        Not the sum: both managers go on charging for the claims that they knew of when they parted.
+        A copy counts as made just now, so the two clocks need not agree.
+        """
+        for theirs in copies:
+            ours = self._current(theirs.name, now)
+            before = replace(ours)
+            if (theirs.factor_set_at, theirs.factor or 0) > (ours.factor_set_at, ours.factor or 0):
+                ours.factor, ours.factor_set_at = theirs.factor, theirs.factor_set_at
+            if theirs.reset_at > ours.reset_at:
+                ours.real, ours.core_seconds = theirs.real, theirs.core_seconds
+                ours.reset_at = theirs.reset_at
+            elif theirs.reset_at == ours.reset_at:
+                ours.real = max(ours.real, theirs.real)
+                ours.core_seconds = max(ours.core_seconds, theirs.core_seconds)
+            ours.last_used = max(ours.last_used, theirs.last_used)
+            if replace(ours, real=before.real) != before or ours.real > before.real * _WORTH_SAVING:
+                self._unsaved.add(ours.name)
+        self._watched_until = now
 
     def unsaved(self, now: float) -> list[Record]:
         return [
@@ -132,3 +163,8 @@ class Ledger:
         if name.startswith(NICE_PREFIX):
             return self.rules.nice_factor
         return self.rules.remote_factor if pool_of(name) else self.rules.default_factor
+
+
+def _after(earlier: float, now: float) -> float:
+    """The other manager's clock may be ahead of ours."""
+    return max(now, earlier + 0.001)

@@ -12,13 +12,14 @@ from typing import Any, TypeVar
 from roostd.errors import DamagedFile, RoostError
 from roostd.layout import Layout
 from roostd.negotiator.core import Matchmaker
-from roostd.negotiator.ledger import Ledger
+from roostd.negotiator.ledger import Ledger, Record
 from roostd.negotiator.picture import Match, Unmatch
 from roostd.negotiator.rules import read_rules
 from roostd.negotiator.store import LedgerStore
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.database import MEMORY
 from roostd.shell.pacing import Pacer, in_slices
+from roostd.shell.uplink import Uplink
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
 
@@ -49,7 +50,10 @@ class Negotiator(Daemon):
         self._news, self._unbalanced = asyncio.Event(), asyncio.Event()
         self._retry = Pacer(self._try_everything_again)
         handlers = by_name(self.machine, self.groups, self.priorities, self.set_factor, self.reset_usage)
-        self._collector = self.collector_uplink(handlers, self._subscribe)
+        handlers |= by_name(self.pulse, self.copy_ledger, self.merge_ledger)
+        is_paired = self.network.runs_here("collector")  # it stays with that one, whichever manager leads
+        dial = self.network.dial_own_collector if is_paired else self.network.dial_collector
+        self._collector = Uplink("the collector", dial, handlers, self._subscribe)
 
     async def start(self) -> None:
         self.background(self._collector.maintain())
@@ -88,6 +92,16 @@ class Negotiator(Daemon):
     def reset_usage(self, _: Link, user: str, by: str) -> None:
         self._ledger.reset(user, time.time())
         self._amended(f"{by} reset the usage of {user}")
+
+    def pulse(self, _: Link) -> None:
+        """The answer shows that this manager is fit to lead."""
+
+    def copy_ledger(self, _: Link) -> Message:
+        return {"users": [vars(record) for record in self._ledger.copy(time.time())]}
+
+    def merge_ledger(self, _: Link, users: list[dict[str, Any]]) -> None:
+        self._ledger.merge((Record(**user) for user in users), time.time())
+        self._try_to_save()
 
     def _subscribe(self) -> None:
         self._core.start_over(time.time())

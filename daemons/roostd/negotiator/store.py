@@ -10,7 +10,16 @@ from roostd.errors import DamagedFile
 from roostd.negotiator.ledger import Record
 from roostd.shell.database import close_untouched, explained, open_database, transaction
 
-_KINDS: tuple[type | tuple[type, ...], ...] = (str, float, float, float, float, (float, type(None)))
+_KINDS: tuple[type | tuple[type, ...], ...] = (
+    str,
+    float,
+    float,
+    float,
+    float,
+    (float, type(None)),
+    float,
+    float,
+)
 _SCHEMA = """
 CREATE TABLE users (
     name TEXT PRIMARY KEY,
@@ -21,12 +30,16 @@ CREATE TABLE users (
     factor REAL
 )
 """
+_WHEN_AMENDED = """
+ALTER TABLE users ADD COLUMN factor_set_at REAL NOT NULL DEFAULT 0;
+ALTER TABLE users ADD COLUMN reset_at REAL NOT NULL DEFAULT 0
+"""
 
 
 class LedgerStore:
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._database = open_database(path, _SCHEMA, durable=True)
+        self._database = open_database(path, _SCHEMA, [_WHEN_AMENDED], durable=True)
 
     def load(self) -> list[Record]:
         try:
@@ -40,10 +53,15 @@ class LedgerStore:
         return [Record(*row) for row in rows]
 
     def save(self, records: Iterable[Record]) -> None:
-        rows = [(r.name, r.as_of, r.real, r.core_seconds, r.last_used, r.factor) for r in records]
+        rows = [
+            (r.name, r.as_of, r.real, r.core_seconds, r.last_used, r.factor, r.factor_set_at, r.reset_at)
+            for r in records
+        ]
         try:
             with transaction(self._database):
-                self._database.executemany("INSERT OR REPLACE INTO users VALUES (?, ?, ?, ?, ?, ?)", rows)
+                self._database.executemany(
+                    "INSERT OR REPLACE INTO users VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows
+                )
         except sqlite3.Error as error:
             raise explained(error, self._path) from None
 

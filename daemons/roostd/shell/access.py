@@ -9,7 +9,7 @@ from roostd.errors import RoostError
 from roostd.flocking import abroad, pool_of
 from roostd.jobs import Account
 from roostd.settings import Settings
-from roostd.wire.callers import Caller
+from roostd.wire.callers import MANAGING_ROLES, Caller
 
 
 class Level(Enum):
@@ -39,7 +39,7 @@ _ROLE_FOR = {
     Level.NEGOTIATOR: "manager",
 }
 _LISTED = (Level.READ, Level.WRITE, Level.OWNER, Level.ADMINISTRATOR, Level.CONFIG, Level.NEGOTIATOR)
-_VOUCHING_ROLES = frozenset(("submit", "manager"))
+_VOUCHING_ROLES = MANAGING_ROLES | {"submit"}
 
 
 class Access:

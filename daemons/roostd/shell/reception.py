@@ -37,6 +37,7 @@ class Reception:
             for level, handlers in requests.items()
             for op, handler in handlers.items()
         }
+        self.takes: Callable[[str, Level], bool] | None = None  # it hangs up on any other request
         self._is_shut = False
         self._links: dict[Link, Visit] = {}
 
@@ -56,6 +57,10 @@ class Reception:
         link = Link(tunnel, tunnel, caller.host, self._first_words, caller)
         self._turn_away_if_revoked(link)
         await self._attend(link, visit)
+
+    @property
+    def links(self) -> list[Link]:
+        return list(self._links)
 
     def hang_up(self) -> None:
         self._on_close, self._is_shut = None, True
@@ -113,6 +118,8 @@ class Reception:
     ) -> Any:
         if level:
             self._network.access.check(level, link.caller)
+            if self.takes and not self.takes(op, level):
+                return link.close()
         try:
             check_arguments(op, handler, arguments, of_a_person=level in _OF_PEOPLE)
         except BadRequest as error:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-ROLES = frozenset(("manager", "submit", "execute", "checkpoint"))
+ROLES = frozenset(("manager", "submit", "execute", "checkpoint", "standby"))
+MANAGING_ROLES = frozenset(("manager", "standby"))
 
 
 class Caller(NamedTuple):

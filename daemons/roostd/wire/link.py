@@ -100,6 +100,10 @@ class Link:
     def notify(self, op: str, /, **arguments: Any) -> None:
         self._send({"_op": op, **arguments})
 
+    def beat(self) -> None:
+        """A sign of life, which asks for nothing."""
+        self._send({"_beat": True})
+
     def call(self, op: str, /, **arguments: Any) -> asyncio.Future[Message]:
         """The request goes at once, so the caller can work on while the peer does."""
         request = next(self._ids)

@@ -47,7 +47,10 @@ _SLOT = """
     CgroupControllers IsOwner MachineMaxVacateTime RunBenchmarks
 """
 _DAEMON = "DaemonStartTime LastExit LastExitTime NextStart Pid Restarts Troubles"
-_SHARED_POOL = "Address Approved CertificateExpires Host OwnerUid Paused Problems RemoteScheddName Roles"
+_SHARED_POOL = """
+    Address Approved CertificateExpires Host InStep Leads Managers OwnerUid Paused Problems
+    RemoteScheddName Roles
+"""
 _PREEMPTION = "AccountingName ClaimId Displaces PreemptingOwner RetirementTimeRemaining"
 _FAIR_SHARE = """
     CoresDue CoresWaiting LastUsageTime MaxJobsRunning Priority PriorityFactor RealPriority RemoteUserPrio
