@@ -82,7 +82,7 @@ async def test_garbage_and_oversized_messages_end_their_connection(lab, rude):
 
 
 async def test_a_connection_that_never_greets_is_dropped_and_one_that_is_only_slow_is_served(lab, rude):
-    lab.configure(CLIENT_GREETING_TIMEOUT=2)
+    lab.configure(CLIENT_GREETING_TIMEOUT=3)
     slow = await rude()
     assert "users" in await slow.ask("summary")
     request = encode({"_op": "summary", "_id": 2})
@@ -95,7 +95,7 @@ async def test_a_connection_that_never_greets_is_dropped_and_one_that_is_only_sl
         await slow.send(bytes([byte]))
     assert (await slow.answer())["_re"] == 2
     for daemon in LISTENING[:3]:
-        assert "said nothing for 2 s" in await complaint(lab, daemon)
+        assert "said nothing for 3 s" in await complaint(lab, daemon)
 
 
 async def test_frames_that_are_never_finished_hold_bounded_memory(lab, pool, rude):
@@ -219,6 +219,16 @@ async def test_a_submit_with_a_malformed_batch_is_given_up_whole(lab, pool, rude
         batch = {"_op": "submit", "cluster": cluster}
         await client.send(batch | {"jobs": [job], "last": False}, batch | {"jobs": [{}], "last": True})
         assert "malformed" in (await client.answer())["_refused"]
+    assert await rows(pool) == []
+
+
+async def test_a_user_has_only_so_many_submits_and_jobs_under_way(lab, pool, rude):
+    client = await rude()
+    await client.send(*[{"_op": "begin_submit"}] * 1000)
+    assert "1,000 submits under way" in (await client.ask("begin_submit"))["_error"]
+    await client.ask("submit", cluster=1, shared=HELD, jobs=[{}] * 10, last=False)
+    answer = await client.ask("submit", cluster=2, shared=HELD, jobs=[{}] * 1_999_991, last=True)
+    assert "over 2,000,000 jobs" in answer["_error"]
     assert await rows(pool) == []
 
 

@@ -33,6 +33,7 @@ from roostd.wire.framing import Message
 from roostd.wire.link import Link
 
 JOBS_A_COMMIT = 2000
+MOST_OPEN_SUBMITS, MOST_ARRIVING_JOBS = 1000, 2_000_000  # of one user
 ECHO_SECONDS = 2.0  # to wait for machines to carry out a suspend or a continue
 
 
@@ -73,6 +74,11 @@ class Writers:
             )
         if caller.user == str(caller.uid) and self._desk.network.shared:
             raise RoostError(f"This host cannot find the account of uid {caller.uid}. Is its NIS server up?")
+        if len(self._open_submits(link)) >= MOST_OPEN_SUBMITS:
+            raise RoostError(
+                f"You have {MOST_OPEN_SUBMITS:,} submits under way, which is the most. Let some finish, "
+                "or end the program that began them."
+            )
         self._last_cluster += 1
         self._arriving[link, self._last_cluster] = None
         return {"cluster": self._last_cluster}
@@ -81,6 +87,12 @@ class Writers:
         self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad | None = None
     ) -> Awaitable[Message | None] | None:
         """Not a coroutine, so that the batches of a submit are taken in order."""
+        with self._all_or_nothing(link, cluster):
+            if len(jobs) + sum(map(self._jobs_in, self._open_submits(link))) > MOST_ARRIVING_JOBS:
+                raise RoostError(
+                    f"Your submits that are under way have over {MOST_ARRIVING_JOBS:,} jobs between them. "
+                    "Nothing of this one was submitted. Submit it when the others have finished."
+                )
         if self._filter.command or (link, cluster) in self._unvetted:
             self._keep_for_filter(link, cluster, jobs, last, shared or {})
             return self._take_if_accepted(link, cluster, "submit") if last else None
@@ -154,6 +166,14 @@ class Writers:
             if isinstance(error, sqlite3.Error):
                 raise self._desk.refusal(error) from None
             raise
+
+    def _open_submits(self, link: Link) -> list[tuple[Link, int]]:
+        return [key for key in self._arriving if key[0].caller.uid == link.caller.uid]
+
+    def _jobs_in(self, key: tuple[Link, int]) -> int:
+        if kept := self._unvetted.get(key):
+            return len(kept.jobs)
+        return len(submission.cluster.jobs) if (submission := self._arriving[key]) else 0
 
     def _queued_by(self, link: Link) -> int:
         return sum(self._desk.queue.counts.get(link.caller.user, ()))
