@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from roostd.backup import archive
 from roostd.backup.archive import Backup
 from roostd.backup.parts import KEEPERS, PARTS, SETTINGS, backup_folder
-from roostd.backup.restoring import Restoration, Restored
+from roostd.backup.restoring import STOP_PATIENCE, Restoration, Restored
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.settings import Settings
 from roostd.wire.link import Link
@@ -20,6 +20,7 @@ from roostd.wire.sockets import dial
 
 if TYPE_CHECKING:
     from roost.pools.base import Pool
+    from roostd.lang.classad import Ad
     from roostd.layout import Layout
 
 
@@ -63,6 +64,8 @@ async def restore(layout: Layout, sources: Mapping[str, Backup | None], hold: bo
     with closing(Restoration(layout, sources, hold)) as restoration:
         restoration.unpack()
         keepers = [KEEPERS[part] for part in sources if part in KEEPERS]
+        if SETTINGS in sources and layout.is_shared:
+            keepers.append("collector")  # the manager spreads the pool's settings when it joins one
         async with _switched_off(layout, keepers, reread=SETTINGS in sources):
             return await asyncio.to_thread(restoration.put_in_place)
 
@@ -75,11 +78,12 @@ async def _switched_off(layout: Layout, keepers: Sequence[str], reread: bool) ->
         yield
         return
     with closing(master):
-        here = {ad["Name"]: ad["State"] for ad in (await master.call("own_daemons"))["rows"]}
-        daemons = [name for name in keepers if here.get(name, "Off") != "Off"]
+        here = (await master.call("own_daemons"))["rows"]
+        daemons = [ad["Name"] for ad in here if ad["Name"] in keepers and ad["State"] != "Off"]
         try:
             for name in daemons:
                 await master.call("switch", daemon=name, on=False)
+            await _until(master, daemons, lambda ad: ad["State"] == "Off")
             yield
             if reread:
                 await master.call("reread")
@@ -87,3 +91,14 @@ async def _switched_off(layout: Layout, keepers: Sequence[str], reread: bool) ->
             with suppress(PoolUnavailable):
                 for name in daemons:
                     await master.call("switch", daemon=name, on=True)
+        await _until(master, daemons, lambda ad: ad["State"] != "Running" or "Troubles" in ad)
+
+
+async def _until(master: Link, daemons: Sequence[str], holds: Callable[[Ad], bool]) -> None:
+    """Or until patience ends: the daemons' locks are what keeps a restore safe."""
+    clock = asyncio.get_running_loop().time
+    deadline = clock() + STOP_PATIENCE
+    while clock() < deadline:
+        if all(holds(ad) for ad in (await master.call("own_daemons"))["rows"] if ad["Name"] in daemons):
+            return
+        await asyncio.sleep(0.05)

@@ -18,12 +18,12 @@ _AUTOMATIC = re.compile(rf"auto-\d+{re.escape(SUFFIX)}")
 
 
 def files_of(layout: Layout, part: str) -> list[Path]:
-    """A database is the first of its part's."""
+    """A database is the first of its part's. An installed pool's roost.conf is the installer's to write."""
     return {
         QUEUE: [layout.queue, layout.images_key],
         PRIORITIES: [layout.priorities],
         USAGE: [layout.usage],
-        SETTINGS: [layout.config_file, layout.pool_file, layout.set_file],
+        SETTINGS: [*([] if layout.is_shared else [layout.config_file]), layout.pool_file, layout.set_file],
     }[part]
 
 

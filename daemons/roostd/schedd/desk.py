@@ -112,8 +112,12 @@ class Desk:
         """For more jobs."""
         if self.stall:
             raise NoRoom(f"{self.stall} {TRY_LATER}")
-        if free_bytes(self._path.parent) < SPOOL_RESERVE:
-            raise NoRoom(f"The disk of {self._path} is full, or nearly. {TRY_LATER}")
+        if (free := free_bytes(self._path.parent)) < SPOOL_RESERVE:
+            # The file never shrinks, so what a refused submit took is free inside it. Its log is outside.
+            unused = "SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size"
+            (inside,) = self.store.database.execute(unused).fetchone()
+            if free + min(inside, SPOOL_RESERVE * 3 // 4) < SPOOL_RESERVE:
+                raise NoRoom(f"The disk of {self._path} is full, or nearly. {TRY_LATER}")
 
     def refusal(self, error: sqlite3.Error) -> RoostError:
         """Of a submit that could not be stored."""

@@ -194,7 +194,7 @@ class Machine(Inventory):
         slot = self.slots.get(claim)
         if slot is None or (run := slot.run) is None:
             return
-        if result["started"]:
+        if result["started"] or result["subcode"] == OVER_DISK:
             run.measured(result)
         if run.verdict and (result["outcome"] in ("evicted", "unresumed") or run.overran):
             result = run.verdict

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
+from roostd.errors import SourceError
 from roostd.lang.dag.graph import Workflow
 from roostd.lang.dag.statements import Words, statements
 from roostd.lang.macros.table import Notice, shorten
@@ -27,6 +29,11 @@ def rescue_text(file: str, total: int, done: Sequence[str], failed: Sequence[str
 
 def read_rescue(text: str, source: str, workflow: Workflow) -> tuple[list[int], list[Notice]]:
     """The nodes that are done. DAGMan also writes RETRY lines, but gives each run all of its retries."""
+    found = re.search(r"(?m)^# Rescue DAG version: (([0-9]{1,9})[0-9.]{0,20})", text)
+    if found and int(found[2]) > int(VERSION.partition(".")[0]):
+        raise SourceError(
+            f"this is in format {found[1]}, and this Roost reads {VERSION}. Upgrade Roost.", source
+        )
     done, notices = [], list[Notice]()
     for statement in statements(text, source):
         if statement.keyword == "RETRY":
