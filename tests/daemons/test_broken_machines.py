@@ -194,6 +194,17 @@ def test_jobs_that_it_could_not_start_run_elsewhere_and_are_never_held(how):
     assert not any({"NumHolds", "CouldNotStartOn"} & job.own.keys() for job in jobs)
 
 
+def test_a_lone_job_leaves_a_machine_whose_starters_die_and_the_next_tries_it_again():
+    pool, broken = with_m0_broken(Ending(0.01, {**evicted("its starter died"), "code": STARTER_DIED}))
+    cluster = pool.submit(1)
+    pool.run(until=lambda: pool.runs.total() > 3)
+    assert cluster.jobs[0].run.machine == "m1" and "3 starters in a row died" in pool.ad("m0")["Problems"][0]
+    broken.clear()
+    pool.submit(1, Requirements=Expr('Machine == "m0"'))
+    pool.run(100)
+    assert not pool.schedd.queue.clusters
+
+
 def test_jobs_that_were_held_before_anything_spoke_against_it_are_released():
     pool, _ = with_m0_broken(Ending(0.01, CANNOT_START), cores=(1,))
     first = pool.submit(3)

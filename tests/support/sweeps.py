@@ -61,7 +61,7 @@ class SweepPool:
             else:
                 self.now = self._polled = self._polled + POLL
                 for name, machine in self.machines.items():
-                    machine.tick(self.now)
+                    machine.sense(READINGS, self.now) if machine.troubles else machine.tick(self.now)
                     self.schedd.core.renew(name, self.now)
                 self.schedd.core.expire_leases(self.now)
             self._settle()

@@ -202,6 +202,7 @@ class Machine(Inventory):
         slot.run = None
         if result["attributes"].get("ExitCode") == 0 and self.troubles.probation.did_well(slot.owner, now):
             self.effects.append(Advertise(urgent=True))
+        self.troubles.note_start(slot.owner, result, now)
         if is_refusal := result["outcome"] == "refused":
             self.troubles.refuse(slot.owner, result["reason"], now, result["code"])
         # A wide job that is stopped keeps its slots until all are free, or later jobs would take each.

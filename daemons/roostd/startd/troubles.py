@@ -7,9 +7,10 @@ from collections.abc import Iterable
 from roostd.jobs import JAVA
 from roostd.lang.classad import Ad, Expr, Value, quote
 from roostd.startd.probation import Probation
-from roostd.wire.runs import Refusal
+from roostd.wire.runs import STARTER_DIED, Refusal, Result
 
 REFUSAL_SECONDS = 300  # after which such a job is tried again, in case the fault has been mended
+_DEATHS_ALLOWED, _SECONDS_A_DEATH = 2, 10  # of starters in a row, before their jobs began
 
 _NO_IMAGE = "TARGET.ContainerImage =?= undefined && TARGET.DockerImage =?= undefined"
 _WORDING = {  # what a job must meet, and what the machine says
@@ -24,6 +25,7 @@ class Troubles:
         self.mounts: list[str] = []  # a sentence for each shared folder that does not work
         self.unreachable: dict[str, str] = {}  # why, by schedd
         self.probation = Probation()
+        self._deaths = 0
         self._refusals: dict[tuple[Refusal, str], tuple[float, str]] = {}  # until when, and why
 
     def __bool__(self) -> bool:
@@ -34,6 +36,16 @@ class Troubles:
             now + REFUSAL_SECONDS,
             reason,
         )
+
+    def note_start(self, owner: str, result: Result, now: float) -> None:
+        """A job that the machine cannot even begin would otherwise come straight back, for ever."""
+        if result["started"]:
+            self._deaths = 0
+        elif result["outcome"] == "evicted" and result["code"] == STARTER_DIED:
+            self._deaths += 1
+            if (seconds := (self._deaths - _DEATHS_ALLOWED) * _SECONDS_A_DEATH) > 0:
+                why = f"{self._deaths} starters in a row died before their jobs began; see its startd's log"
+                self._refusals[Refusal.OWNER, owner] = now + min(seconds, REFUSAL_SECONDS), why
 
     def move_dates(self, step: float) -> None:
         self._refusals = {whose: (until + step, why) for whose, (until, why) in self._refusals.items()}
