@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from math import isfinite
 from pathlib import Path
-
-import psutil
 
 from roostd.errors import RoostError, SourceError
 from roostd.friends import own_authority, read_friend
 from roostd.lang.classad import Value, evaluate, parse, references
 from roostd.lang.config import Config, Definition
-from roostd.lang.units import MB, parse_size
+from roostd.lang.units import KB, MB, parse_size
 from roostd.layout import Layout
 from roostd.options import OPTIONS, Kind, option_for
 
@@ -30,10 +29,19 @@ def defaults() -> dict[str, str]:
     return {
         "FULL_HOSTNAME": host,
         "HOSTNAME": host.partition(".")[0],
-        "DETECTED_CPUS": str(psutil.cpu_count() or 1),
-        "DETECTED_MEMORY": str(psutil.virtual_memory().total // MB),
+        "DETECTED_CPUS": str(os.cpu_count() or 1),
+        "DETECTED_MEMORY": str(_bytes_of_memory() // MB),
         **{name: option.default for name, option in OPTIONS.items()},
     }
+
+
+def _bytes_of_memory() -> int:
+    """Most daemons have no other use for psutil, which would cost each a megabyte."""
+    with suppress(OSError), open("/proc/meminfo") as figures:
+        return int(figures.readline().split()[1]) * KB
+    import psutil
+
+    return psutil.virtual_memory().total
 
 
 def load_config(layout: Layout, stand_ins: Mapping[Path, Path] | None = None) -> Config:

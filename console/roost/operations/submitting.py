@@ -172,8 +172,6 @@ async def _any_machine_has(pool: Pool, ability: str, among: str = "") -> bool:
 
 
 async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> submit.Notice | None:
-    from roost.why import count_machines
-
     demands = _demands_of(planned)
     if demands.get("JobUniverse") == STANDARD:
         await any_machine_checkpoints(pool)
@@ -181,9 +179,13 @@ async def _misfit(pool: Pool, description: submit.Description, planned: Ad) -> s
         await _any_machine_has(pool, "HasContainer", "RoostVersion =!= undefined")  # JVMs are tried with it
     # Requirements and the machines' policies may read what only the pool adds, such as Owner.
     job = await pool.job(JobId(integer_of(planned, "ClusterId"), integer_of(planned, "ProcId")))
+    if job.get("NumShadowStarts"):
+        return None
+    from roost.why import count_machines
+
     job = {name: job[name] for name in job if name != "WaitingForJobs"}  # which HTCondor's jobs require gone
     machines = await count_machines(pool, job)
-    if machines.ever or not machines.total or job.get("NumShadowStarts"):
+    if machines.ever or not machines.total:
         return None
     # Blame the first demand that, with those before it, leaves no machine.
     trial = {name: value for name, value in job.items() if name not in demands}

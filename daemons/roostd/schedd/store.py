@@ -42,6 +42,7 @@ class Store:
         self._size_of_log = size_of_log
         self._unwritten: list[Posting] = []
         self._written: list[tuple[int]] = []
+        self._latest: dict[int, Append] = {}  # by row, so that the last commit's need not be read back
         self.backlog = Backlog()
 
     @property
@@ -171,6 +172,8 @@ class Store:
         return postings
 
     def record(self, posting: Posting) -> Append:
+        if record := self._latest.get(posting.row):
+            return record
         query = "SELECT path, size_before, text FROM outbox WHERE rowid = ?"
         return Append(*self.database.execute(query, (posting.row,)).fetchone())
 
@@ -208,12 +211,15 @@ class Store:
 
     def _post(self, records: Mapping[tuple[Account, str], list[str]], cluster: int | None) -> list[Posting]:
         self.database.executemany("DELETE FROM outbox WHERE rowid = ?", self._written)
-        postings = []
+        postings, self._latest = [], {}
         for (owner, path), texts in records.items():
             text = "".join(texts).encode(errors="backslashreplace")
-            row = (path.encode(errors="surrogateescape"), self._size_of_log(path), text, *owner, cluster)
-            added = self.database.execute("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)", row).lastrowid
-            postings.append(Posting(added or 0, owner, False))
+            record = Append(path.encode(errors="surrogateescape"), self._size_of_log(path), text)
+            added = self.database.execute(
+                "INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)", (*record, *owner, cluster)
+            )
+            postings.append(Posting(added.lastrowid or 0, owner, False))
+            self._latest[postings[-1].row] = record
         return postings
 
     def _discard(self, cluster: int) -> None:

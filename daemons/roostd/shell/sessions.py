@@ -8,8 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import psutil
-
 _GRAPHICAL = ("x11", "wayland", "mir")
 _CONSOLE = re.compile(r"tty[0-9]+|:[0-9]+|console")
 
@@ -45,6 +43,8 @@ def sessions(root: Path = Path("/")) -> list[Session] | None:
 
 def users_at_seat() -> set[str]:
     """By logind's word, or by utmp's, which only root and the terminal programs can write."""
+    import psutil  # late, since a master at rest has no other use for its megabyte
+
     users = {session.user for session in sessions() or () if session.at_seat}
     with suppress(OSError):
         for login in psutil.users():

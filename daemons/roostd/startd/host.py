@@ -24,6 +24,7 @@ from roostd.wire.framing import Message
 from roostd.wire.link import Handler, Link, by_name
 from roostd.wire.runs import LEASE_ENDED, STARTER_DIED, Result, Standing, Usage, evicted
 
+SPARE_SECONDS = 60.0  # after which a lent machine gets back the memory of its spare starter
 PARTING_SECONDS = 2.0  # to wait, when stopping, for the schedd to store the last results
 
 
@@ -36,7 +37,9 @@ class Host(Daemon):
         sweep(list(self._execute.iterdir()))
         self._core = self._survey()
         news = by_name(self.usage, self.ended, self.transfer, self.reach_node) | dict(more_news)
-        self._starters = Starters(self._execute, news, self._bereaved)
+        self._starters = Starters(
+            self._execute, news, self._bereaved, SPARE_SECONDS if self.network.shared else None
+        )
         self._ticker = Pacer(self._tick)
         self._parting = Pacer(self._part)
         of_a_claim = (self.release, self.stop_run, self.finish_run, self.suspend_run, self.checkpoint_run)

@@ -39,15 +39,22 @@ class Starter:
 
 
 class Starters:
-    """One for each claim, and one to spare, so that a rested machine need not wait for Python to start."""
+    """One for each claim, and one to spare, so that the next claim need not wait for Python to start."""
 
     def __init__(
-        self, execute: Path, handlers: Mapping[str, Handler], on_death: Callable[[str, str], None]
+        self,
+        execute: Path,
+        handlers: Mapping[str, Handler],
+        on_death: Callable[[str, str], None],
+        spare_seconds: float | None,
     ) -> None:
+        """With no `spare_seconds`, a spare is kept for good."""
         self._execute, self._handlers, self._on_death = execute, handlers, on_death
         self._by_pid: dict[int, Starter] = {}
         self.by_claim: dict[str, Starter] = {}
         self._spare: Starter | None = None
+        self._spare_seconds = spare_seconds
+        self._retirement: asyncio.TimerHandle | None = None
         processes.adopt_orphans()
         asyncio.get_running_loop().add_signal_handler(signal.SIGCHLD, self._reap)
         self.renew_spare()
@@ -73,8 +80,7 @@ class Starters:
     def dismiss(self, claim: str) -> None:
         if starter := self.by_claim.pop(claim, None):
             starter.claim = ""
-            self.dismiss_spare()
-            self._spare = starter
+            self._keep_spare(starter)
 
     def dismiss_spare(self) -> None:
         if self._spare:
@@ -82,13 +88,20 @@ class Starters:
             self._spare = None
 
     def renew_spare(self) -> None:
-        self.dismiss_spare()
-        self._spare = self._spawn()
+        self._keep_spare(self._spawn())
 
     def kill(self, claim: str) -> None:
         if starter := self.by_claim.get(claim):
             log.warning("killing starter %d, whose job would not end", starter.pid)
             processes.kill_trees([starter.pid])
+
+    def _keep_spare(self, starter: Starter) -> None:
+        self.dismiss_spare()
+        self._spare = starter
+        if self._retirement:
+            self._retirement.cancel()
+        if self._spare_seconds is not None:
+            self._retirement = asyncio.get_running_loop().call_later(self._spare_seconds, self.dismiss_spare)
 
     def _spawn(self) -> Starter:
         starter = Starter(self._execute, self._handlers)

@@ -18,6 +18,7 @@ from roostd.wire.codec import dumps, loads
 
 PROTOCOL = 1
 MAX_FRAME_BYTES = 64 << 20
+SOCKET_READ_BYTES = 1 << 16  # for twice as much, malloc would map and unmap memory at every read
 
 Message = dict[str, Any]
 

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from roostd.shell.clock import Deadline, this_moment
-from roostd.wire.framing import Decoder, Message, encode
+from roostd.wire.framing import SOCKET_READ_BYTES, Decoder, Message, encode
 
 _SENDING_TIMEOUT = struct.pack("ll", 0, 250_000)  # seconds and microseconds
 
@@ -68,7 +68,7 @@ class Channel:
         if self._socket.fileno() not in ready:
             return []
         try:
-            received = self._socket.recv(1 << 18)
+            received = self._socket.recv(SOCKET_READ_BYTES)
         except OSError:
             received = b""
         if not received:

@@ -14,6 +14,7 @@ from roostd.shell.files import remove_tree
 from roostd.shell.processes import spawn_leader
 from roostd.startd.starter.channel import Channel
 from roostd.startd.starter.run import LONGEST_SAMPLE, Run
+from roostd.startd.starter.scratch import Scratches
 from roostd.startd.starter.switchboard import Commissions, Switchboard
 from roostd.startd.starter.tree import Tree
 from roostd.wire.framing import Message
@@ -27,15 +28,15 @@ class NodeRun(Run):
     def __init__(
         self,
         channel: Channel,
-        folder: str,
+        scratches: Scratches,
         job: Ad,
         node: int,
         roster: Sequence[dict[str, Any]],
         **terms: Any,
     ) -> None:
-        super().__init__(channel, folder, job, **terms)
+        super().__init__(channel, scratches, job, **terms)
         self._number, self._roster = node, roster
-        self._office = os.path.join(folder, "node")  # not in the sandbox, whose new files go back
+        self._office = os.path.join(self._folder, "node")  # not in the sandbox, whose new files go back
         self._commissions = Commissions(channel, self._office)
         self._switchboard: Switchboard | None = None
         self._is_over = False

@@ -14,6 +14,7 @@ from roostd.shell.accounts import account_named, become_and_keep_powers, entry_o
 from roostd.shell.files import remove_tree
 from roostd.startd.starter.channel import Channel, Hangup
 from roostd.startd.starter.run import Run, enrol
+from roostd.startd.starter.scratch import Scratches
 from roostd.wire.framing import Message
 from roostd.wire.runs import refused
 
@@ -22,6 +23,7 @@ class Starter:
     def __init__(self, execute: str) -> None:
         self.folder = os.path.join(execute, str(os.getpid()))
         self.channel = Channel()
+        self.scratches = Scratches(self.folder)
         self.niceness = 0
         self._owner: Account | None = None
 
@@ -34,7 +36,7 @@ class Starter:
         enrol(self.folder, [])
         try:
             while True:
-                for message in self.channel.receive(None):
+                for message in self.channel.receive(self.scratches.tidy()):
                     self._obey(message)
         except Hangup:
             remove_tree(self.folder)
@@ -54,7 +56,7 @@ class Starter:
             except RoostError as error:
                 result = refused(str(error))
             else:
-                result = _course_of(message["job"])(self.channel, self.folder, **message).to_its_end()
+                result = _course_of(message["job"])(self.channel, self.scratches, **message).to_its_end()
             self.channel.send({"_op": "ended", "result": result})
         elif "_id" in message:
             self.channel.send({"_re": message["_id"], "_error": "The job is not running."})

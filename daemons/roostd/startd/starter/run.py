@@ -24,6 +24,7 @@ from roostd.startd.starter.disk_watch import DiskWatch
 from roostd.startd.starter.full_disk import DiskFull, blame_a_full_disk
 from roostd.startd.starter.launch import Share, Trouble, Unfit, environment, in_place, launch
 from roostd.startd.starter.sandbox import Sandbox, disk_usage_kb, missing_outputs
+from roostd.startd.starter.scratch import Scratches
 from roostd.startd.starter.tree import Tree
 from roostd.startd.sweep import write_roll
 from roostd.wire.framing import Message
@@ -48,7 +49,7 @@ class Run:
     def __init__(
         self,
         channel: Channel,
-        folder: str,
+        scratches: Scratches,
         job: Ad,
         slot: Share,
         sandbox: bool,
@@ -56,9 +57,9 @@ class Run:
         path: str,
         tool: Tool | None = None,
     ) -> None:
-        self._channel, self._folder = channel, folder
+        self._channel, self._scratches, self._folder = channel, scratches, scratches.folder
         self._job, self._share, self._path = job, slot, path
-        self._scratch = os.path.join(folder, f"{job['ClusterId']}.{job['ProcId']}")
+        self._scratch = os.path.join(self._folder, f"{job['ClusterId']}.{job['ProcId']}")
         errands, transfer = Errands(self._wait_a_while), partial(self._call, "transfer")
         self._sandbox = Sandbox(job, self._scratch, transfer, errands) if sandbox else None
         self._wrapper: Wrapper | None = None
@@ -82,7 +83,7 @@ class Run:
     def to_its_end(self) -> Result:
         try:
             try:
-                os.mkdir(self._scratch, 0o700)
+                self._scratches.make(self._scratch)
                 return self._run()
             except (Trouble, OSError) as error:
                 if (error.subcode if isinstance(error, Trouble) else error.errno) == errno.ENOSPC:
@@ -153,7 +154,10 @@ class Run:
             self._tree.end()
         if self._wrapper:
             self._wrapper.clear_away()
-        remove_tree(self._scratch)
+        if self._sandbox or self._wrapper:
+            remove_tree(self._scratch)
+        else:
+            self._scratches.pass_on(self._scratch)
 
     def _finish(self, tree: Tree) -> Result:
         code = os.waitstatus_to_exitcode(tree.wait_status or 0)
