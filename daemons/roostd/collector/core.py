@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from roostd.ads import integer_of
+from roostd.collector import skew
 from roostd.collector.recorder import Recorder
 from roostd.lang.classad import Ad
 from roostd.parallel import Reservation
@@ -45,6 +46,7 @@ class Machine:
     activity: str = ""
     entered_state: float = 0
     entered_activity: float = 0
+    clock_lead: int = 0  # seconds by which its clock is ahead of ours
 
     @property
     def takes_part(self) -> bool:
@@ -97,6 +99,7 @@ class Directory:
         name = ad["Machine"]
         machine = self.machines.setdefault(name, Machine({}, [], now, 0))
         before = machine.gist()
+        machine.clock_lead = skew.translate(ad, claims, machine.clock_lead, now)
         machine.ad, machine.claims, machine.heard_at, machine.interval = ad, claims, now, report["interval"]
         self._job_attributes[name] = report["job_attributes"]
         self._mark(name, ad)
@@ -164,6 +167,14 @@ class Directory:
                 continue
             changed.append(name)
         return changed
+
+    def clock_was_set(self, step: float) -> None:
+        for name, machine in self.machines.items():
+            machine.heard_at += step
+            machine.entered_state += step
+            machine.entered_activity += step
+            skew.move_dates([machine.ad, *machine.claims], round(step))
+            self.recorder.interrupt(name)
 
     def job_attributes(self) -> list[str]:
         """What machines' policies read from jobs. Jobs that differ in these are not alike."""

@@ -45,10 +45,11 @@ class Hosts:
     def link_closed(self, link: Link) -> None:
         if self.masters.get(host := link.caller.host) is link:
             del self.masters[host]
-            self._lost_at[host] = time.time()
+            self._lost_at[host] = time.monotonic()
             self.changed()
 
-    def expire(self, lifetime: float, now: float) -> None:
+    def expire(self, lifetime: float) -> None:
+        now = time.monotonic()
         for host in [host for host, lost_at in self._lost_at.items() if now - lost_at > lifetime]:
             del self._lost_at[host], self._daemons[host]
             self.changed()

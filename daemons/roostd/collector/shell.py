@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import time
 from collections import deque
 from typing import Any
 
@@ -19,6 +18,7 @@ from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.parallel import Reservation
 from roostd.query import Query, Table
+from roostd.shell import clock
 from roostd.shell.access import Level, speaks_for
 from roostd.shell.changes import Changes
 from roostd.shell.daemon import Daemon, run_supervised
@@ -55,7 +55,7 @@ class Collector(Daemon):
         self._priorities = Priorities(lambda: self._negotiator, self._pair.share)
         self._recent: deque[Stretch] = deque(maxlen=int(RECENT_SECONDS / TICK_SECONDS))
         self._unsaved: list[Stretch] = []
-        self._sampled_at = time.time()
+        self._sampled_at = clock.now()
 
     @property
     def master(self) -> Link | None:
@@ -94,14 +94,14 @@ class Collector(Daemon):
             self._admit(link)
         for name, link in self._startds.items():
             if name in self._core.machines and self._core.machines[name].state != SILENT:
-                self._core.approve(name, self._approves(link), time.time())
+                self._core.approve(name, self._approves(link), clock.now())
                 self._machine_changed(name)
         self._tell_of_queues(*self._machines_on, *self._hosts.masters.values())
         self._tell_all_of_image_servers()
         self._hosts.changed()
 
     def stop(self, fast: bool) -> None:
-        self._sample(time.time())
+        self._sample(clock.now())
         self._save(samples=True)
         self.finish()
 
@@ -117,7 +117,7 @@ class Collector(Daemon):
             link.refuse(f"The machine {name} is certified as {link.caller.host}. Set FULL_HOSTNAME to that.")
             return
         self._startds[name] = link
-        if self._core.machine_reported(report, time.time(), self._approves(link)):
+        if self._core.machine_reported(report, clock.now(), self._approves(link)):
             self._announcer.soon()
         else:
             self._announcer.spaced(READINGS_SECONDS)
@@ -132,7 +132,7 @@ class Collector(Daemon):
 
     def withdraw(self, link: Link, machine: str) -> None:
         if self._startds.get(machine) is link:
-            self._core.machine_withdrew(machine, time.time())
+            self._core.machine_withdrew(machine, clock.now())
             self._machine_changed(machine)
 
     def report_queue(
@@ -199,7 +199,7 @@ class Collector(Daemon):
         if not self._pair.leads:
             self._hosts.forget_all()
             for name in list(self._core.machines):
-                self._core.machine_withdrew(name, time.time())
+                self._core.machine_withdrew(name, clock.now())
 
     def _link_closed(self, link: Link) -> None:
         self._pair.link_closed(link)
@@ -212,7 +212,7 @@ class Collector(Daemon):
         for name in self._machines_on.pop(link, {}):
             if self._startds.get(name) is link:
                 del self._startds[name]
-                self._core.machine_lost(name, time.time())
+                self._core.machine_lost(name, clock.now())
                 self._machine_changed(name)
 
     def _forget_queue(self, host: str) -> None:
@@ -283,7 +283,7 @@ class Collector(Daemon):
         return {"servers": self._image_servers.answering(self.network.access.approves)}
 
     def samples(self, _: Link, start: float, end: float, points: int) -> Message:
-        now = time.time()
+        now = clock.now()
         if now - self._sampled_at > TICK_SECONDS / 2:
             self._sample(now)
         stored = self._past.read(lambda store: store.stretches(start, end, now))
@@ -304,11 +304,16 @@ class Collector(Daemon):
     # The clock
 
     def _tick(self) -> None:
-        now = time.time()
+        if step := clock.follow():
+            self._core.clock_was_set(step)
+            self._save(samples=True)  # no stretch may span the step
+            self._sampled_at += step
+            self._recent.clear()
+        now = clock.now()
         for name in self._core.expire(self.settings.number("CLASSAD_LIFETIME"), now):
             log.warning("%s is %s", name, "silent" if name in self._core.machines else "forgotten")
             self._machine_changed(name)
-        self._hosts.expire(self.settings.number("CLASSAD_LIFETIME"), now)
+        self._hosts.expire(self.settings.number("CLASSAD_LIFETIME"))
         self._sample(now)
         interval = self.settings.number("POOL_HISTORY_SAMPLING_INTERVAL")
         self._save(samples=bool(self._unsaved) and now // interval != self._unsaved[0].start // interval)
@@ -317,7 +322,7 @@ class Collector(Daemon):
         start, self._sampled_at = self._sampled_at, now
         if not self._pair.leads:  # it sees no pool, which is not to see an empty one
             return
-        if not 0 < now - start < 10 * TICK_SECONDS:  # the host slept, or its clock was set
+        if not 0 < now - start < 10 * TICK_SECONDS:  # the host slept
             self._save(samples=True)
             return
         totals = {name: value * (now - start) for name, value in self._core.series().items()}
@@ -336,7 +341,7 @@ class Collector(Daemon):
             unsaved, self._unsaved = self._unsaved, []
             self._past.write(lambda store: store.add(merged(unsaved)))
         if samples and (spells := self._core.recorder.take_unsaved()):
-            self._past.write(lambda store: store.add_spells(spells, time.time()))
+            self._past.write(lambda store: store.add_spells(spells, clock.now()))
 
 
 def main(name: str, settings: str, state: str) -> None:

@@ -72,8 +72,11 @@ class UsageStore:
                     "INSERT OR REPLACE INTO samples VALUES (?, ?, ?, ?, ?, ?)",
                     (step, bucket, start, end, observed, json.dumps(totals)),
                 )
+                # Counted from the bucket before, so that a moment with a date far ahead wipes nothing out.
                 self._database.execute(
-                    "DELETE FROM samples WHERE step = ? AND bucket <= ?", (step, bucket - kept // step)
+                    """DELETE FROM samples WHERE step = ?1 AND bucket <=
+                       (SELECT max(bucket) FROM samples WHERE step = ?1 AND bucket < ?2) + 1 - ?3""",
+                    (step, bucket, kept // step),
                 )
 
     def stretches(self, start: float, end: float, now: float) -> list[Stretch]:

@@ -124,6 +124,12 @@ class Supervisor:
         self.stopping = max(self.stopping, Force.FAST if fast else Force.GRACEFUL)
         return self.tick(now)
 
+    def clock_was_set(self, step: float) -> None:
+        for child in self.children.values():
+            child.started_at += step
+            child.start_at += step
+            child.escalate_at += step
+
     def tick(self, now: float) -> list[Effect]:
         self.children = {name: c for name, c in self.children.items() if c.listed or c.running}
         running = [child for child in self.children.values() if child.running]

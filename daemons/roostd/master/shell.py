@@ -8,7 +8,6 @@ import os
 import signal
 import socket
 import sys
-import time
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, 
 from roostd.master.orders import LEVELS, check
 from roostd.query import Query, Table
 from roostd.settings import Settings, describe_settings
-from roostd.shell import processes
+from roostd.shell import clock, processes
 from roostd.shell.access import Level
 from roostd.shell.accounts import service_entry
 from roostd.shell.changes import Changes
@@ -71,9 +70,9 @@ class Master(Daemon):
         self._core = Supervisor(_rules(self.settings))
         self._processes: dict[str, Process] = {}
         self._changes = Changes(Table.DAEMONS)
-        self._ticker = Pacer(lambda: self._carry_out(self._core.tick(time.time())))
+        self._ticker = Pacer(lambda: self._carry_out(self._core.tick(clock.now())))
         self._postbox = Postbox()
-        self._started_at = time.time()
+        self._started_at = clock.now()
         self._backups = Backups(self.network, self.complain)
         self._troubles_of = {self.name: self.troubles}  # by daemon; those of one that died stay
         self._out_of_room: set[str] = set()
@@ -133,12 +132,12 @@ class Master(Daemon):
         for warning in self.settings.config.warnings:
             log.warning("%s", warning)
         self._backups.reconfigured()
-        self._carry_out(self._core.configure(self.settings.daemons(), _rules(self.settings), time.time()))
+        self._carry_out(self._core.configure(self.settings.daemons(), _rules(self.settings), clock.now()))
 
     def stop(self, fast: bool) -> None:
         log.info("stopping %s", "fast" if fast else "gracefully")
         self.layout.pid_file.unlink(missing_ok=True)  # or clients would take this for a crash, and restart us
-        self._carry_out(self._core.stop(fast, time.time()))
+        self._carry_out(self._core.stop(fast, clock.now()))
 
     def troubles_changed(self) -> None:
         self._carry_out([])
@@ -171,7 +170,7 @@ class Master(Daemon):
     def hurry(self, _: Link, daemon: str) -> None:
         if daemon not in self._core.children:
             raise RoostError(f"This pool runs no {daemon}. Add it to the setting DAEMON_LIST.")
-        self._carry_out(self._core.hurry(daemon, time.time()))
+        self._carry_out(self._core.hurry(daemon, clock.now()))
 
     def shut_down(self, _: Link, fast: bool) -> None:
         self.stop(fast)
@@ -226,10 +225,10 @@ class Master(Daemon):
         return read_chunk(self.layout.log(self.name if is_own else self._known(daemon)), offset, limit)
 
     async def restart(self, daemon: str) -> None:
-        self._carry_out(self._core.restart(self._known(daemon), time.time()))
+        self._carry_out(self._core.restart(self._known(daemon), clock.now()))
 
     async def switch(self, daemon: str, on: bool) -> None:
-        self._carry_out(self._core.switch(self._known(daemon), on, time.time()))
+        self._carry_out(self._core.switch(self._known(daemon), on, clock.now()))
 
     def daemon_ads(self) -> list[Ad]:
         own: Ad = {
@@ -279,7 +278,7 @@ class Master(Daemon):
         if self._member:
             self._member.reporter.soon()
         if (deadline := self._core.next_deadline()) is not None:
-            self._ticker.within(deadline - time.time())
+            self._ticker.within(deadline - clock.now())
 
     def _spawn(self, daemon: str) -> None:
         def troubles(_: Link, troubles: dict[str, str]) -> None:
@@ -304,7 +303,7 @@ class Master(Daemon):
         except (OSError, RoostError) as error:
             if is_full(self.layout.state):
                 self._out_of_room.add(daemon)
-            self._carry_out(self._core.exited(daemon, f"could not be started: {error}", time.time()))
+            self._carry_out(self._core.exited(daemon, f"could not be started: {error}", clock.now()))
         else:
             self._processes[daemon] = Process(pid, self.loop.create_task(connect(ours)))
             log.info("started the %s as process %d", daemon, pid)
@@ -332,7 +331,7 @@ class Master(Daemon):
                 del self._processes[daemon]
                 if os.waitstatus_to_exitcode(wait_status) == OUT_OF_ROOM or is_full(self.layout.state):
                     self._out_of_room.add(daemon)
-                self._carry_out(self._core.exited(daemon, processes.describe_exit(wait_status), time.time()))
+                self._carry_out(self._core.exited(daemon, processes.describe_exit(wait_status), clock.now()))
 
     def _mourn(self, daemon: str, how: str, pause: float) -> None:
         news = f"The {daemon} {'was ' if how.startswith('killed') else ''}{how}"
@@ -346,6 +345,10 @@ class Master(Daemon):
             self._postbox.post(Letter(admin, f"[Roost] {news}", body), self.settings)
 
     def _keep_house(self) -> None:
+        if step := clock.follow():
+            log.warning("this host's clock was set %s by %.1f s", "ahead" if step > 0 else "back", abs(step))
+            self._started_at += step
+            self._core.clock_was_set(step)
         if not self._core.stopping and not self.layout.run.exists():
             self.stop(True)  # the state folder was deleted, so nobody could reach us to stop us
         self._watch_disk()
@@ -370,7 +373,7 @@ class Master(Daemon):
         if self._out_of_room and not is_full(self.layout.state):  # their pauses may have grown to an hour
             waiting, self._out_of_room = self._out_of_room & self._core.children.keys(), set()
             for daemon in waiting:
-                self._carry_out(self._core.hurry(daemon, time.time()))
+                self._carry_out(self._core.hurry(daemon, clock.now()))
 
 
 def _rules(settings: Settings) -> Rules:

@@ -83,6 +83,15 @@ class Ledger:
                 self.hold(name, -record.cores, now)
         self._watched_until = now
 
+    def clock_was_set(self, step: float) -> None:
+        """No time has passed, so nothing is charged and nothing decays."""
+        self._watched_until += step
+        for name, record in self._records.items():
+            record.as_of += step
+            if record.last_used:
+                record.last_used += step
+            self._unsaved.add(name)
+
     def configure(self, rules: Rules, now: float) -> None:
         for name in self._records:
             self._changing(name, now)  # the past decays at the old rate

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import logging
 import os
-import time
 from collections.abc import Generator
 from typing import Any, TypeVar
 
@@ -16,6 +15,7 @@ from roostd.negotiator.ledger import Ledger, Record
 from roostd.negotiator.picture import Match, Unmatch
 from roostd.negotiator.rules import read_rules
 from roostd.negotiator.store import LedgerStore
+from roostd.shell import clock
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.database import MEMORY
 from roostd.shell.pacing import Pacer, in_slices
@@ -48,6 +48,7 @@ class Negotiator(Daemon):
         self._ledger = Ledger(read_rules(self.settings), records)
         self._core = Matchmaker(os.urandom(8).hex(), self._ledger)
         self._news, self._unbalanced = asyncio.Event(), asyncio.Event()
+        self._passes = 0  # under way, each with the date at which it began
         self._retry = Pacer(self._try_everything_again)
         handlers = by_name(self.machine, self.groups, self.priorities, self.set_factor, self.reset_usage)
         handlers |= by_name(self.pulse, self.copy_ledger, self.merge_ledger)
@@ -64,7 +65,7 @@ class Negotiator(Daemon):
         self._retry.soon()
 
     def apply_settings(self) -> None:
-        self._ledger.configure(read_rules(self.settings), time.time())
+        self._ledger.configure(read_rules(self.settings), clock.now())
         self._say_what_matters()
         self._retry.soon()
 
@@ -75,36 +76,36 @@ class Negotiator(Daemon):
     # From the collector
 
     def machine(self, _: Link, **report: Any) -> None:
-        self._core.machine_reported(**report, now=time.time())
+        self._core.machine_reported(**report, now=clock.now())
         self._news.set()
 
     def groups(self, _: Link, groups: dict[str, Any]) -> None:
-        self._core.groups_reported(groups, time.time())
+        self._core.groups_reported(groups, clock.now())
         self._news.set()
 
     def priorities(self, _: Link) -> Message:
-        return {"users": self._core.priorities(time.time())}
+        return {"users": self._core.priorities(clock.now())}
 
     def set_factor(self, _: Link, user: str, factor: float, by: str) -> None:
-        self._ledger.set_factor(user, factor, time.time())
+        self._ledger.set_factor(user, factor, clock.now())
         self._amended(f"{by} set the priority factor of {user} to {factor:g}")
 
     def reset_usage(self, _: Link, user: str, by: str) -> None:
-        self._ledger.reset(user, time.time())
+        self._ledger.reset(user, clock.now())
         self._amended(f"{by} reset the usage of {user}")
 
     def pulse(self, _: Link) -> None:
         """The answer shows that this manager is fit to lead."""
 
     def copy_ledger(self, _: Link) -> Message:
-        return {"users": [vars(record) for record in self._ledger.copy(time.time())]}
+        return {"users": [vars(record) for record in self._ledger.copy(clock.now())]}
 
     def merge_ledger(self, _: Link, users: list[dict[str, Any]]) -> None:
-        self._ledger.merge((Record(**user) for user in users), time.time())
+        self._ledger.merge((Record(**user) for user in users), clock.now())
         self._try_to_save()
 
     def _subscribe(self) -> None:
-        self._core.start_over(time.time())
+        self._core.start_over(clock.now())
         self._collector.notify("negotiate")
         self._say_what_matters()
         self._announce_reservation()
@@ -128,7 +129,7 @@ class Negotiator(Daemon):
     def _save(self) -> None:
         if self._damage:
             raise RoostError(str(self._damage))
-        if records := self._ledger.unsaved(time.time()):
+        if records := self._ledger.unsaved(clock.now()):
             self._store.save(records)
             self._ledger.saved()
 
@@ -144,7 +145,10 @@ class Negotiator(Daemon):
     # Matching
 
     def _tick(self) -> None:
-        if self._core.picture.expire(time.time()) or self._core.is_holding_back:
+        if not self._passes and (step := clock.follow()):
+            self._ledger.clock_was_set(step)
+            self._subscribe()  # the rest of what we know is soft, and comes again with new dates
+        if self._core.picture.expire(clock.now()) or self._core.is_holding_back:
             self._news.set()
         self._unbalanced.set()  # priorities drift, and claims age
 
@@ -158,7 +162,7 @@ class Negotiator(Daemon):
             await self._news.wait()
             self._news.clear()
             before = self._core.reservation
-            await in_slices(self._relayed(self._core.cycle(time.time())))
+            await self._run(self._core.cycle(clock.now()))
             if self._core.reservation != before:
                 self._announce_reservation()
             self._unbalanced.set()
@@ -169,11 +173,18 @@ class Negotiator(Daemon):
             await self._unbalanced.wait()
             self._unbalanced.clear()
             began = self.loop.time()
-            debts = await in_slices(self._relayed(self._core.rebalance(time.time())))
+            debts = await self._run(self._core.rebalance(clock.now()))
             if debts or owing:
                 self._collector.notify("call_in", debts=debts)
             owing = bool(debts)
             await asyncio.sleep(max((self.loop.time() - began) / REBALANCING_SHARE, REBALANCING_PAUSE))
+
+    async def _run(self, work: Generator[Match | Unmatch | None, None, Result]) -> Result:
+        self._passes += 1
+        try:
+            return await in_slices(self._relayed(work))
+        finally:
+            self._passes -= 1
 
     def _relayed(
         self, work: Generator[Match | Unmatch | None, None, Result]

@@ -56,6 +56,17 @@ class Checkpoints:
         self._servers = up
         self._review_all(now)
 
+    def clock_was_set(self, step: float) -> None:
+        self._born += step
+        self._down_since = {server: since + step for server, since in self._down_since.items()}
+        for job, setback in self._setbacks.items():
+            self._setbacks[job] = setback._replace(
+                since=setback.since + step, retry_at=setback.retry_at + step
+            )
+        for job in self._watched:
+            if "MigrateBy" in job.own:
+                job.set({"MigrateBy": int(job.count("MigrateBy") + step)})
+
     def tick(self, now: float) -> None:
         for job in list(self._watched):
             self.review(job, now)

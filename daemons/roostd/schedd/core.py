@@ -170,7 +170,7 @@ class Scheduler(Claimant):
             self.checkpoints.refuse(image)
             return False
         self._take_usage(job, job.run, {"started": taken, "attributes": {}}, now)
-        self.checkpoints.record(job, job.run, image, taken, now)
+        self.checkpoints.record(job, job.run, image, max(taken, job.run.started), now)
         return True
 
     def ended(
@@ -189,6 +189,24 @@ class Scheduler(Claimant):
                 self._release(held)
 
     # The clock
+
+    def clock_was_set(self, step: float) -> None:
+        self._leases_end = {machine: end + step for machine, end in self._leases_end.items()}
+        for gathering in self._gatherings.values():
+            gathering.deadline += step
+        for claim in self.claims.values():
+            claim.made_at += step
+        for job in self.runs.values():
+            job.move_dates_of_run(step)
+            self.queue.journal.changed[job] = None
+        for cluster in self.queue.lingering.values():
+            cluster.finished_at += step
+        self.checkpoints.clock_was_set(step)
+
+    def woke(self, now: float) -> None:
+        """This host has slept, and so has heard nobody. The jobs on it have slept too, and lose no lease."""
+        for machine in self._leases_end:
+            self.renew(machine, now)
 
     def expire_leases(self, now: float) -> None:
         for part in self._parts():
@@ -287,7 +305,8 @@ class Scheduler(Claimant):
         if usage["started"]:
             run.heard_at = now
         if usage["started"] and not run.started:
-            run.started = min(usage["started"], now)
+            # By the machine's clock, which may be anything.
+            run.started = min(max(usage["started"], job.count("JobCurrentStartDate")), now)
             job.set(
                 {
                     "NumJobStarts": job.count("NumJobStarts") + 1,
@@ -312,7 +331,7 @@ class Scheduler(Claimant):
         job.run = None
         if run.started:
             spent = {f"Cumulative{name}": job.count(name) for name in _SUMMED if name in job.own}
-            spent["RemoteWallClockTime"] = now - run.started
+            spent["RemoteWallClockTime"] = max(now - run.started, 0)
             job.set({name: round(job.count(name) + more, 3) for name, more in spent.items()})
         job.set({"LastRemoteHost": job.own.pop("RemoteHost")})
         job.unset("CurrentHosts")

@@ -20,6 +20,10 @@ UNEXPANDED, IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = m
 ON_A_MACHINE = (RUNNING, TRANSFERRING, SUSPENDED)
 MATCH_PREFIX = "MATCH_EXP_"  # before the name of an attribute whose $$(…) were filled in
 
+_DATES_OF_A_RUN = (
+    *("JobCurrentStartDate", "JobCurrentStartExecutingDate", "EnteredCurrentStatus"),
+    *("LastSuspensionTime", "UnsavedSince"),
+)
 _SUBMITTED_ON_HOLD: Ad = {
     "HoldReason": "submitted on hold at user's request",
     "HoldReasonCode": int(HoldCode.SUBMITTED_ON_HOLD),
@@ -159,6 +163,16 @@ class Job:
         """A number that only the schedd sets."""
         value = self.own.get(name, 0)
         return value if isinstance(value, (int, float)) else 0
+
+    def move_dates_of_run(self, step: float) -> None:
+        """The host's clock was set, and the run has grown no older or younger by that."""
+        assert self.run is not None
+        if self.run.started:
+            self.run.started += step
+            self.run.heard_at += step
+        for name in _DATES_OF_A_RUN:
+            if isinstance(date := self.own.get(name), (int, float)):
+                self.set({name: round(date + step, None if isinstance(date, int) else 3)})
 
     def fate(self) -> Fate:
         if self.status == REMOVED:

@@ -21,6 +21,7 @@ from roostd.schedd.finished_workflows import FinishedWorkflows
 from roostd.schedd.jobs import HELD, IDLE, UNEXPANDED, Job
 from roostd.schedd.listing import batch_row, selected_batches, selected_jobs
 from roostd.schedd.selection import Selection
+from roostd.shell import clock
 from roostd.shell.pacing import Pacer, in_slices
 from roostd.tables import projection, window
 from roostd.wire.framing import Message
@@ -68,7 +69,7 @@ class Readers:
 
     def summary(self, _: Link) -> Message:
         self._desk.commit()
-        minute, finished = int(time.time() // 60), self._desk.queue.finished_by_minute
+        minute, finished = int(clock.now() // 60), self._desk.queue.finished_by_minute
         return {"users": users(self._desk), "finished": [finished[minute - ago] for ago in range(59, -1, -1)]}
 
     async def progress(self, link: Link, ids: list[str], seen: list[int] | None) -> Message:

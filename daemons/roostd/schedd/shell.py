@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import gc
 import sqlite3
-import time
 from contextlib import suppress
 from typing import Any
 
@@ -31,6 +30,7 @@ from roostd.schedd.transfers import Transfers
 from roostd.schedd.workflows import Workflows
 from roostd.schedd.writers import Writers
 from roostd.shares import Debt
+from roostd.shell import clock
 from roostd.shell.access import Level, speaks_for
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.mail import Postbox
@@ -46,6 +46,7 @@ HOUSEKEEPING_SECONDS = 10.0
 RECONCILING_SECONDS = 3600.0
 POLICING_SHARE = 0.02  # of our time, at most, goes to the periodic rules of jobs that are not running
 MAIL_PATIENCE = 5.0
+SHORTEST_SLEEP = 1.0
 
 
 class Schedd(Daemon):
@@ -138,30 +139,30 @@ class Schedd(Daemon):
             return
         self._machines[link] = machine = abroad(link.caller.pool, machine)
         self._desk.startds[machine] = link
-        self._core.attach(ad | {"Machine": machine}, running, results, time.time())
+        self._core.attach(ad | {"Machine": machine}, running, results, clock.now())
         self._desk.commit_soon()
 
     def renew(self, link: Link) -> Message:
-        self._core.renew(self._machine_on(link), time.time())
+        self._core.renew(self._machine_on(link), clock.now())
         return {"lease": self._core.rules.lease}
 
     def offer(self, link: Link, claim: str, group: str, slot: Ad, ad: Ad) -> None:
-        self._core.offer(claim, group, slot, ad | {"Machine": self._machine_on(link)}, time.time())
+        self._core.offer(claim, group, slot, ad | {"Machine": self._machine_on(link)}, clock.now())
         self._desk.commit_soon()
 
     def usage(self, link: Link, run: str, usage: Usage, transferring: bool) -> None:
         if self._job_running(link, run):
-            self._core.used(run, usage, transferring, time.time())
+            self._core.used(run, usage, transferring, clock.now())
             self._desk.commit_soon()
 
     def suspended(self, link: Link, run: str, suspended: bool) -> None:
         if self._job_running(link, run):
-            self._core.suspended(run, suspended, time.time())
+            self._core.suspended(run, suspended, clock.now())
             self._desk.commit_soon()
 
     def checkpointed(self, link: Link, run: str, image: dict[str, Any], age: float) -> None:
         """An older image is dropped only once this is committed."""
-        is_kept = self._core.checkpointed(self._machine_on(link), run, image, age, time.time())
+        is_kept = self._core.checkpointed(self._machine_on(link), run, image, age, clock.now())
         self._desk.commit()
         if not is_kept:
             raise RoostError("This run has been given up.")
@@ -169,7 +170,7 @@ class Schedd(Daemon):
             raise RoostError(f"{self._desk.stall} The image counts once it can be recorded.")
 
     def ended(self, link: Link, claim: str, run: str, result: Result, claim_lives: bool) -> None:
-        self._core.ended(self._machine_on(link), claim, run, result, claim_lives, time.time())
+        self._core.ended(self._machine_on(link), claim, run, result, claim_lives, clock.now())
         self._desk.commit_soon()
 
     def _machine_on(self, link: Link) -> str:
@@ -242,7 +243,7 @@ class Schedd(Daemon):
         annex = annex_of(self.settings.host)
         if annex not in self._desk.startds:
             self._annex.wake()
-        elif not self._annex.is_closed and self._core.start_local(annex, time.time()):
+        elif not self._annex.is_closed and self._core.start_local(annex, clock.now()):
             self._desk.commit_soon()
 
     def _has_local_jobs(self) -> bool:
@@ -250,21 +251,26 @@ class Schedd(Daemon):
         return bool(self._desk.queue.groups.local or self._core.runs_on(annex_of(self.settings.host)))
 
     async def _police(self) -> None:
-        next_full_round = 0.0
+        next_full_round, asleep = 0.0, clock.time_asleep()
         while True:
             await asyncio.sleep(min(self.settings.number("PERIODIC_EXPR_INTERVAL"), HOUSEKEEPING_SECONDS))
-            self._core.expire_leases(time.time())
-            self._core.checkpoints.tick(time.time())
-            await in_slices(self._core.police_running(time.time()))
+            if step := clock.follow():  # here, where no round of policing holds an earlier date
+                self._core.clock_was_set(step)
+            now, before, asleep = clock.now(), asleep, clock.time_asleep()
+            if asleep - before > SHORTEST_SLEEP:
+                self._core.woke(now)
+            self._core.expire_leases(now)
+            self._core.checkpoints.tick(clock.now())
+            await in_slices(self._core.police_running(clock.now()))
             if (began := self.loop.time()) >= next_full_round:
-                await in_slices(self._core.police_waiting(time.time()))
+                await in_slices(self._core.police_waiting(clock.now()))
                 pause = (self.loop.time() - began) / POLICING_SHARE
                 next_full_round = began + max(pause, self.settings.number("PERIODIC_EXPR_INTERVAL"))
             self._desk.commit_soon()
 
     def _keep_house(self) -> None:
         desk = self._desk
-        desk.queue.forget_old(self.settings.number("BATCH_LINGER"), time.time())
+        desk.queue.forget_old(self.settings.number("BATCH_LINGER"), clock.now())
         desk.commit()
         desk.agents.retire_idle()
         self._annex.rotate_log(self.settings.integer("MAX_DEFAULT_LOG"))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -11,6 +10,7 @@ from roostd.ckpt.images import IN_PLACE, SPOOL, Image
 from roostd.ckpt.service import ImageService
 from roostd.lang.classad import Ad
 from roostd.schedd.desk import Desk
+from roostd.shell import clock
 from roostd.shell.uplink import Uplink
 from roostd.wire.framing import Message
 from roostd.wire.link import Link
@@ -27,7 +27,7 @@ class Spool:
 
     def servers_changed(self, servers: list[Ad]) -> None:
         before, self._servers = self._servers, [text_of(server, "Name") for server in servers]
-        self._desk.scheduler.checkpoints.servers_changed(self._servers, time.time())
+        self._desk.scheduler.checkpoints.servers_changed(self._servers, clock.now())
         self._desk.commit_soon()
         self._reconcile(server for server in self._servers if server not in before)
 
@@ -47,7 +47,7 @@ class Spool:
         if self._desk.stall:
             return
         wanted = set(self._desk.scheduler.checkpoints.names_in(SPOOL))
-        self.service.store.keep_only(self._desk.site.name, wanted, time.time())
+        self.service.store.keep_only(self._desk.site.name, wanted, clock.now())
 
     def _reconcile(self, servers: Iterable[str]) -> None:
         self._desk.commit()
