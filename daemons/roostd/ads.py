@@ -7,6 +7,7 @@ import sys
 from roostd.lang.classad import Ad, Expr, Value, evaluate, is_true
 
 _HUGE = sys.float_info.max
+_LARGEST = 2**63 - 1
 
 
 def value_of(ad: Ad, name: str, target: Ad | None = None) -> Value:
@@ -26,8 +27,11 @@ def number_of(ad: Ad, name: str, default: float = 0) -> float:
 
 
 def integer_of(ad: Ad, name: str, default: int = 0) -> int:
+    """Within 64 bits, as the kernel and SQLite need."""
     value = ad.get(name)
-    return value if type(value) is int and -_HUGE <= value <= _HUGE else int(number_of(ad, name, default))
+    if type(value) is int and -_LARGEST <= value <= _LARGEST:
+        return value
+    return max(-_LARGEST, min(int(number_of(ad, name, default)), _LARGEST))
 
 
 def flag_of(ad: Ad, name: str, default: bool = False) -> bool:

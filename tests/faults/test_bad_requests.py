@@ -120,3 +120,9 @@ async def test_a_request_with_a_missing_or_wrong_field_is_refused_in_plain_words
     assert await eventually(lambda: rows(pool, Table.MACHINES)) and await pool.summary()
     assert {row["Restarts"] for row in await rows(pool, Table.DAEMONS)} == {0}
     assert lab.layout.log(daemon).read_text().count("is malformed") == 1
+
+
+async def test_a_job_whose_whole_numbers_are_enormous_runs_like_any_other(lab, pool):
+    names = ("CoreSize", "JobPrio", "JobMaxVacateTime", "JobLeaseDuration", "AllowedExecuteDuration")
+    job = await lab.run(pool, "true", "".join(f"+{name} = 1e308\n" for name in names))
+    assert (job["ExitCode"], job["NumJobStarts"]) == (0, 1)
