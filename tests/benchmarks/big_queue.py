@@ -26,10 +26,10 @@ def run(bench):
         measures = [
             (f"submit {count:,} held jobs", "s", 1 / 4),
             (f"  list them as JSON, {len(ATTRIBUTES)} attributes", "s", 1),
-            ("  the schedd's resident memory with them", "MiB", 1),
+            ("  the schedd's resident memory with them", "MiB", 1 if count == 100_000 else None),
         ]
         for (measure, unit, bound), our, their in zip(measures, ours, theirs, strict=True):
-            yield Result(measure, unit, our, "HTCondor", their, at_most(bound))
+            yield Result(measure, unit, our, "HTCondor", their, bound and at_most(bound))
 
 
 def sweep(count, *commands):

@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections import defaultdict
 from pathlib import Path
 
 import psutil
@@ -27,7 +26,8 @@ def run(bench):
         master = psutil.Process(pool.schedd_pid()).parent()
         of_an_execute_host = [p for p in master.children() if p.name() in ("condor_startd", "condor_procd")]
         time.sleep(settling)
-        their_share, their_memory = _costs([master, *of_an_execute_host], watched)
+        theirs = [master, *of_an_execute_host]
+        their_share, their_memory = _share_of_a_core(theirs, watched), _megabytes(theirs)
     share, memory = _of_a_desktop(bench, settling, watched)
     yield Result("an idle execute host: PSS", "MiB", memory, target=at_most(35))
     yield Result("  beside HTCondor's master, startd and procd", "MiB", memory, "HTCondor", their_memory)
@@ -55,7 +55,10 @@ def _of_a_desktop(bench, settling, watched):
         check(pool.run("ana@node1", "hostname") == "node2", "the job did not run on the desktop")
         time.sleep(settling)
         namespace = pool.root("node2", "readlink /proc/self/ns/pid").strip()
-        return _costs([p for p in psutil.process_iter() if _is_daemon_in(namespace, p)], watched)
+        ours = [process for process in psutil.process_iter() if _is_daemon_in(namespace, process)]
+        share = _share_of_a_core(ours, watched)
+        pool.stop("node1")  # or its daemons would carry their share of Python itself
+        return share, _megabytes(ours)
     finally:
         hosts.down()
 
@@ -67,11 +70,11 @@ def _is_daemon_in(namespace, process):
         return False
 
 
-def _costs(processes, seconds):
+def _share_of_a_core(processes, seconds):
     check(len(processes) >= 2, "the daemons were not found")
     before = sum(map(_cpu_seconds, processes))
     time.sleep(seconds)
-    return 100 * (sum(map(_cpu_seconds, processes)) - before) / seconds, _megabytes_if_alone(processes)
+    return 100 * (sum(map(_cpu_seconds, processes)) - before) / seconds
 
 
 def _cpu_seconds(process):
@@ -82,11 +85,5 @@ def _cpu_seconds(process):
     return own / 1e9 + times.children_user + times.children_system
 
 
-def _megabytes_if_alone(processes):
-    """Their PSS on a host where nothing else maps their libraries. Here, other hosts would take a share."""
-    anonymous, by_file = 0, defaultdict(int)
-    for process in processes:
-        for mapping in process.memory_maps():
-            anonymous += mapping.anonymous
-            by_file[mapping.path] = max(by_file[mapping.path], mapping.rss - mapping.anonymous)
-    return (anonymous + sum(by_file.values())) / 2**20
+def _megabytes(processes):
+    return sum(process.memory_full_info().pss for process in processes) / 2**20
