@@ -58,12 +58,6 @@ def load_config(layout: Layout, stand_ins: Mapping[Path, Path] | None = None) ->
     return config
 
 
-def describe_setting(config: Config, name: str) -> dict[str, str] | None:
-    """The fields of a `Setting`, or None if it is not defined."""
-    written = config.definition(name)
-    return written and _fields(written, config.get(name) or "")
-
-
 def describe_settings(config: Config) -> list[dict[str, str]]:
     rows = []
     for written in filter(None, map(config.definition, sorted(config.names(), key=str.upper))):
