@@ -25,6 +25,7 @@ BENCHMARKS = [
     "command_start",
     "matching",
     "negotiation",
+    "pool_size",
     "console",
     "on_htcondor",
     "install",

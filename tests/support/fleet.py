@@ -2,6 +2,7 @@
 
 Each is the startd's real core, with its own links to the real collector and schedd. Only the sensors and the
 starters are played: no program runs, and a job lasts for its `SimulatedSeconds`, or else until it is stopped.
+This file needs nothing else of the tests, so a copy of it runs on a test host.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ import sys
 import time
 from contextlib import asynccontextmanager
 from functools import partial
+from typing import NamedTuple
 
 from roost.pools.personal import personal_pool
 from roostd.errors import RoostError
@@ -21,6 +23,9 @@ from roostd.shell.uplink import Uplink
 from roostd.startd.core import Machine
 from roostd.startd.effects import Advertise, TellSchedd, TellStarter
 from roostd.startd.queues import Queues
+from roostd.startd.sensors import facts
+from roostd.startd.shell import REPORT_SPACING
+from roostd.startd.starter.run import REPORT_SECONDS
 from roostd.startd.terms import read_terms
 from roostd.wire.link import by_name
 from roostd.wire.runs import evicted, exited
@@ -30,20 +35,32 @@ OWNED_EVERY = 5  # one machine in so many has its owner at the keyboard
 _FACTS = {"Arch": "X86_64", "OpSys": "LINUX", "DetectedCpus": CORES, "DetectedMemory": MEMORY}
 
 
+class Model(NamedTuple):
+    cores: int = CORES
+    has_owners: bool = True
+    facts: dict = _FACTS
+    usage_seconds: float = 0  # between its starters' reports; with 0 they come with its own
+
+
+def lifelike(cores):
+    """All are lent, and send as much and as often as real ones."""
+    return Model(cores, False, facts(), REPORT_SECONDS)
+
+
 class SimulatedMachine:
-    def __init__(self, number, network):
-        settings = network.settings
-        self._owned = number % OWNED_EVERY == 0
+    def __init__(self, number, network, model):
+        settings, self._model = network.settings, model
+        self._owned = model.has_owners and number % OWNED_EVERY == 0
         self._interval = settings.number("POLLING_INTERVAL")
         self._random = random.Random(number)
-        terms = read_terms(f"lab{number}", settings, _FACTS, [])._replace(cpus=CORES, memory=MEMORY)
+        name = network.machine_name(f"startd.lab{number}")
+        terms = read_terms(name, settings, model.facts, [])._replace(cpus=model.cores, memory=MEMORY)
         terms.attributes["Start"] = not self._owned
         self._core = Machine(terms, self._readings(), time.time())
         self._reporter = Pacer(self._report)
-        self._collector = Uplink(
-            "the collector", network.dial_collector, by_name(self.match, self.queues), self._reporter.soon
-        )
-        orders = {op: self._obeying(op) for op in ("release", "stop_run", "suspend_run")}
+        news = by_name(self.match, self.queues, self.image_servers) | {"unmatch": self._obeying("unmatch")}
+        self._collector = Uplink("the collector", network.dial_collector, news, self._reporter.soon)
+        orders = {op: self._obeying(op) for op in ("release", "stop_run", "suspend_run", "judge")}
         orders |= by_name(self.activate, self.settled, self.ask_starter)
         attach, detach = (partial(self._follow, op) for op in ("attach", "detach"))
         self._queues = Queues(network, orders, attach, detach)
@@ -57,8 +74,15 @@ class SimulatedMachine:
     def queues(self, _, addresses):
         self._queues.update(addresses, needed=())
 
-    def match(self, _, claim, group, job):
-        self._core.match(claim, group, job, time.time())
+    @property
+    def jobs(self):
+        return sum(slot.run is not None for slot in self._core.slots.values())
+
+    def image_servers(self, _, servers):
+        """It makes no checkpoints."""
+
+    def match(self, _, claim, group, job, **terms):
+        self._core.match(claim, group, job, time.time(), **terms)
         self._carry_out()
 
     def activate(self, schedd, claim, run, job, sandbox, lease):
@@ -83,7 +107,7 @@ class SimulatedMachine:
         while True:
             self._core.sense(self._readings(), time.time())
             for claim, slot in self._core.slots.items():
-                if slot.run:
+                if slot.run and not self._model.usage_seconds:
                     self._core.used(claim, self._usage(slot.run), False, time.time())
             self._carry_out()
             for schedd in {slot.schedd for slot in self._core.slots.values()}:
@@ -107,10 +131,18 @@ class SimulatedMachine:
             self._core.ended(claim, exited(self._usage(run, ExitCode=0, ExitBySignal=False)), time.time())
             self._carry_out()
 
+    def _measure(self, claim, run):
+        if (slot := self._core.slots.get(claim)) and slot.run is run:
+            self._core.used(claim, self._usage(run), False, time.time())
+            self._carry_out()
+            asyncio.get_running_loop().call_later(self._model.usage_seconds, self._measure, claim, run)
+
     def _play_starter(self, claim, op):
         run = self._core.slots[claim].run
         if op == "run":
             self._core.used(claim, self._usage(run), False, time.time())
+            if self._model.usage_seconds:
+                asyncio.get_running_loop().call_later(self._model.usage_seconds, self._measure, claim, run)
             if seconds := run.job.get("SimulatedSeconds"):
                 asyncio.get_running_loop().call_later(seconds, self._exit, claim, run)
         elif op in ("vacate", "kill"):
@@ -119,8 +151,8 @@ class SimulatedMachine:
     def _carry_out(self):
         while self._core.effects:
             match self._core.effects.pop(0):
-                case Advertise():
-                    self._reporter.soon()
+                case Advertise(urgent):
+                    self._reporter.spaced(0 if urgent else REPORT_SPACING)
                 case TellSchedd(schedd, op, arguments):
                     self._queues.notify(schedd, op, arguments)
                 case TellStarter(claim, op, _) if claim in self._core.slots:
@@ -143,13 +175,13 @@ def lent_cores(count):
 
 
 @asynccontextmanager
-async def fleet(layout, count):
+async def fleet(layout, count, model=None):
     """Machines lab1 to labCOUNT."""
     network = Network(layout, Settings.load(layout, "startd"))
-    machines = [SimulatedMachine(number, network) for number in range(1, count + 1)]
+    machines = [SimulatedMachine(number, network, model or Model()) for number in range(1, count + 1)]
     tasks = [asyncio.create_task(machine.run()) for machine in machines]
     try:
-        yield
+        yield machines
     finally:
         for task in tasks:
             task.cancel()
