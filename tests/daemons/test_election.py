@@ -5,7 +5,7 @@ import random
 import pytest
 
 from roostd.collector.election import Election
-from roostd.shell.network import TAKEOVER_SECONDS
+from roostd.master.membership import TAKEOVER_SECONDS
 from tests.support.cores import settings_of
 
 TIMEOUT = settings_of().number("MANAGER_TIMEOUT")

@@ -139,6 +139,17 @@ def test_claims_are_charged_once_across_a_takeover_and_the_hand_back():
     assert first.priority("ana", 5000) == pytest.approx(undisturbed.priority("ana", 5000), rel=0.01)
 
 
+def test_a_manager_that_was_frozen_does_not_charge_for_claims_that_ended_meanwhile():
+    first, standby = ledger(), ledger()
+    first.hold("ana", 4, 0)
+    standby.merge(first.copy(100), 100)
+    standby.hold("ana", 4, 100)
+    standby.hold("ana", -4, 200)
+    first.stood_still(100, DAY)
+    first.merge(standby.copy(DAY), DAY)
+    assert row(first, "ana", DAY)["WeightedAccumulatedUsage"] == 4 * 200
+
+
 def test_a_reset_and_a_factor_taken_back_are_not_undone_by_an_older_copy():
     first, standby = ledger(), ledger()
     first.hold("ana", 8, 0)

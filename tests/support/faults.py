@@ -195,7 +195,7 @@ def _address(node):
 
 def _daemon_name(process):
     with suppress(psutil.Error):
-        words = process.cmdline()
+        words = [word for word in process.cmdline() if word != "-I"]  # as the installer starts a master
         if words[1:3] == ["-m", "roostd"]:
             return words[3]
     return None

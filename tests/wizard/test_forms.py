@@ -1,6 +1,7 @@
 """The wizard's forms, its draft and its ways in. No host is contacted."""
 
 import os
+import re
 import subprocess
 
 import pytest
@@ -110,6 +111,22 @@ async def test_roles_are_set_for_one_host_or_all_and_there_is_one_manager(draft)
         ("manager", "submit"),
         ("submit", "execute"),
     ]
+
+
+async def test_a_standby_is_chosen_on_a_small_screen_and_only_for_the_built_in_engine(draft):
+    plan = lab_plan()
+    leave_at(draft, ROLES, plan_text(plan).replace("node3", "node3.physics.example.org"))
+    async with open_wizard() as wizard:
+        await wizard.at("Roles", "Standby")
+        await wizard.press("tab", "tab", *["right"] * 4, "space")
+        await wizard.says("cannot be its own standby")
+        await wizard.press("down", "down", "space", "up", "space")
+        await wizard.shows(re.compile(r"node2 .*\[ \] +\(•\)"))
+        await wizard.press("tab", "down", "ctrl+n")
+        await wizard.says("only for the built-in engine")
+        await wizard.press("tab", "up")
+        await wizard.next("Shared home")
+    assert read_plan(draft).managers == ["node1", "node2"]
 
 
 async def test_choosing_htcondor_asks_where_it_is_in_place_of_criu(draft):

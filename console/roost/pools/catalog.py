@@ -56,7 +56,7 @@ def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
     from roost.pools.ssh.pool import SshPool
 
     has_standby = not _is_address(name) and standby_name(name) in _read()
-    advice = f"If that host is down, `--pool {standby_name(name)}` reaches the pool by its standby."
+    advice = f"While that host is out, `--pool {standby_name(name)}` reaches the pool by its standby."
     return SshPool(name, address, ssh_config, advice if has_standby else "")
 
 

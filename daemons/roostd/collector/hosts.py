@@ -64,12 +64,16 @@ class Hosts:
 
     def list_daemons(self, _: Link, query: dict[str, Any]) -> Message:
         asked, ads = Query(**query), []
-        for host in sorted(self._daemons, key=natural):
+        unheard: list[Ad] = [{"Name": "master", "Restarts": 0}]  # the other manager is never forgotten
+        daemons = (
+            dict.fromkeys(filter(self._describe, self._network.settings.managers), unheard) | self._daemons
+        )
+        for host in sorted(daemons, key=natural):
             link = self.masters.get(host)
             known: Ad = {"Address": link.caller.address} if link else {"State": SILENT}
             known["Approved"] = self._network.access.approves(host)
             known |= self._describe(host)
-            ads += [ad | known | {"Name": f"{ad['Name']}@{host}", "Host": host} for ad in self._daemons[host]]
+            ads += [ad | known | {"Name": f"{ad['Name']}@{host}", "Host": host} for ad in daemons[host]]
         return page(select(ads, asked, ("Name", "Machine", "State", "LastExit")), asked)
 
     async def pass_order(self, link: Link, host: str, user: str, uid: int, **order: Any) -> Message:

@@ -195,6 +195,9 @@ class Pair:
             self._decide(election)
             if self.link and election.other is None:
                 self._part()
+                for link in self._collector.callers:  # or every order for all hosts would wait for that one
+                    if link.caller.host == self._other:
+                        link.close()
             if election.leads:
                 for link in self._collector.callers:
                     link.beat()

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import asyncio
 import json
+from collections.abc import Callable
 from contextlib import suppress
 
 from roostd.errors import RoostError
@@ -23,8 +24,8 @@ _LONGEST_NAME = 300
 
 
 class Gateway:
-    def __init__(self, network: Network, crowd: Crowd) -> None:
-        self._network, self._crowd = network, crowd
+    def __init__(self, network: Network, crowd: Crowd, takeover_ends: Callable[[], float]) -> None:
+        self._network, self._crowd, self._takeover_ends = network, crowd, takeover_ends
         self.queues: dict[str, str] = {}  # the schedds' addresses, by host
 
     async def attend(self, visit: Visit) -> None:
@@ -62,7 +63,7 @@ class Gateway:
         network = self._network
         kind, _, host = daemon.partition("@")
         if kind == "collector":
-            leader = await network.find_leader(wait=True)
+            leader = await network.find_leader(until=self._takeover_ends())
             return None if network.is_here(leader) else await network.dial_leader(leader)
         if host in ("", network.settings.host) and network.runs_here("schedd"):
             return None

@@ -6,6 +6,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import Any, Protocol
 
 from roostd import __version__
@@ -27,6 +28,7 @@ from roostd.wire.sockets import listen
 REPORT_SECONDS = 60.0
 CERTIFICATE_SECONDS = 6 * 3600.0
 LINK_PATIENCE = 3.0  # for a collector that is restarting
+TAKEOVER_SECONDS = 5.0  # beyond MANAGER_TIMEOUT, for the daemons to find the new leader
 
 log = logging.getLogger(__name__)
 
@@ -52,14 +54,15 @@ class Membership:
         self._certificate: dict[str, Any] = {}
         self._pool_file = PoolFile(self._network)
         self.for_own_collector = by_name(self.pool_settings, self.merge_pool_settings, self.lead_changed)
-        self.gateway = Gateway(self._network, master.crowd)
+        self.gateway = Gateway(self._network, master.crowd, self._takeover_ends)
         self.reporter = Pacer(self._report)
         self._renewer = Pacer(lambda: master.background(self._renew_if_due()))
         handlers = by_name(
             self.queues, self.daemons_changed, self.obey, self.take_pool_settings, self.sign_again
         )
-        self._collector = Uplink("the collector", self._dial, handlers, self._join, on_change)
+        self._collector = Uplink("the collector", self._dial, handlers, self._join, self._part)
         self._leader_is_here = False
+        self._parted_at = time.monotonic()
 
     @property
     def is_manager(self) -> bool:
@@ -85,11 +88,20 @@ class Membership:
         return ad
 
     async def ask(self, op: str, /, **arguments: Any) -> Message:
+        patience = max(LINK_PATIENCE, self._takeover_ends() - time.monotonic())
         try:
-            link = await asyncio.wait_for(self._collector.link(), LINK_PATIENCE)
+            link = await asyncio.wait_for(self._collector.link(), patience)
         except asyncio.TimeoutError:
             raise PoolUnavailable(self._collector.problem) from None
         return await link.call(op, **arguments)
+
+    async def list_daemons(self, query: dict[str, Any]) -> Message | None:
+        """None while this host is cut off."""
+        for _ in range(2 if self._network.settings.managers else 1):  # the leader may die as it is asked
+            if self._collector.connected or time.monotonic() < self._takeover_ends():
+                with suppress(PoolUnavailable):
+                    return await self.ask("list_daemons", query=query)
+        return None
 
     async def configure_pool(self, changes: dict[str, str | None]) -> Message:
         await self._master.spread(self._pool_file.change(changes))
@@ -143,6 +155,18 @@ class Membership:
         self._report()
         self._renewer.soon()
         self._spread_if_manager()
+
+    def _part(self) -> None:
+        self._parted_at = time.monotonic()
+        self._on_change()
+
+    def _takeover_ends(self) -> float:
+        """Requests wait for a leader until then. On a host that has long been cut off, they fail at once."""
+        settings = self._network.settings
+        if not settings.managers:
+            return 0
+        since = time.monotonic() if self._collector.connected else self._parted_at
+        return since + settings.number("MANAGER_TIMEOUT") + TAKEOVER_SECONDS
 
     def _spread_if_manager(self) -> None:
         try:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from roostd.errors import PoolUnavailable, RoostError
+from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.lang.units import format_size
 from roostd.layout import Layout
@@ -152,9 +152,8 @@ class Master(Daemon):
         """Every host's daemons, or this host's alone while the manager cannot be reached."""
         asked, ads = Query(**query), self.daemon_ads()
         if self._member:
-            if not self._member.problem:
-                with suppress(PoolUnavailable):
-                    return await self._member.ask("list_daemons", query=query)
+            if answer := await self._member.list_daemons(query):
+                return answer
             host = self.settings.host
             ads = [ad | {"Name": f"{ad['Name']}@{host}", "Host": host} for ad in ads]
         return page(select(ads, asked, ("Name", "Machine", "State", "LastExit")), asked)

@@ -92,6 +92,13 @@ class Ledger:
                 record.last_used += step
             self._unsaved.add(name)
 
+    def stood_still(self, since: float, now: float) -> None:
+        """Nothing is charged for that time, in which the other manager has counted what was really used."""
+        for name, record in self._records.items():
+            if cores := record.cores:
+                self.hold(name, -cores, since)
+                self.hold(name, cores, now)
+
     def configure(self, rules: Rules, now: float) -> None:
         for name in self._records:
             self._changing(name, now)  # the past decays at the old rate

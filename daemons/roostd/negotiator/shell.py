@@ -49,6 +49,7 @@ class Negotiator(Daemon):
         self._core = Matchmaker(os.urandom(8).hex(), self._ledger)
         self._news, self._unbalanced = asyncio.Event(), asyncio.Event()
         self._passes = 0  # under way, each with the date at which it began
+        self._awake_at = clock.uptime()
         self._retry = Pacer(self._try_everything_again)
         handlers = by_name(self.machine, self.groups, self.priorities, self.set_factor, self.reset_usage)
         handlers |= by_name(self.pulse, self.copy_ledger, self.merge_ledger)
@@ -65,7 +66,7 @@ class Negotiator(Daemon):
         self._retry.soon()
 
     def apply_settings(self) -> None:
-        self._ledger.configure(read_rules(self.settings), clock.now())
+        self._ledger.configure(read_rules(self.settings), self._now())
         self._say_what_matters()
         self._retry.soon()
 
@@ -76,36 +77,36 @@ class Negotiator(Daemon):
     # From the collector
 
     def machine(self, _: Link, **report: Any) -> None:
-        self._core.machine_reported(**report, now=clock.now())
+        self._core.machine_reported(**report, now=self._now())
         self._news.set()
 
     def groups(self, _: Link, groups: dict[str, Any]) -> None:
-        self._core.groups_reported(groups, clock.now())
+        self._core.groups_reported(groups, self._now())
         self._news.set()
 
     def priorities(self, _: Link) -> Message:
-        return {"users": self._core.priorities(clock.now())}
+        return {"users": self._core.priorities(self._now())}
 
     def set_factor(self, _: Link, user: str, factor: float, by: str) -> None:
-        self._ledger.set_factor(user, factor, clock.now())
+        self._ledger.set_factor(user, factor, self._now())
         self._amended(f"{by} set the priority factor of {user} to {factor:g}")
 
     def reset_usage(self, _: Link, user: str, by: str) -> None:
-        self._ledger.reset(user, clock.now())
+        self._ledger.reset(user, self._now())
         self._amended(f"{by} reset the usage of {user}")
 
     def pulse(self, _: Link) -> None:
         """The answer shows that this manager is fit to lead."""
 
     def copy_ledger(self, _: Link) -> Message:
-        return {"users": [vars(record) for record in self._ledger.copy(clock.now())]}
+        return {"users": [vars(record) for record in self._ledger.copy(self._now())]}
 
     def merge_ledger(self, _: Link, users: list[dict[str, Any]]) -> None:
-        self._ledger.merge((Record(**user) for user in users), clock.now())
+        self._ledger.merge((Record(**user) for user in users), self._now())
         self._try_to_save()
 
     def _subscribe(self) -> None:
-        self._core.start_over(clock.now())
+        self._core.start_over(self._now())
         self._collector.notify("negotiate")
         self._say_what_matters()
         self._announce_reservation()
@@ -118,6 +119,14 @@ class Negotiator(Daemon):
 
     # The ledger
 
+    def _now(self) -> float:
+        """Every tick asks, so a long gap means that this process or its host stood still."""
+        now, before, self._awake_at = clock.now(), self._awake_at, clock.uptime()
+        gap = self._awake_at - before
+        if self.settings.other_manager and gap > TICK_SECONDS + self.settings.number("MANAGER_TIMEOUT"):
+            self._ledger.stood_still(now - gap, now)
+        return now
+
     def _amended(self, news: str) -> None:
         log.info("%s", news)
         self._news.set()
@@ -129,7 +138,7 @@ class Negotiator(Daemon):
     def _save(self) -> None:
         if self._damage:
             raise RoostError(str(self._damage))
-        if records := self._ledger.unsaved(clock.now()):
+        if records := self._ledger.unsaved(self._now()):
             self._store.save(records)
             self._ledger.saved()
 
@@ -148,7 +157,7 @@ class Negotiator(Daemon):
         if not self._passes and (step := clock.follow()):
             self._ledger.clock_was_set(step)
             self._subscribe()  # the rest of what we know is soft, and comes again with new dates
-        if self._core.picture.expire(clock.now()) or self._core.is_holding_back:
+        if self._core.picture.expire(self._now()) or self._core.is_holding_back:
             self._news.set()
         self._unbalanced.set()  # priorities drift, and claims age
 
@@ -162,7 +171,7 @@ class Negotiator(Daemon):
             await self._news.wait()
             self._news.clear()
             before = self._core.reservation
-            await self._run(self._core.cycle(clock.now()))
+            await self._run(self._core.cycle(self._now()))
             if self._core.reservation != before:
                 self._announce_reservation()
             self._unbalanced.set()
@@ -173,7 +182,7 @@ class Negotiator(Daemon):
             await self._unbalanced.wait()
             self._unbalanced.clear()
             began = self.loop.time()
-            debts = await self._run(self._core.rebalance(clock.now()))
+            debts = await self._run(self._core.rebalance(self._now()))
             if debts or owing:
                 self._collector.notify("call_in", debts=debts)
             owing = bool(debts)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Set
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,7 +19,6 @@ from roostd.wire.sockets import dial
 if TYPE_CHECKING:
     from roostd.wire.tls import Credentials, Tunnel
 
-TAKEOVER_SECONDS = 5.0  # beyond MANAGER_TIMEOUT
 _NO_MANAGER = "The setting CONDOR_HOST does not name the pool's manager."
 
 
@@ -63,8 +61,8 @@ class Network:
     async def dial_collector(self) -> Streams:
         return await self.dial_leader(await self.find_leader())
 
-    async def find_leader(self, wait: bool = False) -> Leader | None:
-        """None in a pool with no standby. With `wait`, it sits out a takeover."""
+    async def find_leader(self, until: float = 0) -> Leader | None:
+        """None in a pool with no standby. It keeps asking `until` that time of the monotonic clock."""
         if not (self.shared and self.settings.managers):
             return None
         from roostd.shell import seeking
@@ -76,7 +74,6 @@ class Network:
             candidates.insert(0 if is_first else len(candidates), partial(self._ask_own_collector))
         if not candidates:
             raise PoolUnavailable(_NO_MANAGER)
-        until = time.monotonic() + self.settings.number("MANAGER_TIMEOUT") + TAKEOVER_SECONDS if wait else 0
         return await seeking.first_to_answer(candidates, until)
 
     def is_here(self, leader: Leader | None) -> bool:

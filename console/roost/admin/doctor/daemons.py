@@ -86,7 +86,10 @@ def check_daemons(daemons: Sequence[Ad], now: float) -> Iterator[Finding]:
             times = counted(integer_of(daemon, "Restarts"), "time")
             yield warning("daemons", host, f"The {kind} has died {times}.", see_log)
     kinds = {text_of(daemon, "Name").partition("@")[0] for daemon in daemons}
-    if not any(map(problems_of, daemons)):  # a host that is cut off lists only its own
+    # A host that is cut off lists only its own, and a standby does not know what a lost manager ran.
+    if not any(
+        problems_of(each) or (each.get("Leads") is False and each["State"] == "Silent") for each in daemons
+    ):
         for kind in sorted(_ESSENTIAL.keys() - kinds):
             yield failed(
                 "daemons", "", f"No {kind} {_ESSENTIAL[kind]}.", f"Add {kind.upper()} to DAEMON_LIST."

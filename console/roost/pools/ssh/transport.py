@@ -38,7 +38,13 @@ class SshTransport(Transport):
         def start_bridge(connection: Connection, channel: Channel) -> None:
             self.uploads = bridge.start(connection, channel, daemon, *["--start"] * start).uploads
 
-        return await self.join(start_bridge)
+        try:
+            return await self.join(start_bridge)
+        except PoolUnavailable as error:
+            # All who waited for one login share its error.
+            if "@" not in daemon and self._if_unreachable not in str(error):
+                error.args = (f"{error} {self._if_unreachable}",)
+            raise
 
     async def join(self, begin: Callable[[Connection, Channel], None]) -> tuple[StreamReader, StreamWriter]:
         """The streams of the program that `begin` starts on a new channel."""
@@ -116,8 +122,6 @@ class SshTransport(Transport):
             self._latest = await asyncio.wrap_future(attempt)
         except PoolUnavailable as error:
             error.since = self._latest.last_heard if self._latest else None
-            if self._if_unreachable not in str(error):  # all who waited share one error
-                error.args = (f"{error} {self._if_unreachable}",)
             raise
         return self._latest
 

@@ -13,12 +13,13 @@ from roost.install.plan import CHECKPOINT, EXECUTE, MANAGER, STANDBY, SUBMIT, Pl
 from roost.install.plan_rules import Fault, faults, standby_faults
 from roost.pools import catalog
 from roost.tui.dialogs import Ask
+from roost.tui.drawing import fitted
 from roost.tui.screens.install.edits import SINGLE_ROLES, with_host, with_role
 from roost.tui.screens.install.fields import Option, Options
 from roost.tui.screens.install.host_grid import HostGrid
 from roost.tui.screens.install.page import Confirmation, Form
 from roost.tui.screens.install.session import Session
-from roost.tui.screens.install.text import signed, table
+from roost.tui.screens.install.text import plain, signed, table
 from roostd.errors import RoostError
 
 _DUTIES = {
@@ -29,19 +30,33 @@ _DUTIES = {
     STANDBY: "A standby takes over within 30 s if the manager is lost. It is optional.",
 }
 _COLUMNS = list(_DUTIES)
+_HOST_WIDTH = 14
 _KEYS = {"mark": "Switch", "mark_all": "All", "edit_host": "Domain"}
 
 
 class _RoleGrid(HostGrid):
     _column = 0
+    _shows_domains = True
 
     def table(self, width: int) -> list[Text]:
+        """Every role must be in sight, so the domains give way first, then a heading, then the names."""
+        hosts, headings = self.form.plan.hosts, [role.capitalize() for role in _COLUMNS]
+        longest = max([_HOST_WIDTH, *(len(host.name) for host in hosts)])
+        room = width - sum(len(heading) + 2 for heading in headings) - 2
+        domain = "Domain" if any(host.checkpoint_domain for host in hosts) else ""
+        self._shows_domains = room >= longest + len(domain)
+        if room < longest:
+            headings[_COLUMNS.index(CHECKPOINT)] = "Ckpt"
+            longest = max(min(longest, room + len(CHECKPOINT) - len("Ckpt")), len("Host"))
         rows: list[list[Text | str]] = [
-            [host.name, *map(partial(self._box, index, host.roles), _COLUMNS), host.checkpoint_domain]
-            for index, host in enumerate(self.form.plan.hosts)
+            [
+                fitted(plain(host.name), longest),
+                *map(partial(self._box, index, host.roles), _COLUMNS),
+                host.checkpoint_domain if self._shows_domains else "",
+            ]
+            for index, host in enumerate(hosts)
         ]
-        domain = "Domain" if any(host.checkpoint_domain for host in self.form.plan.hosts) else ""
-        return table(("Host".ljust(14), *(role.capitalize() for role in _COLUMNS), domain), rows, width)
+        return table(("Host", *headings, domain if self._shows_domains else ""), rows, width)
 
     def _box(self, index: int, roles: tuple[str, ...], role: str) -> Text:
         box = ("( )", "(•)") if role in SINGLE_ROLES else ("[ ]", "[x]")
@@ -56,6 +71,8 @@ class _RoleGrid(HostGrid):
             return f"{engine.label} has no checkpoint server."
         if role == STANDBY and MANAGER in self.host.roles:
             return "The manager cannot be its own standby. Choose another host."
+        if self.host.checkpoint_domain and not self._shows_domains:
+            return f"{_DUTIES[role]} This host's checkpoint domain is {self.host.checkpoint_domain}."
         return _DUTIES[role]
 
     def do_left(self) -> None:
