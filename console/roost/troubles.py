@@ -18,6 +18,7 @@ _HEADINGS = {
     "queue": "cannot write its queue",
     "output": "has no room for outputs",
     "log": "has no room for an event log",
+    "images": "has no room for images",
     "history": "has a damaged history",
     "priorities": "cannot keep priorities",
     "usage": "cannot record usage",

@@ -81,7 +81,7 @@ OPTIONS = _options(
     ("FLOCK_PORT", Kind.PORT, "9618", "As NAME.FLOCK_PORT, its COLLECTOR_PORT."),
     ("FLOCK_AUTHORITY", Kind.TEXT, "", "As NAME.FLOCK_AUTHORITY, its POOL_AUTHORITY."),
     # Mail
-    ("CONDOR_ADMIN", Kind.TEXT, "", "Who is mailed the end of a daemon's log when it dies."),
+    ("CONDOR_ADMIN", Kind.TEXT, "", "Who is mailed when a daemon dies, or a disk or a database fails."),
     ("SMTP_SERVER", Kind.TEXT, "", "HOST or HOST:PORT that takes mail. Without it, sendmail is used."),
     ("MAIL_FROM", Kind.TEXT, "roost@$(FULL_HOSTNAME)", "The sender of the pool's mail."),
     ("EMAIL_DOMAIN", Kind.TEXT, "$(FULL_HOSTNAME)", "Added to a recipient that has no domain."),

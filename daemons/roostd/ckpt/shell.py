@@ -43,6 +43,8 @@ class CheckpointServer(Daemon):
     def _report(self) -> None:
         self._reporter.within(REPORT_SECONDS)
         ad = {"Domain": self.settings.text("CKPT_SERVER_DOMAIN").lower(), **self._service.store.ad()}
+        lack = "The checkpoint server has no room for images. They go to another, or to their queue's spool."
+        self.complain("images", "" if ad["Free"] else lack)
         self._collector.notify("report_image_server", ad=ad)
 
 

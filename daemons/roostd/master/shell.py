@@ -17,6 +17,7 @@ from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.lang.units import format_size
 from roostd.layout import Layout
+from roostd.master.alarms import Alarms
 from roostd.master.backups import Backups
 from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, Supervisor
 from roostd.master.orders import LEVELS, check
@@ -75,6 +76,7 @@ class Master(Daemon):
         self._started_at = clock.now()
         self._backups = Backups(self.network, self.complain)
         self._troubles_of = {self.name: self.troubles}  # by daemon; those of one that died stay
+        self._alarms = Alarms()
         self._out_of_room: set[str] = set()
         self._member: Membership | None = None
         if self.network.shared:
@@ -140,6 +142,10 @@ class Master(Daemon):
         self._carry_out(self._core.stop(fast, clock.now()))
 
     def troubles_changed(self) -> None:
+        if admin := self.settings.text("CONDOR_ADMIN"):
+            for daemon, text in self._alarms.due(self._troubles_of, self.loop.time()):
+                subject = f"[Roost] The {daemon} of {self.settings.host} needs attention"
+                self._postbox.post(Letter(admin, subject, text), self.settings)
         self._carry_out([])
 
     def _lose_tie(self) -> None:
@@ -227,7 +233,9 @@ class Master(Daemon):
         self._carry_out(self._core.restart(self._known(daemon), clock.now()))
 
     async def switch(self, daemon: str, on: bool) -> None:
-        self._carry_out(self._core.switch(self._known(daemon), on, clock.now()))
+        if not self._core.children[name := self._known(daemon)].running:
+            self._troubles_of.pop(name, None)  # it says them again if they still hold
+        self._carry_out(self._core.switch(name, on, clock.now()))
 
     def daemon_ads(self) -> list[Ad]:
         own: Ad = {
@@ -362,7 +370,7 @@ class Master(Daemon):
                     self._order(daemon, "reopen_log")
 
     def _watch_disk(self) -> None:
-        folders = {self.layout.spool: "Submits are refused"} if "schedd" in self._core.children else {}
+        folders = {self.layout.spool: "Submits may be refused"} if "schedd" in self._core.children else {}
         if any(name.startswith("startd") for name in self._core.children):
             folders[self.layout.state / "execute"] = "Jobs lack scratch space"
         folders[self.layout.state / "log"] = "The daemons' logs may lose lines"

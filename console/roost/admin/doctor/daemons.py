@@ -105,7 +105,7 @@ def check_storage(daemons: Sequence[Ad]) -> Iterator[Finding]:
     if any("Troubles" in daemon for daemon in daemons):
         yield passed("storage", "No disk is full, and no database has shown damage.")
     for trouble in troubles_of(daemons):
-        if trouble.kind != "down":
+        if trouble.kind not in ("down", "images"):  # other layers have those
             report = warning if trouble.kind in ("usage", "log", "output") else failed
             yield report("storage", trouble.host, trouble.text)
 
