@@ -3,6 +3,7 @@
 # make quick    the tests that are not marked slow
 # make test-vm  on QEMU guests: NFS, NIS, systemd, a reboot, input devices and cgroups
 # make bench    measure Roost beside HTCondor; BENCH="NAME…" chooses benchmarks
+# make simulate the pure cores under seeded schedules of faults; SCHEDULES, SEED
 # make soak     as root: a real pool under random faults, then an audit; MINUTES, JOBS, FAULTS, SEED
 # make fuzz     fuzz each parser for SECONDS; FUZZ="NAME…" chooses targets
 
@@ -12,6 +13,7 @@ BENCH ?=
 MINUTES ?= 15
 JOBS ?= 0
 FAULTS ?= 0
+SCHEDULES ?= 3000
 SEED ?=
 SECONDS ?= 60
 FUZZ ?=
@@ -19,7 +21,7 @@ FUZZ ?=
 bin := .venv/bin
 pytest := $(bin)/python -m pytest -n 2 --dist loadfile $(PYTEST_FLAGS)
 
-.PHONY: run test test-vm lint quick bench soak fuzz venv install install-dev install-fuzz
+.PHONY: run test test-vm lint quick bench simulate soak fuzz venv install install-dev install-fuzz
 .NOTPARALLEL:
 
 run: install
@@ -42,6 +44,9 @@ test-vm: install-dev
 
 bench: install-dev
 	$(bin)/python -m tests.benchmarks $(BENCH)
+
+simulate: install-dev
+	$(bin)/python -m tests.support.simulation --count $(SCHEDULES) --seed $(or $(SEED),0)
 
 soak: install-dev
 	$(bin)/python -m tests.soak --minutes $(MINUTES) --jobs $(JOBS) --faults $(FAULTS) $(if $(SEED),--seed $(SEED))

@@ -27,6 +27,7 @@ MAX_UNSENT_BYTES = 256 << 20  # a peer that stops reading is dropped before it c
 # rows, and in the buffers of a link whose reading is put off.
 _REQUEST_BYTES, _STREAM_BYTES, _BACKLOG_BYTES = 4 << 10, 512 << 10, 4 << 20
 _FEW_REQUESTS = 4
+_numbers = count()
 _TURN_SECONDS = 0.005
 _ROUTING = (("_op", str), ("_id", int), ("_re", int), ("_next", int), ("_cancel", int))
 
@@ -69,6 +70,7 @@ class Link:
         self.caller = caller or Caller()  # known only to the end that was dialled
         self.handlers = handlers or {}
         self.closed = False
+        self.number = next(_numbers)  # higher for a newer link
         # A daemon sets this on a client's link. It is called when `held_bytes` may have grown, and the
         # client's requests then take turns with other people's.
         self.on_growth: Callable[[], None] | None = None
