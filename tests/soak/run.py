@@ -52,7 +52,7 @@ class Findings(NamedTuple):
 
 def soak(plan, folder, say):
     settings = {
-        "NUM_CPUS": 4,
+        "NUM_CPUS": 6,
         "JOB_DEFAULT_LEASE_DURATION": plan.lease,
         "BATCH_LINGER": 30,
         "JOB_STOP_GRACE": 1,

@@ -50,7 +50,7 @@ class User:
                 if queued and self.random.random() < 0.3:
                     self.meddle(queued)
                 elif len(queued) < MOST_QUEUED:
-                    self.submit([self.job() for _ in range(self.random.randint(1, 20))])
+                    self.submit([self.job() for _ in range(self.random.randint(1, 40))])
         self.insist(lambda: self.pool.release(constraint=f"{self.mine} && {HELD_BY_ME}"))
         for machine in (self.folder / "stop").read_text().split():
             self.insist(lambda machine=machine: self.submit(["plain 0"], f'Machine == "{machine}"'))
@@ -63,7 +63,7 @@ class User:
 
     def job(self):
         """Most end at once. The long ones fill most of the slots, and some outlast a lease."""
-        most = self.random.choices([0, self.tenths // 8, self.tenths], [90, 8, 2])[0]
+        most = self.random.choices([0, self.tenths // 8, self.tenths], [92, 6, 2])[0]
         manner = self.random.choice(["plain", "deaf", "sprawling"]) if most else "plain"
         return f"{manner} {self.random.randint(0, most)}"
 

@@ -27,6 +27,7 @@ from roostd.shell.reception import Requests
 from roostd.tables import page, select
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
+from roostd.wire.succession import prevails
 
 TICK_SECONDS = 2.0
 RECENT_SECONDS = 3700  # the last hour is also kept tick by tick, in memory, so that graphs move
@@ -140,7 +141,7 @@ class Collector(Daemon):
     ) -> None:
         host = link.caller.host
         if self._schedds.get(host) is not link:
-            if not self._admit(link):
+            if not (self._admit(link) and prevails(link, self._schedds.get(host))):
                 return
             self._forget_queue(host)
             self._schedds[host] = link
@@ -160,6 +161,8 @@ class Collector(Daemon):
 
     def negotiate(self, link: Link) -> None:
         """From now on, send this link all that matching needs."""
+        if not prevails(link, self._negotiator):
+            return
         self._negotiator = link
         for name in self._core.machines:
             self._tell_negotiator(name, [])

@@ -39,6 +39,7 @@ from roostd.shell.reception import Requests
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
 from roostd.wire.runs import Result, Usage
+from roostd.wire.succession import prevails
 
 REPORT_SPACING = 0.1
 GROUPS_A_REPORT = 2000
@@ -137,8 +138,10 @@ class Schedd(Daemon):
         if not (speaks_for(link.caller, machine) and self.network.access.admits(link.caller, Level.RUNNER)):
             link.refuse(f"{self.settings.host} does not know {machine} as an approved machine.")
             return
-        self._machines[link] = machine = abroad(link.caller.pool, machine)
-        self._desk.startds[machine] = link
+        machine = abroad(link.caller.pool, machine)
+        if not prevails(link, self._desk.startds.get(machine)):
+            return
+        self._machines[link], self._desk.startds[machine] = machine, link
         self._core.attach(ad | {"Machine": machine}, running, results, clock.now())
         self._desk.commit_soon()
 

@@ -82,6 +82,8 @@ class Collector(Process):
             self._negotiator.notify("machine", name=name, ad=ad, claims=claims, answered=answered)
 
     def _tick(self):
+        if step := self.follow_clock():
+            self.core.clock_was_set(step)
         for name in self.core.expire(900, self.now):
             self._tell_negotiator(name, [])
 
@@ -112,6 +114,9 @@ class Negotiator(Process):
         self._collector.notify("reserve", reservation=self.core.reservation)
 
     def _tick(self):
+        if step := self.follow_clock():
+            self.core.ledger.clock_was_set(step)
+            self._subscribe()
         if self.core.picture.expire(self.now) or self.core.is_holding_back:
             self.within(0, self._negotiate)
 

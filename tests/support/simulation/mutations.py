@@ -43,6 +43,7 @@ MUTATIONS = {
     ),
     "endless-lease": Mutation(Scheduler, "expire_leases", "+ LEASE_MARGIN", "+ 1e9", (HEALS,)),
     "lease-from-arrival": Mutation(Leases, "grant", "self._invited_at.get(claim) or ", "", (CLAIMED, ONCE)),
+    "leases-follow-the-date": Mutation(Scheduler, "clock_was_set", "end + step", "end", (CLAIMED, HEALS)),
     "any-run-counts": Mutation(
         Scheduler,
         "job_on",

@@ -129,6 +129,8 @@ class Schedd(Process):
     # Commits
 
     def _police(self):
+        if step := self.follow_clock():
+            self.core.clock_was_set(step)
         self.core.expire_leases(self.now)
         self._commit()
 
