@@ -39,7 +39,7 @@ def dates_on(pool, role):
     if role == "execute":
         return [machines[0]["MyCurrentTime"] if machines else 0]
     users = pool.call(ANA, "pool.priorities()")
-    return [machines[0]["LastHeardFrom"] if machines else 0, users[0]["LastUsageTime"]]
+    return [machines[0]["LastHeardFrom"] if machines else 0, users[0]["LastUsageTime"] if users else 0]
 
 
 def set_clock(pool, role, offset):
@@ -59,7 +59,8 @@ def test_a_clock_that_jumps_evicts_nothing_and_charges_nobody(pool, role, offset
         meanwhile = audit.submit(ANA, work="sleep 0.2", commands=LIMITS)
         wait_until(meanwhile.ended)
         (machine,) = pool.rows("machines")
-        assert abs(machine["EnteredCurrentState"] - machine["LastHeardFrom"]) < HOUR
+        for slot in pool.rows("slots"):
+            assert abs(slot["EnteredCurrentState"] - slot["LastHeardFrom"]) < HOUR
         assert ("Its clock is" in str(machine.get("Problems"))) == (role != "submit")
         set_clock(pool, role, 0)
     finally:

@@ -36,7 +36,7 @@ async def test_jobs_go_on_when_a_laptop_wakes_with_their_queue_on_it(sleepy, poo
     await rows_when(pool, "NumJobStarts == 1")
     await sleepy.submit(pool, "true", f"hold = true\nperiodic_remove = time() - QDate > {NIGHT // 2}")
     sleepy.tell("slept")
-    await settled(pool, "2")  # so the schedd has looked at its leases since
+    await rows_when(pool, "ClusterId == 2", 1, Table.HISTORY)  # so the schedd has looked at its leases since
 
     async def has_reported():
         return any(row["MyCurrentTime"] > time.time() + NIGHT / 2 for row in await rows(pool, Table.MACHINES))

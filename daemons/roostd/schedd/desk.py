@@ -9,7 +9,6 @@ from __future__ import annotations
 import asyncio
 import os
 import sqlite3
-import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -31,6 +30,7 @@ from roostd.schedd.selection import local_id
 from roostd.schedd.store import Store
 from roostd.schedd.userlog import size_of
 from roostd.settings import Settings
+from roostd.shell import clock
 from roostd.shell.changes import Changes
 from roostd.shell.daemon import Daemon
 from roostd.shell.database import explained, is_damage, may_pass, reading, suspicion
@@ -47,7 +47,7 @@ _ONLY_ONCE_STORED = ("activate", "settled")  # the other orders do no harm if a 
 
 class Desk:
     def __init__(self, schedd: Daemon, on_commit: Callable[[Journal], None]) -> None:
-        now, layout, settings = time.time(), schedd.layout, schedd.settings
+        now, layout, settings = clock.now(), schedd.layout, schedd.settings
         self.network = network = schedd.network
         self.complain = schedd.complain
         self._schedd, self._on_commit, self._path = schedd, on_commit, layout.queue
@@ -186,7 +186,7 @@ class Desk:
 
     def _store(self, journal: Journal) -> bool:
         try:
-            self.store.commit(journal, time.time())
+            self.store.commit(journal, clock.now())
         except sqlite3.Error as error:
             if not may_pass(error):
                 self._give_up(error)

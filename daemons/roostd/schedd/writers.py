@@ -28,6 +28,7 @@ from roostd.schedd.queue import Journal
 from roostd.schedd.selection import Selection, local_id
 from roostd.schedd.submit_filter import SubmitFilter
 from roostd.schedd.vetting import vet_edit, vet_submit
+from roostd.shell import clock
 from roostd.shell.pacing import in_slices
 from roostd.wire.framing import Message
 from roostd.wire.link import Link
@@ -105,7 +106,7 @@ class Writers:
             if key not in self._unvetted:
                 if self._arriving[key]:
                     raise RoostError("The pool was given a submit filter meanwhile. Submit again.")
-                plan = Submission(cluster, shared, _account(link), desk.site, time.time())
+                plan = Submission(cluster, shared, _account(link), desk.site, clock.now())
                 self._unvetted[key] = _Unvetted(shared, plan)
             kept = self._unvetted[key]
             if kept.is_whole:
@@ -132,7 +133,7 @@ class Writers:
         return {"notes": notes}
 
     def _take(self, link: Link, cluster: int, jobs: list[Ad], last: bool, shared: Ad) -> None:
-        desk, now = self._desk, time.time()
+        desk, now = self._desk, clock.now()
         with self._all_or_nothing(link, cluster):
             submission = self._arriving[link, cluster] or Submission(
                 cluster, shared, _account(link), desk.site, now
@@ -204,7 +205,7 @@ class Writers:
         desk = self._desk
 
         def work() -> Generator[None]:
-            for _ in self._dependencies.review(time.time()):
+            for _ in self._dependencies.review(clock.now()):
                 if len(desk.queue.journal.changed) + len(desk.queue.journal.finished) >= JOBS_A_COMMIT:
                     desk.commit()
                 yield
@@ -292,7 +293,7 @@ class Writers:
 
         def work() -> Generator[None]:
             for job in jobs:
-                if desk.queue.holds(job) and step(job, time.time()):
+                if desk.queue.holds(job) and step(job, clock.now()):
                     done.append(job)
                     if len(done) % JOBS_A_COMMIT == 0:
                         desk.commit()
