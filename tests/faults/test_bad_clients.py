@@ -142,14 +142,15 @@ async def test_watches_that_pile_up_are_bounded_and_one_that_is_never_read_stall
 
 
 async def test_others_are_answered_in_between_the_requests_of_a_flood(lab, pool, rude):
-    await fill_queue(pool, lab, 3000, 1)
-    costly = 'regexp("(x|y)*z", strcat(ProcId, "xyxyxyxyxyxyxyxyxyxy")) && time() > 0'
+    await fill_queue(pool, lab, 1000, 1)
+    costly = 'regexp("(x|y)*z", strcat(ProcId, "xyxyxyxyxyxyxyxyxyxy"))'
     flood = await rude()
-    query = {"constraint": costly}
+    queries = ({"constraint": f"{costly} && {number} > 0"} for number in range(1000))  # none can be reused
     await flood.send(
-        *({"_op": "query", "table": "jobs", "query": query} for _ in range(1000)),
-        {"_op": "begin_submit", "_id": 1},
+        *({"_op": "query", "_id": n, "table": "jobs", "query": query} for n, query in enumerate(queries)),
+        {"_op": "begin_submit"},
     )
+    await asyncio.get_running_loop().sock_recv(flood.socket, 1)
     assert await lab.submit(pool, "true", "hold = true") == "2"  # so the flood's last has had no turn yet
     flood.close()
 

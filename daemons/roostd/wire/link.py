@@ -27,8 +27,8 @@ MAX_UNSENT_BYTES = 256 << 20  # a peer that stops reading is dropped before it c
 # rows, and in the buffers of a link whose reading is put off.
 _REQUEST_BYTES, _STREAM_BYTES, _BACKLOG_BYTES = 4 << 10, 512 << 10, 4 << 20
 _FEW_REQUESTS = 4
-_numbers = count()
 _TURN_SECONDS = 0.005
+_numbers = count()
 _ROUTING = (("_op", str), ("_id", int), ("_re", int), ("_next", int), ("_cancel", int))
 
 
@@ -220,6 +220,8 @@ class Link:
             if len(self._working) <= _FEW_REQUESTS or time.thread_time() < worked + _TURN_SECONDS:
                 break
         self._backlog_bytes = 0
+        if self._writer.is_closing():  # an answer found it gone, so the rest would be work for nobody
+            self.close()
 
     def _route(self, message: Message) -> None:
         for name, kind in _ROUTING:
