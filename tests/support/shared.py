@@ -15,6 +15,7 @@ STATE = "/var/lib/roost"
 USERS = {"ana": 2001, "bob": 2002, "admin2": 2003}
 _DAEMONS = {
     "manager": "COLLECTOR NEGOTIATOR",
+    "standby": "COLLECTOR NEGOTIATOR",
     "submit": "SCHEDD",
     "execute": "STARTD",
     "checkpoint": "CKPT_SERVER",

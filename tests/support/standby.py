@@ -18,7 +18,7 @@ class StandbyPool(FaultyPool):
         self.admin = admin
 
     def install(self, roles=ROLES, **settings):
-        lines = "".join(f"{name} = {value}\n" for name, value in settings.items())
+        lines = "".join(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
         hosts = [f'name = "{node}"\nroles = {json.dumps(each)}' for node, each in roles.items()]
         self.admin.write_plan(f'[home]\nkind = "existing"\n[settings]\nNUM_CPUS = 2\n{lines}', hosts=hosts)
         return self.admin.install()
