@@ -1,7 +1,7 @@
 """The pool's certificate authority and this host's certificate, kept with the `openssl` program.
 
 No private key leaves the host that made it. `python -m roostd certificates SETTINGS COMMAND…` is the
-installer's way in.
+way in, for the installer and the master.
 """
 
 from __future__ import annotations
@@ -28,7 +28,6 @@ from roostd.wire.callers import ROLES
 DAY = 86400
 AUTHORITY_DAYS = 30 * 365
 HOST_DAYS = 397
-RENEW_WITH_DAYS_LEFT = 200  # so that a desktop can be off for a whole summer
 RECORD_FORMAT = 1
 
 _NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9._-]{0,63}")
@@ -240,6 +239,8 @@ def main(name: str, settings: str, *command: str) -> None:
                 sys.stdout.write(certificates.request(account))
             case ("sign", host, *roles):
                 sys.stdout.write(certificates.sign(host, roles, sys.stdin.read()))
+            case ("renew", host):
+                sys.stdout.write(certificates.renew(host))
             case ("accept",):
                 certificates.accept(sys.stdin.read())
             case ("show",):
@@ -247,6 +248,6 @@ def main(name: str, settings: str, *command: str) -> None:
             case ("forget", host):
                 print(*certificates.forget(host))
             case _:
-                raise RoostError("The commands are authority, request, sign, accept, show and forget.")
+                raise RoostError("The commands are authority, request, sign, renew, accept, show and forget.")
     except (RoostError, OSError) as error:
         sys.exit(str(error))

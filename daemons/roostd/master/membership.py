@@ -10,10 +10,10 @@ from contextlib import suppress
 from typing import Any, Protocol
 
 from roostd import __version__
-from roostd.certificates import DAY, RENEW_WITH_DAYS_LEFT, Certificates
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.lang.classad import Ad
 from roostd.master.gateway import Gateway
+from roostd.master.notary import Notary
 from roostd.master.pool_file import PoolFile
 from roostd.settings import Settings
 from roostd.shell.crowd import Crowd
@@ -27,6 +27,7 @@ from roostd.wire.sockets import listen
 
 REPORT_SECONDS = 60.0
 CERTIFICATE_SECONDS = 6 * 3600.0
+RENEW_WITH_SECONDS_LEFT = 200 * 86400  # so that a desktop can be off for a whole summer
 LINK_PATIENCE = 3.0  # for a collector that is restarting
 TAKEOVER_SECONDS = 5.0  # beyond MANAGER_TIMEOUT, for the daemons to find the new leader
 
@@ -50,7 +51,7 @@ class Membership:
     def __init__(self, master: Host, on_change: Callable[[], None]) -> None:
         self._master, self._network, self._on_change = master, master.network, on_change
         self._layout = master.network.layout
-        self._certificates = Certificates(self._layout.certificates)
+        self._notary = Notary(self._layout.settings)
         self._certificate: dict[str, Any] = {}
         self._pool_file = PoolFile(self._network)
         self.for_own_collector = by_name(self.pool_settings, self.merge_pool_settings, self.lead_changed)
@@ -142,7 +143,7 @@ class Membership:
             await self._master.spread(settings)
 
     async def sign_again(self, _: Link, host: str) -> Message:
-        return {"certificate": await asyncio.to_thread(self._certificates.renew, host)}
+        return {"certificate": await self._notary.renew(host)}
 
     # Chores
 
@@ -182,12 +183,12 @@ class Membership:
     async def _renew_if_due(self) -> None:
         self._renewer.within(CERTIFICATE_SECONDS)
         try:
-            found = await asyncio.to_thread(self._certificates.describe)
-            if found["expires"] and found["expires"] - time.time() < RENEW_WITH_DAYS_LEFT * DAY:
+            found = await self._notary.describe()
+            if found["expires"] and found["expires"] - time.time() < RENEW_WITH_SECONDS_LEFT:
                 renewed = (await self.ask("renew_certificate"))["certificate"]
-                await asyncio.to_thread(self._certificates.accept, renewed)
+                await self._notary.accept(renewed)
                 await self._master.spread(Settings.load(self._layout))
-                found = await asyncio.to_thread(self._certificates.describe)
+                found = await self._notary.describe()
                 log.info("renewed this host's certificate")
             self._certificate = found
             self.reporter.soon()

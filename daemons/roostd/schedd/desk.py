@@ -230,14 +230,19 @@ class Desk:
         return damage
 
     def _give_orders(self, orders: Iterable[Order]) -> None:
+        """At once, since a slot stands idle until it hears of its next job."""
+        told = set()
         for machine, op, arguments in orders:
             if link := self.startds.get(machine):
                 link.notify(op, **arguments)
+                told.add(link)
+        for link in told:
+            link.flush()
 
     def _announce(self, journal: Journal) -> None:
         self.queue.journal = Journal()
-        self.scribe.write()
         self._give_orders(journal.orders)
+        self.scribe.write()
         if journal.changed or journal.finished or journal.visible:
             self.changes.touch(Table.JOBS, Table.BATCHES, *([Table.HISTORY] if journal.finished else []))
         elif journal.readings:

@@ -1,7 +1,7 @@
 """Giving back the memory that a daemon has done with.
 
 A closed link is a cycle of a few objects with big buffers, and Python's collector counts objects, not bytes.
-And asyncio takes 256 KB for every read, which leaves holes that malloc keeps.
+And asyncio takes a big buffer for every read, which leaves holes that malloc keeps.
 """
 
 from __future__ import annotations

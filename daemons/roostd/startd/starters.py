@@ -26,13 +26,23 @@ class Starter:
             self.pid = processes.spawn_roostd(["starter", str(execute)], {0: theirs.fileno()})
         self.claim = ""
         self.owner = ""  # of the jobs that it has run; it runs nobody else's
+        self._open: Link | None = None
+        self._unsent: list[tuple[str, dict[str, Any]]] = []
         self.link = asyncio.ensure_future(self._connect(ours, handlers))
 
     async def _connect(self, ours: socket.socket, handlers: Mapping[str, Handler]) -> Link:
-        return Link(*await asyncio.open_connection(sock=ours, limit=1 << 20), str(self.pid), handlers)
+        self._open = Link(*await asyncio.open_connection(sock=ours, limit=1 << 20), str(self.pid), handlers)
+        for op, arguments in self._unsent:
+            self.notify(op, **arguments)
+        self._unsent = []
+        return self._open
 
     def notify(self, op: str, **arguments: Any) -> None:
-        self.link.add_done_callback(lambda link: link.result().notify(op, **arguments))
+        if self._open:
+            self._open.notify(op, **arguments)
+            self._open.flush()
+        else:
+            self._unsent.append((op, arguments))
 
     def dismiss(self) -> None:
         self.link.add_done_callback(lambda link: link.result().close())

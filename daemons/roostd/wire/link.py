@@ -13,7 +13,7 @@ from roostd import __version__
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.wire.callers import Caller
 from roostd.wire.complaints import complain
-from roostd.wire.framing import PROTOCOL, Decoder, FrameError, Message, encode
+from roostd.wire.framing import PROTOCOL, SOCKET_READ_BYTES, Decoder, FrameError, Message, encode
 
 # Called with the link and the message's arguments. A plain function runs at once, so its order is kept.
 Handler = Callable[..., Message | Awaitable[Message | None] | AsyncGenerator[Message] | None]
@@ -75,6 +75,8 @@ class Link:
         # client's requests then take turns with other people's.
         self.on_growth: Callable[[], None] | None = None
         self._reader, self._writer = reader, writer
+        if hasattr(writer.transport, "max_size"):  # what asyncio asks of the socket at each read
+            writer.transport.max_size = SOCKET_READ_BYTES
         self._decoder = Decoder()
         self._unsent_bytes = self._working_bytes = self._backlog_bytes = 0
         self._request_bytes = 0  # the share of each message in those that were last read
@@ -111,7 +113,7 @@ class Link:
         request = next(self._ids)
         answer = self._ask(request, {"_op": op, "_id": request, **arguments})
         answer.add_done_callback(lambda _: self._abandon(request))
-        self._flush()
+        self.flush()
         return answer
 
     async def stream(self, op: str, /, **arguments: Any) -> AsyncGenerator[Message]:
@@ -121,7 +123,7 @@ class Link:
             answer = await self._ask(request, {"_op": op, "_id": request, **arguments})
             while answer.pop("_more", False):
                 following = self._ask(request, {"_next": request})
-                self._flush()
+                self.flush()
                 yield answer
                 answer = await following
         finally:
@@ -134,7 +136,7 @@ class Link:
     def close(self) -> None:
         if self.closed:
             return
-        self._flush()
+        self.flush()
         self.closed = True
         self._decoder = Decoder()
         self._writer.close()
@@ -168,13 +170,14 @@ class Link:
             return
         frame = encode(message)
         if not self._unsent:
-            self._loop.call_soon(self._flush)  # one write, and one wake-up of the peer, for a whole turn
+            self._loop.call_soon(self.flush)  # one write, and one wake-up of the peer, for a whole turn
         self._unsent.append(frame)
         self._unsent_bytes += len(frame)
         if self.on_growth:
             self.on_growth()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Sends now what would go at the end of this turn of the loop."""
         frames, self._unsent, self._unsent_bytes = self._unsent, [], 0
         if frames and not self._writer.is_closing():
             self._writer.write(b"".join(frames))

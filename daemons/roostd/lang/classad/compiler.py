@@ -7,7 +7,7 @@ from roostd.lang.classad.inputs import ANY_NAME, CLOCK
 from roostd.lang.classad.limits import CHARACTERS_PER_STEP
 from roostd.lang.classad.operators import BINARY, ORDERINGS, UNARY
 from roostd.lang.classad.parser import constant, parse_tree
-from roostd.lang.classad.runtime import Code, Datum, Program, Run, Scope, as_scope, paid_for
+from roostd.lang.classad.runtime import Code, Datum, Program, Run, Scope, as_scope, paid_for, read_clock
 from roostd.lang.classad.tree import Node
 from roostd.lang.classad.unparser import unparse_tree
 from roostd.lang.classad.values import ERROR, Ad, Expr, ExprError, Value
@@ -74,6 +74,8 @@ def compile_node(node: Node) -> Code:
         case tree.Choice(branches, otherwise):
             compiled = [(compile_node(test), compile_node(then)) for test, then in branches]
             return combinators.choice(compiled, compile_node(otherwise))
+        case tree.Call(function, ()) if function.lower() == "time":
+            return read_clock  # the usual policies call nothing else, so a desktop need not load the rest
         case tree.Call():
             from roostd.lang.classad.functions import compile_call
 

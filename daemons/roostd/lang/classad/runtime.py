@@ -117,6 +117,10 @@ def clock(my: Ad | Scope) -> int:
     return int(now if isinstance(now, (int, float)) and abs(now) < 1 << 63 else time.time())
 
 
+def read_clock(my: Ad | Scope, target: Ad, run: Run) -> int:
+    return clock(my)
+
+
 def follow(expr: Expr, my: Ad | Scope, target: Ad, run: Run) -> Datum:
     """Evaluate an attribute of `my`. One that depends on itself is undefined."""
     ad = my.ad if isinstance(my, Scope) else my

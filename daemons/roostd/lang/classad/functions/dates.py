@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from roostd.lang.classad.functions.conversions import as_real, undefined_first
 from roostd.lang.classad.functions.table import FORMS, builtin, form
-from roostd.lang.classad.runtime import MISSING, Code, Datum, Run, Scope, clock
+from roostd.lang.classad.runtime import MISSING, Code, Datum, Run, Scope, clock, read_clock
 from roostd.lang.classad.times import AbsTime, RelTime, abs_time, clock_text, rel_time, split_seconds
 from roostd.lang.classad.tree import Node
 from roostd.lang.classad.values import ERROR, Ad
@@ -24,10 +24,6 @@ _UNIT_SPAN = re.compile(r"(?:(\d+)d)?(?:(\d+)h)?(?:(\d+)m)?(?:(\d+(?:\.\d*)?)s?)
 _LONGEST_TEXT = 1024
 
 
-def _now(my: Ad | Scope, target: Ad, run: Run) -> int:
-    return clock(my)
-
-
 def _add_clock(name: str, read: Callable[[AbsTime], Datum]) -> None:
     def code(my: Ad | Scope, target: Ad, run: Run) -> Datum:
         now = abs_time(clock(my))
@@ -36,7 +32,7 @@ def _add_clock(name: str, read: Callable[[AbsTime], Datum]) -> None:
     form(name, 0, 0)(lambda nodes, arguments: code)
 
 
-form("time", 0, 0)(lambda nodes, arguments: _now)
+form("time", 0, 0)(lambda nodes, arguments: read_clock)
 _add_clock("currentTime", lambda now: now)
 _add_clock("timeZoneOffset", lambda now: rel_time(now.offset))
 _add_clock("dayTime", lambda now: rel_time((now.seconds + now.offset) % 86400))
@@ -117,7 +113,7 @@ def _default_to_now(name: str) -> None:
 
     @form(name, 0, given.most)
     def compile_call(nodes: Sequence[Node], arguments: Sequence[Code]) -> Code:
-        return given.compile(nodes, arguments or [_now])
+        return given.compile(nodes, arguments or [read_clock])
 
 
 _default_to_now("absTime")
