@@ -11,6 +11,7 @@ from statistics import median
 from roost.install.policies import PRESETS
 from roostd.lang.classad import Expr
 from roostd.matching import matches
+from roostd.negotiator.shell import GC_THRESHOLDS
 from roostd.startd.core import Machine
 from roostd.startd.terms import read_terms
 from roostd.wire.codec import dumps, loads
@@ -63,9 +64,12 @@ def _cycle(machines, groups):
     maker.groups_reported(loads(dumps(groups)), now)
     gc.collect()
     gc.freeze()  # the other daemons' cores are not the negotiator's to sweep
+    usual = gc.get_threshold()
+    gc.set_threshold(*GC_THRESHOLDS)
     began = time.process_time()
     orders, _ = negotiate(maker, now)
     seconds = time.process_time() - began
+    gc.set_threshold(*usual)
     gc.unfreeze()
     return seconds, orders
 

@@ -210,3 +210,17 @@ def test_gpus_are_found_by_their_device_files(tmp_path):
     for name in ("nvidia2", "nvidia5", "nvidiactl", "nvidia-uvm"):
         (tmp_path / name).touch()
     assert sensors.gpus(str(tmp_path)) == ["0", "1"]
+
+
+def test_an_old_jobs_cpu_time_is_told_rarely_and_anything_else_at_once():
+    def is_told(now, transferring=False, **more):
+        core.used("c", {"started": 1, "attributes": {"RemoteUserCpu": now, **more}}, transferring, now)
+        return bool(told(core, TellSchedd))
+
+    core = busy()
+    assert all(map(is_told, (2, 4, 6)))
+    assert [now for now in range(1000, 1070, 2) if is_told(now)] == [1000, 1030, 1060]
+    assert is_told(1070, MemoryUsage=9) and is_told(1071, True, MemoryUsage=9)
+    core.attach("q", 1072)
+    core.effects.clear()
+    assert is_told(1073, MemoryUsage=9)

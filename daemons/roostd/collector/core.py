@@ -90,7 +90,8 @@ class Directory:
         self.recorder = Recorder()
         self.reservation: Reservation | None = None
         self._reserved: frozenset[str] = frozenset()
-        self._job_attributes: dict[str, list[str]] = {}
+        self._job_attributes: dict[str, tuple[str, ...]] = {}  # by machine
+        self._policies: Counter[tuple[str, ...]] = Counter()  # how many machines read just these
 
     def machine_reported(self, report: dict[str, Any], now: float, approved: bool = True) -> bool:
         """True if more has changed than the machine's readings."""
@@ -101,7 +102,7 @@ class Directory:
         before = machine.gist()
         machine.clock_lead = skew.translate(ad, claims, machine.clock_lead, now)
         machine.ad, machine.claims, machine.heard_at, machine.interval = ad, claims, now, report["interval"]
-        self._job_attributes[name] = report["job_attributes"]
+        self._note_reads(name, tuple(report["job_attributes"]))
         self._mark(name, ad)
         self.approve(name, approved, now)
         if approved:
@@ -136,7 +137,7 @@ class Directory:
     def machine_withdrew(self, name: str, now: float) -> None:
         self.machine_lost(name, now)
         self.machines.pop(name, None)
-        self._job_attributes.pop(name, None)
+        self._note_reads(name, ())
 
     def queue_reported(
         self, host: str, groups: dict[str, Any], users: dict[str, dict[str, int]], finished: int
@@ -178,7 +179,7 @@ class Directory:
 
     def job_attributes(self) -> list[str]:
         """What machines' policies read from jobs. Jobs that differ in these are not alike."""
-        return sorted({name for names in self._job_attributes.values() for name in names})
+        return sorted({name for names in self._policies for name in names})
 
     def in_order(self, names: Collection[str] = ()) -> list[Machine]:
         """With `names` of slots or machines, only the machines that they may belong to."""
@@ -214,6 +215,13 @@ class Directory:
         for user, counts in (each for queue in self.queues.values() for each in queue.users.items()):
             series.update({f"user.{user}" if k == "Cpus" else f"jobs.{k}": n for k, n in counts.items() if n})
         return dict(series)
+
+    def _note_reads(self, machine: str, names: tuple[str, ...]) -> None:
+        if (before := self._job_attributes.pop(machine, ())) != names:
+            self._policies += Counter([names])
+            self._policies -= Counter([before])
+        if names:
+            self._job_attributes[machine] = names
 
     def _move(self, name: str, state: str, activity: str, now: float) -> None:
         machine = self.machines[name]

@@ -146,6 +146,7 @@ class Picture:
         self.machines: dict[str, Machine] = {}
         self.free: dict[str, Ad] = {}  # the machines that would take a job
         self.tally = Tally()
+        self.made = 0  # matches
         self.ranked_by: frozenset[str] = frozenset()  # the attributes that machines' RANK may read
         self._unanswered: dict[str, tuple[str, float]] = {}  # the machine, and when it was made
         self._evicting: set[str] = set()  # matches
@@ -251,6 +252,7 @@ class Picture:
         self._add(claim, machine)
         self._offer(machine)
         self._unanswered[name] = machine.name, now
+        self.made += 1
         if reason:
             self._evicting.add(name)
         return Match(name, machine.name, group.id, group.ad, displaces, reason, seat)

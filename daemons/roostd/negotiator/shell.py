@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import os
 from collections.abc import Generator
+from time import process_time
 from typing import Any, TypeVar
 
 from roostd.errors import DamagedFile, RoostError
@@ -27,6 +29,9 @@ TICK_SECONDS = 2.0
 SAVING_SECONDS = 10.0
 REBALANCING_PAUSE = 0.5  # also the least turn that a user gets on a core that others want
 REBALANCING_SHARE = 0.2  # of our time, at most
+GC_THRESHOLDS = 50_000, 20, 100  # or a cycle would walk over every machine's ad again and again
+FRUITLESS_SHARE = 0.2  # of our time, at most, goes to long cycles that match nothing
+LONG_CYCLE = 0.002
 
 Result = TypeVar("Result")
 
@@ -36,6 +41,7 @@ log = logging.getLogger(__name__)
 class Negotiator(Daemon):
     def __init__(self, name: str, layout: Layout) -> None:
         super().__init__(name, layout)
+        gc.set_threshold(*GC_THRESHOLDS)
         self._damage: RoostError | None = None
         try:
             self._store = LedgerStore(layout.priorities)
@@ -170,11 +176,13 @@ class Negotiator(Daemon):
         while True:
             await self._news.wait()
             self._news.clear()
-            before = self._core.reservation
+            before, made, began = self._core.reservation, self._core.picture.made, process_time()
             await self._run(self._core.cycle(self._now()))
             if self._core.reservation != before:
                 self._announce_reservation()
             self._unbalanced.set()
+            if self._core.picture.made == made and (spent := process_time() - began) > LONG_CYCLE:
+                await asyncio.sleep(min(spent / FRUITLESS_SHARE, REBALANCING_PAUSE))
 
     async def _rebalance(self) -> None:
         owing = True  # a predecessor may have left debts with the schedds

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -42,6 +43,7 @@ class Claimant:
     def __init__(self, queue: Queue, rules: Rules) -> None:
         self.queue, self.rules = queue, rules
         self.claims: dict[str, Claim] = {}
+        self._claims_at: defaultdict[str, dict[str, None]] = defaultdict(dict)  # by machine
         self.debts = Debts({})
         self.debts_abroad: dict[str, Debts] = {}  # by pool
         self.reservations = Reservations(queue)
@@ -67,14 +69,18 @@ class Claimant:
         return None
 
     def _keep(self, claim: Claim) -> None:
+        self._forget(claim.id)
         self.claims[claim.id] = claim
+        self._claims_at[claim.machine][claim.id] = None
         if not self.room:
             self.queue.groups.say_again()
 
     def _forget(self, claim: str) -> None:
         was_full = not self.room
-        if self.claims.pop(claim, None) and was_full:
-            self.queue.groups.say_again()
+        if held := self.claims.pop(claim, None):
+            del self._claims_at[held.machine][claim]
+            if was_full:
+                self.queue.groups.say_again()
 
     def _release(self, claim: Claim) -> None:
         self._forget(claim.id)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Generator, Sequence
 from typing import Any
 
@@ -47,6 +47,11 @@ class Scheduler(Claimant):
         self.runs: dict[str, Job] = {job.run.id: job for job in jobs if job.run}
         # When each machine's leases are sure to have ended. Ours may have been renewed just before a crash.
         self._leases_end = {part["machine"]: now + rules.lease for part in self._parts()}
+        # After a restart every machine attaches, and each must not cost a search of all the runs.
+        self._runs_at: defaultdict[str, dict[str, Run]] = defaultdict(dict)
+        for _, run in self._running():
+            for part in run.parts():
+                self._runs_at[part["machine"]][run.id] = run
         self._gatherings: dict[str, Gathering] = {}
         self.checkpoints = Checkpoints(queue, rules.images, now)
         self._blame = Blame(queue)
@@ -92,7 +97,7 @@ class Scheduler(Claimant):
         self.renew(machine, now)
         for finished, result in results.items():
             self.ended(machine, "", finished, result, False, now)
-        unheard = {(part["id"], part["claim"]) for part in self._parts() if part["machine"] == machine}
+        unheard = {(part["id"], part["claim"]) for part in self._parts_on(machine)}
         for news in running:
             job = self.job_on(machine, news["run"])
             if job and job.run and (news["run"], news["claim"]) in unheard:
@@ -109,7 +114,7 @@ class Scheduler(Claimant):
 
     def detach(self, machine: str) -> None:
         """Its runs may well go on, so they stand until it attaches again or their lease ends."""
-        for claim in [claim.id for claim in self.claims.values() if claim.machine == machine]:
+        for claim in list(self._claims_at[machine]):
             self._forget(claim)
 
     def renew(self, machine: str, now: float) -> None:
@@ -209,8 +214,8 @@ class Scheduler(Claimant):
             self.renew(machine, now)
 
     def expire_leases(self, now: float) -> None:
-        for part in self._parts():
-            if now > self._leases_end[machine := part["machine"]] + LEASE_MARGIN:
+        for machine in [name for name, end in self._leases_end.items() if now > end + LEASE_MARGIN]:
+            for part in self._parts_on(machine):
                 lost = evicted(f"{machine} stopped answering, and its lease ran out")
                 self._end_part(machine, part["id"], lost, now)
                 if claim := self.claims.get(part["claim"]):
@@ -248,6 +253,7 @@ class Scheduler(Claimant):
             self.runs[run.id] = job
             self._blame.began(job, group, run)
             for claim in claims:
+                self._runs_at[claim.machine][run.id] = run
                 self.renew(claim.machine, now)
 
     def _start_gang(self, gang: str, now: float) -> None:
@@ -328,6 +334,8 @@ class Scheduler(Claimant):
         if "LastSuspensionTime" in job.own:
             _end_suspension(job, None, now)
         del self.runs[run.id]
+        for machine in [node["machine"] for node in run.nodes] or [run.machine]:
+            self._runs_at[machine].pop(run.id, None)
         job.run = None
         if run.started:
             spent = {f"Cumulative{name}": job.count(name) for name in _SUMMED if name in job.own}
@@ -378,6 +386,14 @@ class Scheduler(Claimant):
 
     def _running(self) -> list[tuple[Job, Run]]:
         return [(job, job.run) for job in self.runs.values() if job.run]
+
+    def _parts_on(self, machine: str) -> list[Part]:
+        return [
+            part
+            for run in self._runs_at[machine].values()
+            for part in run.parts()
+            if part["machine"] == machine
+        ]
 
     def _parts(self) -> list[Part]:
         return [part for _, run in self._running() for part in run.parts()]

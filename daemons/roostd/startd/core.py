@@ -115,6 +115,8 @@ class Machine(Inventory):
         results = {run: result for (whose, run), result in self.results.items() if whose == schedd}
         self.tell_schedd(schedd, "attach", ad=self.ad(now), running=running, results=results)
         for slot in slots:
+            if slot.run:
+                slot.run.told = None
             if slot.is_fresh and not slot.displaces:
                 self._offer(slot, now)
 
@@ -175,7 +177,8 @@ class Machine(Inventory):
     def used(self, claim: str, usage: Usage, transferring: bool, now: float) -> None:
         if (slot := self.slots.get(claim)) and (run := slot.run):
             run.measured(usage)
-            self.tell_schedd(slot.schedd, "usage", run=run.id, usage=run.usage, transferring=transferring)
+            if run.has_news(now) or transferring:
+                self.tell_schedd(slot.schedd, "usage", run=run.id, usage=run.usage, transferring=transferring)
             self._relieve_memory(now)
 
     def overran(self, claim: str, megabytes: int, now: float) -> None:

@@ -16,6 +16,8 @@ from roostd.matching import Request
 from roostd.parallel import Seat
 from roostd.wire.runs import Result, Usage, unused
 
+_SILENT_SHARE, _LONGEST_SILENCE = 0.2, 30  # of a run's age, and seconds
+
 
 class Phase(Enum):
     """The pairs of state and activity."""
@@ -69,6 +71,7 @@ class Run:
     deadline: float | None = None  # of vacating or killing
     is_reclaimed: bool = False  # so the policy has no say in how it leaves
     overran: int = 0  # the MB at which its cgroup killed one of its processes
+    told: tuple[float, Ad] | None = None  # when its schedd last heard its usage, and what but CPU time
     checkpointed_at: float = 0  # when one was last ordered or stored
 
     @property
@@ -94,6 +97,20 @@ class Run:
             self.checkpointed_at += step
         if self.deadline is not None:
             self.deadline += step
+
+    def has_news(self, now: float) -> bool:
+        """CPU time alone is told ever more rarely, since a schedd may hear from ten thousand jobs."""
+        gist = self.usage["attributes"] | {
+            "RemoteUserCpu": 0,
+            "RemoteSysCpu": 0,
+            "Began": self.usage["started"],
+        }
+        if self.told and self.told[1] == gist:
+            silence = min((now - self.began) * _SILENT_SHARE, _LONGEST_SILENCE)
+            if 0 <= now - self.told[0] < silence:
+                return False
+        self.told = now, gist
+        return True
 
     def measured(self, usage: Usage) -> None:
         """Its starter cannot have seen how far a job got before the kernel killed it."""
