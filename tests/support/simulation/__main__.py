@@ -30,6 +30,7 @@ def main():
 
     totals, faults = Counter(), Counter()
     for seed in range(args.seed, args.seed + args.count):
+        how = ""
         with tempfile.TemporaryDirectory() as folder:
             schedule = Schedule(seed, Path(folder), print if args.trace else None)
             try:
@@ -43,7 +44,8 @@ def main():
         world = schedule.world
         totals.update(schedules=1, runs=len(world.programs), jobs=sum(each[2] for each in world.submits))
         faults += schedule.faults.struck
-        if args.mutation and totals["failed"]:
+        # A slip may first show through another promise than its own, by the luck of the schedule.
+        if args.mutation and any(promise in str(how) for promise in MUTATIONS[args.mutation].breaks):
             break
     print(", ".join(f"{count:,} {kind}" for kind, count in sorted(faults.items())))
     print(
