@@ -26,6 +26,7 @@ BENCHMARKS = [
     "matching",
     "negotiation",
     "pool_size",
+    "broken_machine",
     "console",
     "on_htcondor",
     "install",
