@@ -56,7 +56,7 @@ class Disks:
 
 
 @contextmanager
-def small_disks(lab):
+def small_disks(lab, megabytes=32):
     if (
         not shutil.which("nsenter")
         or subprocess.run(["unshare", "-m", "true"], capture_output=True).returncode
@@ -65,7 +65,8 @@ def small_disks(lab):
     lab.layout.create()
     folders = [*(lab.layout.state / name for name in ("spool", "log", "execute")), lab.folder / "home"]
     folders[-1].mkdir()
-    script = 'for d; do mount -t tmpfs -o size=32m,nr_inodes=500 small "$d"; done; echo ready; exec cat'
+    options = f"size={megabytes}m,nr_inodes=500"
+    script = f'for d; do mount -t tmpfs -o {options} small "$d"; done; echo ready; exec cat'
     argv = ["unshare", "-m", "--propagation", "private", "sh", "-ec", script, "sh", *folders]
     with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"ready\n"
