@@ -116,3 +116,13 @@ def test_a_misfit_is_tried_again_only_when_its_machine_reports_or_time_passes(ma
     assert work() == 50
     offer(maker, "m7", HasLaser=True)
     assert pairs(maker) == [("g", "m7")]
+
+
+def test_a_change_that_was_on_its_way_when_it_started_over_makes_no_group_without_an_ad(maker):
+    want(maker, "g")
+    maker.start_over(0)
+    offer(maker, "m")
+    maker.groups_reported({"g": {"idle": 2, "order": [0]}}, 0)
+    assert cycle(maker) == []
+    want(maker, "g", idle=2)
+    assert [match.job["Owner"] for match in cycle(maker)] == ["ana"]

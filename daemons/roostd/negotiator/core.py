@@ -64,7 +64,10 @@ class Matchmaker:
                 self.ledger.hold(account, more, now)
 
     def groups_reported(self, changes: dict[str, dict[str, Any] | None], now: float) -> None:
-        self.picture.groups_reported(changes, now)
+        """One that is new and has no ad was sent before `start_over`, and is about to come again, whole."""
+        known = self.picture.groups
+        usable = {name: each for name, each in changes.items() if not each or "ad" in each or name in known}
+        self.picture.groups_reported(usable, now)
 
     def cycle(self, now: float) -> Generator[Match | None]:
         """Each free core goes to the user who is furthest below their share."""
