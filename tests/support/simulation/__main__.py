@@ -12,6 +12,7 @@ from tests.support.simulation.mutations import MUTATIONS
 from tests.support.simulation.schedule import Breach, Schedule
 
 COMMAND = "python -m tests.support.simulation"
+PROGRESS_EVERY = 250
 
 
 def main():
@@ -42,17 +43,25 @@ def main():
                 print(f"Seed {seed} failed at {schedule.world.engine.time:.3f} s: {how}")
                 print(f"  Replay it: .venv/bin/{COMMAND} --seed {seed} --trace{mutation}", flush=True)
         world = schedule.world
+        for disk in world.disks.values():
+            disk.store.close()
         totals.update(schedules=1, runs=len(world.programs), jobs=sum(each[2] for each in world.submits))
         faults += schedule.faults.struck
+        if totals["schedules"] % PROGRESS_EVERY == 0:
+            print(_summary(totals, faults), flush=True)
         # A slip may first show through another promise than its own, by the luck of the schedule.
         if args.mutation and any(promise in str(how) for promise in MUTATIONS[args.mutation].breaks):
             break
     print(", ".join(f"{count:,} {kind}" for kind, count in sorted(faults.items())))
-    print(
+    print(_summary(totals, faults))
+    return 1 if totals["failed"] else 0
+
+
+def _summary(totals, faults):
+    return (
         f"{totals['schedules']:,} schedules, {totals['jobs']:,} jobs, {totals['runs']:,} runs, "
         f"{faults.total():,} faults: {totals['failed']:,} failed."
     )
-    return 1 if totals["failed"] else 0
 
 
 if __name__ == "__main__":
