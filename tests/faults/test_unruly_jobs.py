@@ -7,10 +7,10 @@ import sys
 from contextlib import suppress
 
 import pytest
-from tests.support.disks import small_disks
 
 from roostd.jobs import OVER_DISK, Action, HoldCode, JobStatus
 from tests.support.console import open_console
+from tests.support.disks import small_disks
 from tests.support.pools import FIRST, FOREVER, act, eventually, is_gone, rows_when, settled
 from tests.support.rude import MB, peak_megabytes
 
