@@ -43,9 +43,9 @@ def queues_down(pool: Pool) -> list[Ad]:
 async def manager_troubles(pool: Pool) -> list[Ad]:
     found = leadership((await pool.query(Table.DAEMONS, _LEADER)).rows)
     if found and found.has_failed_over:
-        what, detail = f"{found.leader}, the standby, leads", f"until {found.other} is back and in step"
+        what, detail = f"standby {found.leader} leads", f"until {found.other} is back and in step"
     elif found and not found.in_step:
-        what, detail = f"{found.other}, the standby, is out of step", "it may be unable to take over"
+        what, detail = f"standby {found.other} is out of step", "it may be unable to take over"
     else:
         return []
     return [_line("daemons", f"collector@{found.leader}", what, detail, "standby")]
