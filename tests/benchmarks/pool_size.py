@@ -23,6 +23,7 @@ CORES, JOB_SECONDS = 4, 60
 SIZES = (500, 1000, 2000, 3000, 4000)
 DAEMONS = ("collector", "negotiator", "schedd")
 BUSY, FILL_SECONDS, QUERY_SECONDS, SHARE = 0.95, 30, 1, 0.8  # what keeping up means
+JOINING_SECONDS = 60
 SETTINGS = {"NUM_CPUS": CORES, "POLLING_INTERVAL": 5, "MAX_JOBS_RUNNING": 100_000}
 
 # Each prints a line of JSON twice a second.
@@ -34,7 +35,8 @@ sys.path.append("/opt")
 import fleet
 async def main():
     layout = Layout(Path("/etc/roost"), Path("{STATE}"))
-    async with fleet.fleet(layout, int(sys.argv[1]), fleet.lifelike({CORES})) as machines:
+    count = int(sys.argv[1])
+    async with fleet.fleet(layout, count, fleet.lifelike({CORES}, count / 250)) as machines:
         while True:
             print(sum(machine.jobs for machine in machines), flush=True)
             await asyncio.sleep(0.5)
@@ -79,6 +81,7 @@ def run(bench):
     roles = {"node1": ("manager", "submit"), **dict.fromkeys(workers, ("execute",))}
     with FaultyPool(bench.folder(), roles, SETTINGS) as pool:
         figures = _trial(pool, hosts, _job_counter(pool, workers), window)
+        check(figures, "the real hosts did not all join")
         yield from _results(f"{hosts} real hosts", figures)
         check(figures.keeps_up or bench.short, "it did not keep up with the real hosts")
         for node in workers:
@@ -91,6 +94,9 @@ def run(bench):
             pool.start("node1")
             with _program(pool, "node2", _FLEET, size) as counts:
                 figures = _trial(pool, size, lambda: counts[-1] if counts else 0, window)
+            if figures is None:
+                yield Result(f"{size:,} machines: not all joined within", "s", JOINING_SECONDS)
+                break
             yield from _results(f"{size:,} machines", figures)
             if not figures.keeps_up:
                 break
@@ -110,10 +116,12 @@ def _results(pool, figures):
 
 
 def _trial(pool, machines, count_jobs, window):
+    """None if the machines did not all join."""
     slots = machines * CORES
     with _program(pool, "node1", _WATCHER) as looks:
-        joined = _time_until(lambda: looks and looks[-1][1].get("Unclaimed") == machines, 90)
-        check(joined < 90, f"{machines:,} machines did not all join")
+        joined = _time_until(lambda: looks and looks[-1][1].get("Unclaimed") == machines, JOINING_SECONDS)
+        if joined >= JOINING_SECONDS:
+            return None
         _write_sweeps(pool, slots)
         began = time.monotonic()
         for user in USERS:

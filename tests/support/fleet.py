@@ -40,11 +40,12 @@ class Model(NamedTuple):
     has_owners: bool = True
     facts: dict = _FACTS
     usage_seconds: float = 0  # between its starters' reports; with 0 they come with its own
+    joining_seconds: float = 0  # over which they are switched on
 
 
-def lifelike(cores):
+def lifelike(cores, joining_seconds):
     """All are lent, and send as much and as often as real ones."""
-    return Model(cores, False, facts(), REPORT_SECONDS)
+    return Model(cores, False, facts(), REPORT_SECONDS, joining_seconds)
 
 
 class SimulatedMachine:
@@ -66,6 +67,7 @@ class SimulatedMachine:
         self._queues = Queues(network, orders, attach, detach)
 
     async def run(self):
+        await asyncio.sleep(self._random.uniform(0, self._model.joining_seconds))
         try:
             await asyncio.gather(self._collector.maintain(), self._poll())
         finally:
