@@ -39,6 +39,7 @@ OPTIONS = _options(
     ("MASTER_BACKOFF_FACTOR", Kind.POSITIVE, "2", "Each further death multiplies that pause by this."),
     ("MASTER_BACKOFF_CEILING", Kind.POSITIVE, "3600", "The longest pause, in seconds."),
     ("MASTER_RECOVER_FACTOR", Kind.AMOUNT, "300", "Seconds of running after which deaths are forgiven."),
+    ("NOT_RESPONDING_TIMEOUT", Kind.POSITIVE, "600", "Seconds before a daemon that hangs is killed."),
     ("SHUTDOWN_GRACEFUL_TIMEOUT", Kind.AMOUNT, "30", "Seconds before a graceful stop turns into a fast one."),
     ("SHUTDOWN_FAST_TIMEOUT", Kind.POSITIVE, "10", "Seconds before a daemon that will not stop is killed."),
     ("MAX_DEFAULT_LOG", Kind.COUNT, "10000000", "Bytes at which a daemon's log is renamed to NAME.log.old."),

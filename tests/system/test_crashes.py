@@ -176,3 +176,16 @@ async def test_a_damaged_queue_is_named_and_left_as_it_is(lab, pool):
     path.write_bytes(whole)
     await lab.personal().up()
     assert (await pool.job(FIRST))["JobStatus"] == JobStatus.HELD
+
+
+async def test_a_daemon_that_hangs_is_replaced_and_its_job_goes_on(lab):
+    lab.configure(NOT_RESPONDING_TIMEOUT=10)
+    async with lab.pool() as pool:
+        await lab.submit(pool, f"echo up; {lab.until()}")
+        await eventually(lambda: lab.read("out.0"))
+        (hung,), (sound,) = (lab.daemons()[name] for name in ("schedd", "startd"))
+        hung.suspend()
+        await eventually(lambda: is_gone(hung.pid))
+        lab.tell()
+        await eventually(lambda: lab.event_codes() == [0, 1, 5])
+        assert lab.daemons()["startd"] == [sound]

@@ -21,6 +21,7 @@ from roostd.master.alarms import Alarms
 from roostd.master.backups import Backups
 from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, Supervisor
 from roostd.master.orders import LEVELS, check
+from roostd.master.watchdog import hangs
 from roostd.query import Query, Table
 from roostd.settings import Settings, describe_settings
 from roostd.shell import clock, processes
@@ -313,7 +314,14 @@ class Master(Daemon):
             self._carry_out(self._core.exited(daemon, f"could not be started: {error}", clock.now()))
         else:
             self._processes[daemon] = Process(pid, self.loop.create_task(connect(ours)))
+            self.background(self._kill_if_hung(daemon, self._processes[daemon]))
             log.info("started the %s as process %d", daemon, pid)
+
+    async def _kill_if_hung(self, daemon: str, process: Process) -> None:
+        is_hung = await hangs(process.link, lambda: self.settings.number("NOT_RESPONDING_TIMEOUT"))
+        if is_hung and self._processes.get(daemon) is process:
+            log.warning("killing the %s, which has not answered within NOT_RESPONDING_TIMEOUT", daemon)
+            processes.send([process.pid], signal.SIGKILL)
 
     def _make_room_for(self, daemon: str) -> None:
         """One that gives up root must still own what it writes."""

@@ -149,6 +149,7 @@ class Daemon:
     async def obey_master(self) -> None:
         streams = await asyncio.open_connection(sock=socket.socket(fileno=os.dup(CONTROL_FD)))
         orders: dict[str, Handler] = {
+            "ping": lambda _: None,
             "reconfigure": lambda _: self.reconfigure(),
             "reopen_log": lambda _: open_log(self.layout.log(self.name)),
             "stop": lambda _, fast: self.stop(fast),
