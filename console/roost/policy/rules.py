@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from pathlib import Path
 
 from roost.install.policies import CHOICES, FIELDS, PRESETS, RULES, Field, Preset, contradictions
 from roostd.errors import RoostError, SourceError
@@ -22,7 +20,7 @@ class Policy:
 
     def __init__(self, written: Mapping[str, str]) -> None:
         self.written = {**written, **{name: written.get(name) or usual for name, usual in RULES.items()}}
-        self._config = Config.load(Path(os.devnull), defaults=self.written, environ={})
+        self._config = Config.of(self.written)
         self.rules = {name: self._parsed(name) for name in RULES}
 
     def changed(self, changes: Mapping[str, str]) -> Policy:

@@ -48,18 +48,8 @@ class Config:
         environ: Mapping[str, str] | None = None,
     ) -> Config:
         """Reads `path`, then the local files that it names, then those of `overrides` that exist."""
-        macros = Macros()
-        for name, text in defaults.items():
-            macros.define(Definition(name, text, DEFAULT_SOURCE))
-        predefined = {**_PREDEFINED, "config_root": os.path.dirname(os.path.abspath(path))}
-
-        def find(key: str) -> Definition | None:
-            if macro := macros.find(key):
-                return macro
-            text = predefined.get(key) or computer.describe(key)
-            return Definition(key.upper(), text, DEFAULT_SOURCE) if text else None
-
-        scope = Scope(find, os.environ if environ is None else environ)
+        root = os.path.dirname(os.path.abspath(path))
+        macros, scope = _defined(defaults, root, os.environ if environ is None else environ)
         reader = Reader(macros, scope)
         local_files = LocalFiles(reader)
         for file in (path, *filter(os.path.exists, overrides)):
@@ -69,6 +59,11 @@ class Config:
             if problem := trailing_comment(macro.text):
                 reader.notices.append(macro.value.notice(f"{macro.name}: {problem}"))
         return cls(macros, scope, reader.notices)
+
+    @classmethod
+    def of(cls, definitions: Mapping[str, str]) -> Config:
+        """For another host's settings. The files and commands that they name are not this computer's."""
+        return cls(*_defined(definitions, "", {}), [])
 
     def get(self, name: str, prefixes: Sequence[str] = ()) -> str | None:
         """The expanded value, or None if it is undefined or empty. `PREFIX.NAME` wins over `NAME`."""
@@ -82,3 +77,18 @@ class Config:
 
     def _expander(self, prefixes: Sequence[str]) -> Expander:
         return Expander(self._scope._replace(prefixes=[prefix.lower() for prefix in prefixes]))
+
+
+def _defined(definitions: Mapping[str, str], root: str, environ: Mapping[str, str]) -> tuple[Macros, Scope]:
+    macros = Macros()
+    for name, text in definitions.items():
+        macros.define(Definition(name, text, DEFAULT_SOURCE))
+    predefined = {**_PREDEFINED, "config_root": root}
+
+    def find(key: str) -> Definition | None:
+        if macro := macros.find(key):
+            return macro
+        text = predefined.get(key) or computer.describe(key)
+        return Definition(key.upper(), text, DEFAULT_SOURCE) if text else None
+
+    return macros, Scope(find, environ)
