@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from roost.operations import background
 from roost.operations.expressions import edited_attribute, evaluate_text, plain_value
 from roost.operations.logs import Reader, one_job
-from roost.operations.selection import parse_id, select
+from roost.operations.selection import id_or_owner, parse_id, select
 from roost.operations.settings import read_settings, write_setting
 from roost.operations.submitting import describe_command, describe_text, submit_jobs
 from roost.operations.waiting import settle, try_fetch
@@ -219,7 +219,7 @@ def _names(names: Sequence[Id]) -> tuple[str, ...]:
     for name in names:
         if isinstance(name, bool) or not isinstance(name, (int, str)):  # the float 12.10 would be job 12.1
             raise TypeError(f'{name!r} is not an ID. Write 12 for a cluster, or "12.3" for a job.')
-    return tuple(map(str, names))
+    return tuple(id_or_owner(str(name)) for name in names)
 
 
 def _job(job: Id) -> JobId:

@@ -143,6 +143,17 @@ def test_jobs_are_selected_by_id_owner_batch_constraint_or_all(roost):
     assert roost("rm", "--all").status == 0
 
 
+def test_a_pbs_id_names_its_cluster_and_a_near_miss_names_nothing(roost):
+    roost("run", "--hold", "--count", "2", "true")
+    for name in ("1.roost", "1[]", "1[].roost"):
+        assert column(roost, "ProcId", name) == [0, 1]
+    assert "is held" in roost("why", "1.roost").out
+    for name, advice in (("1.o", "is not a job ID"), ("1[7].roost", "PbsArrayIndex == 7")):
+        refused = roost("rm", name)
+        assert refused.status == 2 and advice in refused.err
+    assert roost("rm", "1.roost") == (0, "Removed 2 jobs.\n", "")
+
+
 def test_an_action_that_changes_nothing_fails_and_says_why(roost):
     roost("run", "--hold", "true")
     assert roost("hold", "1") == (1, "", "Nothing was changed: 1 job is held already.\n")

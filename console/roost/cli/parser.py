@@ -162,10 +162,12 @@ def job_operand(text: str) -> JobId:
 
 
 def job_or_owner(text: str) -> str:
-    """A mistyped ID must not pass for an owner who has no jobs."""
-    if re.fullmatch(r"[0-9.,:-]+(@.*)?", text):
-        job_operand(text)
-    return text
+    from roost.operations.selection import id_or_owner
+
+    try:
+        return id_or_owner(text)
+    except RoostError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def assignment(text: str) -> tuple[str, str]:
