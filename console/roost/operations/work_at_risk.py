@@ -11,7 +11,7 @@ from typing import NamedTuple
 from roost.display import counted, duration
 from roost.pools.base import Pool
 from roostd.ads import number_of
-from roostd.ckpt.images import checkpoint_kind, unsaved_work
+from roostd.ckpt.images import takes_orders, unsaved_work
 from roostd.lang.classad import Ad, quote
 from roostd.query import Query, Table
 
@@ -56,7 +56,7 @@ def risk_of(jobs: Iterable[Ad], now: float, checkpointing: bool = True) -> Risk:
     losing: list[float] = []
     saving: list[float] = []
     for job in jobs:
-        saves = checkpointing and checkpoint_kind(job) == "transparent" and not job.get("LastCheckpointError")
+        saves = checkpointing and takes_orders(job) and not job.get("LastCheckpointError")
         (saving if saves else losing).append(unsaved(job, now))
     return Risk(len(losing), sum(losing), len(saving), sum(saving))
 
