@@ -164,3 +164,11 @@ def test_a_workflow_hears_the_filter_and_the_sample_limits_only_its_nodes(lab, f
     assert done.returncode == 0 and "The submit filter says: Welcome." in done.stderr
     ended = json.loads(lab.roost("history", "--json").stdout)
     assert {job["ClusterId"]: job.get("AllowedExecuteDuration") for job in ended} == {1: None, 2: DAY}
+
+
+def test_a_retried_workflow_hears_the_filter_too(lab, filter_is):
+    filter_is("echo Welcome. >&2")
+    lab.write("x.dag", "JOB A {\nexecutable = /bin/false\n}")
+    assert lab.roost("dag", "submit", "x.dag", "--wait").returncode == 1
+    again = lab.roost("dag", "retry", "x.dag")
+    assert again.returncode == 0 and "The submit filter says: Welcome." in again.stderr

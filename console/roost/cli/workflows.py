@@ -192,7 +192,7 @@ async def _queue(pool: Pool, checked: starting.Checked, args: Namespace) -> int:
 
 async def _retry(args: Namespace) -> int:
     async with connect(args) as pool:
-        job = await starting.retry(pool, await runs.find(pool, args.workflow))
+        job = await starting.retry(pool, await runs.find(pool, args.workflow), tell)
         if args.json:
             print_json({"cluster": job.cluster})
         else:

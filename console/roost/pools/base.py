@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from enum import Enum
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -286,11 +286,11 @@ class Pool(ABC):
             launch.on_note(note)
         return submitted.cluster
 
-    async def retry_workflow(self, job: JobId) -> int:
+    async def retry_workflow(self, job: JobId, on_note: Callable[[str], object]) -> int:
         """Run what a workflow has left. Gives the cluster that does so: its own, if it is still running."""
         from roost.pools.retrying import retry
 
-        return await retry(self, job)
+        return await retry(self, job, on_note)
 
     async def workflow_file(self, job: JobId, path: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
         """Part of a file on a workflow's submit host. A relative path starts from the workflow's folder."""

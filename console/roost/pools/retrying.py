@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Callable
 from contextlib import aclosing
 
 from roost.pools.base import Pool
@@ -15,7 +16,7 @@ from roostd.query import Query
 PATIENCE = 30.0
 
 
-async def retry(pool: Pool, job: JobId) -> int:
+async def retry(pool: Pool, job: JobId, on_note: Callable[[str], object]) -> int:
     one, run = Query((str(job),)), await pool.job(job)
     if run["JobStatus"] == JobStatus.HELD:
         raise RoostError(f"Workflow {job} is held. Release it first.")
@@ -39,6 +40,8 @@ async def retry(pool: Pool, job: JobId) -> int:
     outcome = await pool.act(Action.RESUBMIT, one)
     if not outcome.clusters:
         raise RoostError(" ".join(outcome.problems))
+    for note in outcome.problems:  # of a copy that was made: what the submit filter said
+        on_note(note)
     return outcome.clusters[0]
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -116,7 +117,7 @@ async def submit(pool: Pool, launch: Launch) -> JobId:
     return JobId(await pool.submit_workflow(launch))
 
 
-async def retry(pool: Pool, job: JobId) -> JobId:
+async def retry(pool: Pool, job: JobId, on_note: Callable[[str], object]) -> JobId:
     """The run that does what is left, which may be this one. A sub-workflow is retried as a node."""
     run = await pool.job(job)
     if runs.state_of(run) == "Done" and not runs.nodes(run, "Failed"):
@@ -132,4 +133,4 @@ async def retry(pool: Pool, job: JobId) -> JobId:
         await runs.require_file(pool, job, run, file_of(run).removesuffix(SUFFIX))
     elif runs.has_ended(run):  # a new runner reads the files again
         await read_workflow(pool, job, run)
-    return job._replace(cluster=await pool.retry_workflow(job))
+    return job._replace(cluster=await pool.retry_workflow(job, on_note))

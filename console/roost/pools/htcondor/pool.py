@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
 from functools import cached_property, partial
 from posixpath import join
@@ -211,7 +211,7 @@ class HtcondorPool(Pool):
 
         return await workflows.submit(self, self._queue(HERE)[0], launch)
 
-    async def retry_workflow(self, job: JobId) -> int:
+    async def retry_workflow(self, job: JobId, on_note: Callable[[str], object]) -> int:
         from roost.pools.htcondor import workflows
 
         return await workflows.retry(await self._queue_with_files(job), await self.job(job))

@@ -40,8 +40,9 @@ class WorkflowKeys(View):
 
     async def do_retry_workflow(self) -> None:
         if self.run:
-            job = await starting.retry(self.pool, batch_of(self.run))
-            self.app.notify(f"Workflow {job} runs what is left.")
+            notes: list[str] = []
+            job = await starting.retry(self.pool, batch_of(self.run), notes.append)
+            self.app.report(f"Workflow {job} runs what is left.", notes)
             self.retried(job)
             self.reload_first()
 
