@@ -18,6 +18,10 @@ FILES = {
     "two queues": "executable = sim\narguments = 1\nqueue\narguments = 2\nqueue 2\n",
     "condition": "executable = sim\nif true\nrequest_cpus = 2\nendif\nrequest_memory = 2 * 1024\nqueue\n",
     "continued": "executable = sim\narguments = a \\\n  b\nenvironment = A=1;B=2\nqueue\n",
+    "wide": "universe = parallel\nexecutable = sim\nmachine_count = 2..4\nqueue\n",
+    "one node": "universe = parallel\nexecutable = sim\nmachine_count = 1\nqueue\n",
+    "nodes with no universe": "executable = sim\nmachine_count = 2\nqueue\n",
+    "image": "docker_image = debian\nexecutable = sim\ntransfer_executable = false\nqueue\n",
     "folder": "executable = sim\ninitialdir = sub\narguments = {job}\nqueue\n",
 }
 
@@ -117,3 +121,11 @@ def test_a_form_with_a_fault_leaves_the_file_alone(path):
     with pytest.raises(RoostError):
         save_file(Form(path.parent), {"command": "'"}, path)
     assert path.read_text() == "precious"
+
+
+def test_nodes_and_an_image_move_into_their_fields(path):
+    assert filled(path, FILES["wide"]) == {"command": "./sim", "nodes": "2..4"}
+    mpi = filled(path, FILES["wide"].replace("parallel", "mpi"))
+    assert (mpi["nodes"], mpi["other"]) == ("2..4", "universe = mpi")
+    contained = filled(path, "docker_image = debian\nexecutable = sim\nqueue\n")
+    assert contained == {"command": "./sim", "image": "debian"}

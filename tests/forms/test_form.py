@@ -178,3 +178,30 @@ def test_a_million_jobs_are_counted_without_being_made(form):
 def test_checking_runs_no_program(form, line):
     assert "at submit" in review(form, command="true", other=line).warnings["other"]
     assert not (form.base / "ran").exists()
+
+
+def test_nodes_make_a_wide_job_and_one_node_a_plain_one(form):
+    (wide,) = jobs_of(form, command="true", nodes="2..8")
+    assert (wide["JobUniverse"], wide["MinHosts"], wide["MaxHosts"]) == (11, 2, 8)
+    assert jobs_of(form, command="true", nodes="1")[0]["JobUniverse"] == 5
+    text = review(form, command="true", nodes="1", other="universe = mpi").text
+    assert "machine_count = 1\n" in text and "parallel" not in text
+
+
+@pytest.mark.parametrize("nodes", ["0", "many", "8..2"])
+def test_a_bad_number_of_nodes_is_laid_at_its_field(form, nodes):
+    assert list(review(form, command="true", nodes=nodes).problems) == ["nodes"]
+
+
+def test_a_bare_program_is_the_images_and_a_path_is_yours(form, tmp_path):
+    (job,) = jobs_of(form, command="not-on-this-computer -V", image="python:3.12")
+    assert (job["DockerImage"], job["Cmd"]) == ("python:3.12", "not-on-this-computer")
+    assert job["TransferExecutable"] is False
+    (tmp_path / "tool.sif").write_text("an image")
+    (tmp_path / "mine").write_text("#!/bin/sh\n")
+    (job,) = jobs_of(form, command="./mine", image="tool.sif")
+    assert job["ContainerImage"].endswith("tool.sif") and Path(job["Cmd"]) == tmp_path / "mine"
+
+
+def test_an_image_needs_no_command(form):
+    assert review(form, image="hello-world").jobs == 1

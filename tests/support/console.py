@@ -31,7 +31,7 @@ class Console:
             event = Key(_character_to_key(key) if len(key) == 1 else key, character)
             event.set_sender(self.app)
             self.app.keyboard.press(event)
-        await asyncio.wait_for(self.app.keyboard.caught_up(), PATIENCE)
+        await asyncio.wait_for(self.app.keyboard.caught_up(), PATIENCE + len(keys))  # each key redraws
 
     async def type(self, text):
         await self.press(*(_KEY_NAMES.get(character, character) for character in text))

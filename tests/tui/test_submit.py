@@ -99,8 +99,8 @@ async def test_a_failed_submit_queues_nothing_and_keeps_what_was_typed(console_a
 
 async def test_the_arrows_go_through_every_field_and_the_lines_of_the_last(console_at):
     async with console_at() as console:
-        await console.press("9", *"true", *["down"] * 15, *"+A = 1", "enter", *"+B = 2")
-        await console.press("up", "end", "0", "up", *"Cpus > 0", "down", "down", "down", "end", *" x")
+        await console.press("9", *"true", *["down"] * 17, *"+A = 1", "enter", *"+B = 2")
+        await console.press("up", "end", "0", *["up"] * 3, *"Cpus > 0", *["down"] * 5, "end", *" x")
         await console.shows("true x", "1 job ·")
         await console.press("pagedown")
         await console.shows("requirements = Cpus > 0", "│ +A = 10", "│ +B = 2")
@@ -247,3 +247,9 @@ async def test_the_submit_filters_words_are_shown_whether_it_accepts_or_not(cons
         assert await batches(pool) == 0
         await console.press("backspace", "ctrl+s")
         await console.shows("The submit filter says: Welcome.")
+
+
+async def test_a_fault_under_the_lowest_field_in_view_is_brought_into_view(console_at):
+    async with console_at() as console:
+        await console.press("9", *"true", *["down"] * 15, *"many")
+        await console.shows("Nodes", "✗ machine_count = many")

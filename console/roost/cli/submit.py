@@ -19,7 +19,7 @@ from roost.cli.output import TablePrinter, print_json, tell
 from roost.cli.parser import Parser, UsageError, assignment, at_least, connect, refuse_if_readonly
 from roost.cli.waiting import conclude, wait_with_bar
 from roost.display import counted
-from roost.operations.submitting import describe_command, describe_text, submit_jobs
+from roost.operations.submitting import describe_command, describe_text, image_command, submit_jobs
 from roostd.errors import RoostError, SourceError
 from roostd.jobs import JobId
 from roostd.lang import pbs, submit, text, units
@@ -163,18 +163,11 @@ async def _run(args: Namespace) -> int:
             name: getattr(args, name)
             for name in ("requirements", "priority", "input", "output", "error", "hold")
         },
-        **_image_command(args.image),
+        **({image_command(args.image, Path()): submit.literal(args.image)} if args.image else {}),
         **dict(args.set),
     }
     description = describe_command(args.command, commands, name=args.name, count=args.count)
     return await _queue(description, args, show_output=args.wait and args.count == 1 and not args.json)
-
-
-def _image_command(image: str | None) -> dict[str, str]:
-    if not image:
-        return {}
-    is_file = "://" in image or image.endswith(".sif") or os.path.exists(image)
-    return {"container_image" if is_file else "docker_image": submit.literal(image)}
 
 
 async def _queue(

@@ -133,11 +133,13 @@ def _jobs(text: str, folder: Path, now: float) -> _Jobs | None:
         first = list(itertools.islice(expanded(description, check_files=False), _COMPARED_JOBS))
     except RoostError:
         return None
-    paths = ("Cmd", "Iwd", "UserLog")
-    tidied = [
-        job | {name: os.path.normpath(str(job[name])) for name in paths if name in job} for job in first
-    ]
-    return _Jobs(description.count, tidied)
+    return _Jobs(description.count, list(map(_tidied, first)))
+
+
+def _tidied(job: Ad) -> Ad:
+    """A relative program is left as it is: in an image, `sim` is on the PATH and `./sim` is not."""
+    paths = {name: str(job.get(name)) for name in ("Cmd", "Iwd", "UserLog")}
+    return job | {name: os.path.normpath(path) for name, path in paths.items() if os.path.isabs(path)}
 
 
 def _moves(lines: list[str], base: Path) -> Iterator[_Move]:
@@ -148,7 +150,14 @@ def _moves(lines: list[str], base: Path) -> Iterator[_Move]:
         if field.sets in settings:
             index, value = settings[field.sets]
             text = _words(value, names) if field.kind is Kind.ENVIRONMENT else _as_typed(value, names)
-            yield _Move({index}, {field.key: text})
+            own = {index}
+            universe_index, universe = settings.get("universe", (index, ""))
+            if field.kind is Kind.NODES and universe.lower() == "parallel" and text != field.example:
+                own.add(universe_index)  # the field writes that line too
+            yield _Move(own, {field.key: text})
+    for command in settings.keys() & {"docker_image", "container_image"}:
+        index, image = settings[command]
+        yield _Move({index}, {"image": _as_typed(image, names)})
     if "executable" in settings:
         index, program = settings["executable"]
         start = str(base) if "initialdir" in settings else "."

@@ -17,6 +17,8 @@ class Kind(Enum):
     COUNT = auto()
     MEGABYTES = auto()
     KILOBYTES = auto()
+    NODES = auto()
+    IMAGE = auto()
     TEXT = auto()
     PATH = auto()
     ENVIRONMENT = auto()
@@ -27,7 +29,7 @@ class Kind(Enum):
 
     @property
     def short(self) -> bool:
-        return self in (Kind.COUNT, Kind.MEGABYTES, Kind.KILOBYTES)
+        return self in (Kind.COUNT, Kind.MEGABYTES, Kind.KILOBYTES, Kind.NODES)
 
 
 class Field(NamedTuple):
@@ -73,6 +75,8 @@ FIELDS = {field.key: field for field in (
           "Variables for the job, beside HOME, USER and PATH"),
     Field("requirements", "Requirements", Kind.EXPRESSION, "requirements", 'e.g. Machine != "node3"',
           "A ClassAd expression that a machine must meet"),
+    Field("nodes", "Nodes", Kind.NODES, "machine_count", "1", "Slots at once: 4, or 2..8"),
+    Field("image", "Image", Kind.IMAGE, "", "e.g. python:3.12, or tool.sif", "A container to run in"),
     Field("other", "Other lines", Kind.LINES, "", "e.g. max_retries = 3",
           "Any lines of a submit file, kept as they are"),
 )}

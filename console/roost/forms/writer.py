@@ -14,6 +14,7 @@ from roost.forms.fields import FIELDS, Field, Kind, Problems, Typed
 from roost.forms.placeholders import PLACEHOLDER, Placeholders, macros_defined
 from roost.forms.shell import shell_only, split_words
 from roost.forms.sweep import Sweep
+from roost.operations.submitting import image_command
 from roostd.errors import RoostError
 from roostd.lang import classad, units
 from roostd.lang.submit.queue import MAX_JOBS
@@ -107,6 +108,12 @@ class _Writer:
             self._check_count()
         elif field.kind is Kind.LINES:
             yield text
+        elif field.kind is Kind.NODES:
+            yield from self._nodes(field, text)
+        elif field.kind is Kind.IMAGE:
+            image = os.path.expanduser(text)
+            command = image_command(image, working_folder(self._typed, self._plan.base))
+            yield self._setting(command, self._names.value(image))
         else:
             yield self._setting(field.sets, self._value(field, text))
 
@@ -131,25 +138,40 @@ class _Writer:
             text = f"{size // unit}{name}"
         return self._names.value(text)
 
+    def _nodes(self, field: Field, text: str) -> Iterator[str]:
+        """Other lines may choose the universe, such as mpi. Else one node is an ordinary job."""
+        if "universe" not in self._set_elsewhere:
+            if text == field.example:
+                return
+            yield "universe = parallel"
+        yield self._setting(field.sets, self._names.value(text))
+
     def _command(self, text: str) -> Iterator[str]:
         words = split_words(text)
         while words and _ASSIGNMENT.match(words[0]):
             self._environment.append(words.pop(0))
-        if not words and (self._other and not text):
-            return  # the submit language says so if the other lines name no program either
+        if not text and (self._other or self._typed["image"]):
+            return  # the submit language says so if they name no program either
         if not words or not words[0]:
             raise RoostError("Type a program and its arguments.")
         program, *arguments = words
         stem = re.sub(r"[^\w-]+", "_", PLACEHOLDER.sub("", Path(program).stem)).strip("_-")
         self._names.name_program(stem[:40] or "job")
         self._warn_of_shell_habits(text, words)
-        found = None if "/" in program else shutil.which(program)
-        path = os.path.abspath(found) if found else self._in_folder(program)
-        yield self._setting("executable", self._names.value(path))
+        found = self._installed(program)
+        yield self._setting("executable", self._names.value(found or self._in_folder(program)))
         if arguments:
             yield self._setting("arguments", self._names.words(arguments))
         if found and "transfer_executable" not in self._set_elsewhere:
             yield "transfer_executable = false"  # an installed program may not work as a lone copy
+
+    def _installed(self, program: str) -> str | None:
+        if "/" in program:
+            return None
+        if self._typed["image"]:
+            return program  # it is looked for on the image's PATH
+        found = shutil.which(program)
+        return found and os.path.abspath(found)
 
     def _in_folder(self, program: str) -> str:
         path = os.path.join(os.path.expanduser(self._typed["folder"]), program)

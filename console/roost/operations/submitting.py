@@ -94,6 +94,12 @@ def describe_command(
     return submit.parse(f"{definitions}queue {count}\n", _NO_FILE, cwd=cwd, environ=environ)
 
 
+def image_command(image: str, folder: Path) -> str:
+    """The submit command for an image: a URL, a file or a folder, or else a name in a registry."""
+    is_file = "://" in image or image.endswith(".sif") or os.path.exists(folder / image)
+    return "container_image" if is_file else "docker_image"
+
+
 def _find_on_path(program: str, cwd: Path, environ: Mapping[str, str]) -> str:
     for folder in os.get_exec_path(environ):
         path = cwd / folder / program

@@ -107,8 +107,9 @@ class FormView(View):
 
     def on_resize(self) -> None:
         height = self.size.height - 9 if self.screen.has_class("-wide") else self.size.height * 0.6
-        needed = sum(2 if row.field.kind.short else 3 for row in self._rows.values()) + 4
-        self.fields.set_class(height >= needed, "roomy")
+        with_help = sum(1 if row.field.kind.short else 2 for row in self._rows.values()) + 4
+        self.fields.set_class(height >= with_help, "helped")
+        self.fields.set_class(height >= with_help + len(self._rows), "roomy")
         self._follow_focus()
 
     def on_unmount(self) -> None:
@@ -242,7 +243,7 @@ class FormView(View):
         row = next((row for row in self._rows.values() if row.input is self.screen.focused), None)
         for each in self._rows.values():
             each.set_class(each is row, "current")
-        hint = row.field.help if row and not (row.field.kind.short or self.fields.has_class("roomy")) else ""
+        hint = row.field.help if row and not (row.field.kind.short or self.fields.has_class("helped")) else ""
         self.fields.border_subtitle = Text(safe(hint))
 
     def _folder(self) -> Path:

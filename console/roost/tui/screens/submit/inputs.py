@@ -125,8 +125,8 @@ class FieldRow(Part):
     }
     .roomy FieldRow { margin-bottom: 1; }
     .roomy FieldRow:last-child { margin-bottom: 0; }
-    .roomy FieldRow .help { display: block; }
-    .roomy FieldRow Input, .roomy FieldRow TextArea { background: $surface; }
+    .helped FieldRow .help { display: block; }
+    .helped FieldRow Input, .helped FieldRow TextArea { background: $surface; }
     #fields FieldRow Input:focus, #fields FieldRow TextArea:focus {
         background: $selection;
         background-tint: transparent;
@@ -170,6 +170,10 @@ class FieldRow(Part):
 
     def on_field_input_ambiguous(self, event: FieldInput.Ambiguous) -> None:
         self.say(event.text)
+
+    def on_resize(self) -> None:
+        if self.has_class("current"):  # a note that appears under the lowest row in view would be hidden
+            self.scroll_visible(animate=False)
 
 
 class AskPath(Dialog[Path]):
