@@ -26,14 +26,22 @@ def with_hosts(plan: Plan, hosts: Sequence[Host]) -> Plan:
     """One that is there already must be the same, so that an interrupted addition can be run again."""
     known = {host.name.lower(): host for host in plan.hosts}
     for host in hosts:
-        found = known.setdefault(host.name.lower(), host)
+        found = known.setdefault(host.name.lower(), _logged_in_alike(plan, host))
         if host == Host(found.name, (STANDBY,)):  # that role is most often for a host that the pool has
             known[host.name.lower()] = replace(found, roles=tuple(dict.fromkeys((*found.roles, STANDBY))))
-        elif found != host:
+        elif found not in (host, _logged_in_alike(plan, host)):
             raise RoostError(
                 f"{host.name} is in the pool already. To change it, edit the plan and install it."
             )
     return _sound(replace(plan, hosts=tuple(known.values())))
+
+
+def _logged_in_alike(plan: Plan, host: Host) -> Host:
+    """Where every host is written `admin@NAME`, as the wizard lets one, that is the new one's login too."""
+    users = {each.ssh.removeprefix("ssh://").rpartition("@")[0] for each in plan.hosts}
+    if host.ssh or plan.ssh.user or len(users) != 1 or "" in users:
+        return host
+    return replace(host, ssh=f"{users.pop()}@{host.name}")
 
 
 def without_hosts(plan: Plan, names: Sequence[str]) -> Plan:
