@@ -29,7 +29,10 @@ def test_ufw_is_opened_to_the_pools_hosts_and_closed_again(tmp_path):
         shell("node1", "ufw logging off; ufw allow 22/tcp; ufw --force enable")
         before = shell("node1", "ufw show added")
         admin.write_plan(hosts=[FIRST, 'name = "node2"'])
+        friends = '[pool]\nfriends = ["10.2.0.0/24", "10.3.0.7/32"]'
+        admin.plan.write_text(admin.plan.read_text().replace("[pool]", friends))
         assert verified(admin.install()) == ["node1", "node2"]
+        assert "10.2.0.0/24" in shell("node1", "ufw status")
         assert "10.77.0.2" in shell("node1", "ufw status") and "10.77.0.3" not in shell("node1", "ufw status")
         assert admin.pending() == []
         admin.roost("uninstall", "--yes")

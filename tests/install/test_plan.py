@@ -75,6 +75,8 @@ def test_a_plan_that_is_written_reads_back_the_same(tmp_path):
         ('"desktop"', '"desktp"', 4, "Did you mean desktop?"),
         ('"desktop"', "desktop", 4, "not valid TOML"),
         ('"lab"', '"personal"', 2, "a name of its own"),
+        ('engine = "builtin"', 'friends = ["physics1"]', 3, "not an IP address or a network"),
+        ('engine = "builtin"', 'friends = ["0.0.0.0/0"]', 3, "every host"),
         ("[accounts]", "[acounts]", 13, "Did you mean accounts?"),
         ('user = "root"', 'password = "x"', 7, "holds no secret"),
         ('user = "root"', 'port = "22"', 7, "whole number"),

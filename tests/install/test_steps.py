@@ -5,7 +5,7 @@ import pytest
 from roost.install import places
 from roost.install.changes import Block, Write
 from roost.install.facts import Account, Mount, Python
-from roost.install.plan import Accounts, Folders, Home, Host
+from roost.install.plan import Accounts, Folders, Home, Host, Identity
 from roost.install.step import File
 from roost.install.steps import STEPS
 from roost.install.steps.nis_client import with_nis
@@ -48,6 +48,16 @@ def test_firewalld_is_opened_now_and_for_good_and_only_where_it_is_closed():
     option = f"--add-rich-rule={rule(3, 9619)}"
     assert commands(change.do) == [f"firewall-cmd {option}", f"firewall-cmd --permanent {option}"]
     assert commands(change.undo) == [line.replace("--add", "--remove") for line in commands(change.do)]
+
+
+def test_friends_reach_the_collector_and_the_queue_and_not_the_accounts():
+    plan = lab_plan(pool=Identity("lab", friends=("10.2.0.0/24", "10.3.0.7/32")), accounts=Accounts("nis"))
+    (change,) = changes("firewall", site("node1", plan, node1={"firewall": "ufw"}))
+    assert [line for line in commands(change.do) if "from 10.0.0." not in line] == [
+        f"ufw allow from {source} to any port 9618,9619 proto tcp comment roost"
+        for source in ("10.2.0.0/24", "10.3.0.7")
+    ]
+    assert change.summary.endswith("9618/tcp, 9619/tcp in ufw to its friends")
 
 
 def test_an_execute_host_opens_no_port():

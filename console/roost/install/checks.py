@@ -113,7 +113,7 @@ def _checkpoints(plan: Plan, name: str, facts: Facts) -> Iterator[Problem]:
     if plan.pool.engine != BUILTIN or EXECUTE not in host.roles:
         return
     lost = "no standard-universe job runs there, and an evicted job keeps only what it saved itself"
-    remedy = f"Install CRIU {_GOOD_CRIU} or newer, or give its path as `criu` in the plan."
+    remedy = "Install CRIU 4.1 or newer, or give its path as `criu` in the plan."
     if criu is None:
         lacked = f"program {plan.criu(host)}" if plan.criu(host) else "criu"
         yield Problem(name, "checkpoints", f"It has no {lacked}, so {lost}. {remedy}")

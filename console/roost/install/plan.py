@@ -34,6 +34,7 @@ class Identity:
     filesystem_domain: str = ""  # by default the pool's name, if the home is shared
     mail_domain: str = ""
     criu: str = ""  # its path on every execute host; by default the one on PATH
+    friends: tuple[str, ...] = ()  # addresses and networks of the pools that it flocks with, for firewalls
 
 
 @dataclass(frozen=True)

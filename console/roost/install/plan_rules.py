@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import ipaddress
-import os
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from difflib import get_close_matches
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from roost.install import plan as model
@@ -81,6 +79,13 @@ def _pool(plan: Plan) -> Iterator[Fault]:
         yield Fault(("pool", "service_account"), "the service account cannot be root. Leave the key out.")
     yield from _like(("pool", "filesystem_domain"), pool.filesystem_domain, _WORD, "a domain")
     yield from _like(("pool", "mail_domain"), pool.mail_domain, _WORD, "a domain")
+    for friend in pool.friends:
+        try:
+            if not ipaddress.ip_network(friend.replace("%", " ")).prefixlen:
+                yield Fault(("pool", "friends"), f"{friend} is every host there is. Name their own network.")
+        except ValueError:
+            advice = "Write 10.2.0.7, or 10.2.0.0/24 for all of 10.2.0.*."
+            yield Fault(("pool", "friends"), f"{friend!r} is not an IP address or a network. {advice}")
     if pool.criu:
         yield from _path(("pool", "criu"), pool.criu)
     yield from _like(("ssh", "user"), plan.ssh.user, r"\w[\w.@+-]*", "an account's name")
@@ -227,7 +232,7 @@ def _wrong_kind(name: str, value: str, engine: str) -> str:
         return ""
     given = {**defaults(), name.rpartition(".")[2]: value}
     try:
-        Settings(Config.load(Path(os.devnull), defaults=given, environ={})).concurrency_limits()
+        Settings(Config.of(given)).concurrency_limits()
     except SourceError as error:
         return error.message
     return ""

@@ -53,6 +53,7 @@ class Opening(NamedTuple):
     port: int
     protocol: str  # "tcp" or "udp"
     purpose: str
+    for_friends: bool = False  # the hosts of a friendly pool must reach it too
 
 
 @dataclass(frozen=True)

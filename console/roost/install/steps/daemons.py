@@ -93,9 +93,9 @@ class Daemons(Step):
 
     def openings(self, site: Site) -> Iterator[Opening]:
         if site.name in site.plan.managers:
-            yield Opening(site.plan.ports.collector, "tcp", "the collector")
+            yield Opening(site.plan.ports.collector, "tcp", "the collector", for_friends=True)
         if SUBMIT in site.host.roles:
-            yield Opening(site.plan.ports.schedd, "tcp", "the schedd")
+            yield Opening(site.plan.ports.schedd, "tcp", "the schedd", for_friends=True)
         if CHECKPOINT in site.host.roles:
             yield Opening(site.plan.ports.checkpoint, "tcp", "the checkpoint server")
 

@@ -1,15 +1,27 @@
-"""Opens the ports of the other steps, to the pool's hosts alone."""
+"""Opens the ports of the other steps, to the pool's hosts and its friends alone."""
 
 from __future__ import annotations
 
+import ipaddress
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from roost.install.changes import Change, Run, run
 from roost.install.facts import Problem
-from roost.install.step import Site, Step
+from roost.install.step import Opening, Site, Step
 
 _PROTOCOLS = ("tcp", "udp")
 _UFW_MARK = " comment 'roost'"
+
+
+class _Admitted(NamedTuple):
+    whom: str
+    sources: list[str]
+    ports: dict[str, list[str]]  # by protocol
+
+    @property
+    def listed(self) -> str:
+        return ", ".join(f"{port}/{protocol}" for protocol, ports in self.ports.items() for port in ports)
 
 
 class Firewall(Step):
@@ -19,36 +31,51 @@ class Firewall(Step):
         self._others = others
 
     def applies(self, site: Site) -> bool:
-        return bool(site.facts.firewall and site.peers)
+        return bool(site.facts.firewall)
 
     def problems(self, site: Site) -> Iterator[Problem]:
         """Rules that a person wrote have a shape of their own, so they are the admin's to edit."""
-        ports = self._ports(site)
-        if ports and site.facts.firewall in ("nftables", "iptables"):
-            rules = (_nftables if site.facts.firewall == "nftables" else _iptables)(ports, site.peers)
+        admitted = self._admitted(site)
+        if admitted and site.facts.firewall in ("nftables", "iptables"):
+            write = _nftables if site.facts.firewall == "nftables" else _iptables
+            rules = [rule for each in admitted for rule in write(each.ports, each.sources)]
             advice = (
                 f"Unless its {site.facts.firewall} rules let the pool in already, add to its input chain:"
             )
             yield site.problem("firewall", "\n  ".join([advice, *rules]))
 
     def changes(self, site: Site) -> Iterator[Change]:
-        ports = self._ports(site)
-        listed = ", ".join(f"{port}/{protocol}" for protocol in ports for port in ports[protocol])
-        summary = f"Open {listed} in {site.facts.firewall} to the pool's hosts"
+        admitted = self._admitted(site)
+        summary = "Open " + ", and ".join(
+            f"{each.listed} in {site.facts.firewall} to {each.whom}" for each in admitted
+        )
         if site.facts.firewall == "ufw":
-            yield from _ufw(site, ports, summary)
+            yield from _ufw(site, admitted, summary)
         elif site.facts.firewall == "firewalld":
-            yield from _firewalld(site, ports, summary)
+            yield from _firewalld(site, admitted, summary)
 
-    def _ports(self, site: Site) -> dict[str, list[str]]:
+    def _admitted(self, site: Site) -> list[_Admitted]:
         every = [opening for step in self._others if step.applies(site) for opening in step.openings(site)]
-        numbers = {
-            kind: sorted({each.port for each in every if each.protocol == kind}) for kind in _PROTOCOLS
-        }
-        return {kind: list(map(str, ports)) for kind, ports in numbers.items() if ports}
+        friends = [source for source in map(_as_shown, site.plan.pool.friends) if source not in site.peers]
+        both = [
+            _Admitted("the pool's hosts", site.peers, _ports(every)),
+            _Admitted("its friends", friends, _ports([each for each in every if each.for_friends])),
+        ]
+        return [each for each in both if each.sources and each.ports]
 
 
-def _ufw(site: Site, ports: dict[str, list[str]], summary: str) -> Iterator[Change]:
+def _ports(openings: Sequence[Opening]) -> dict[str, list[str]]:
+    numbers = {kind: sorted({each.port for each in openings if each.protocol == kind}) for kind in _PROTOCOLS}
+    return {kind: list(map(str, ports)) for kind, ports in numbers.items() if ports}
+
+
+def _as_shown(source: str) -> str:
+    """As a firewall lists it, so that a second run finds the rule."""
+    network = ipaddress.ip_network(source)
+    return str(network if network.num_addresses > 1 else network.network_address)
+
+
+def _ufw(site: Site, admitted: list[_Admitted], summary: str) -> Iterator[Change]:
     def allow(rule: str) -> Run:
         return run("ufw", *rule.split(), "comment", "roost")
 
@@ -57,8 +84,9 @@ def _ufw(site: Site, ports: dict[str, list[str]], summary: str) -> Iterator[Chan
 
     wanted = [
         f"allow from {peer} to any port {','.join(numbers)} proto {protocol}"
-        for peer in site.peers
-        for protocol, numbers in ports.items()
+        for each in admitted
+        for peer in each.sources
+        for protocol, numbers in each.ports.items()
     ]
     added = [line.removeprefix("ufw ") for line in site.read.output("ufw", "show", "added").out.splitlines()]
     present = {line.partition(" comment ")[0] for line in added}
@@ -70,7 +98,7 @@ def _ufw(site: Site, ports: dict[str, list[str]], summary: str) -> Iterator[Chan
         yield Change(closing, list(map(delete, old)), list(map(allow, old)), diff=_lines("-", old))
 
 
-def _firewalld(site: Site, ports: dict[str, list[str]], summary: str) -> Iterator[Change]:
+def _firewalld(site: Site, admitted: list[_Admitted], summary: str) -> Iterator[Change]:
     def both(verb: str, rules: list[str]) -> list[Run]:
         """Now and for good. A reload would drop what others have added for now."""
         options = [f"--{verb}-rich-rule={rule}" for rule in rules]
@@ -79,9 +107,10 @@ def _firewalld(site: Site, ports: dict[str, list[str]], summary: str) -> Iterato
     wanted = [
         f'rule family="ipv{6 if ":" in peer else 4}" source address="{peer}" '
         f'port port="{port}" protocol="{protocol}" accept'
-        for peer in site.peers
-        for protocol in ports
-        for port in ports[protocol]
+        for each in admitted
+        for peer in each.sources
+        for protocol, numbers in each.ports.items()
+        for port in numbers
     ]
     present = site.read.output("firewall-cmd", "--permanent", "--list-rich-rules").out.splitlines()
     if new := [rule for rule in wanted if rule not in present]:

@@ -23,7 +23,7 @@ def boot_problems(site: Site, init_script: str) -> Iterator[Problem]:
 
 def port_problems(site: Site, openings: Iterable[Opening]) -> Iterator[Problem]:
     taken = {int(port, 16) for table in SOCKETS for port in _LISTENER.findall(site.read.file(table).text)}
-    for port, _, purpose in openings:
+    for port, _, purpose, _ in openings:
         if port in taken:
             message = f"Port {port}, for {purpose}, is in use. Stop what listens there, or see [ports]."
             yield site.problem("ports", message, blocks=True)
