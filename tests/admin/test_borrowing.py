@@ -7,7 +7,7 @@ from roost.admin.doctor.findings import Level
 from roostd.lang.classad import parse
 
 DESKTOP = {"Name": "b", "Start": parse("KeyboardIdle > 900")}
-UNABLE = {"Name": "b", "HasCheckpointing": False, "CheckpointProblem": "There is no criu."}
+UNABLE = {"Name": "b", "HasCheckpointing": False, "CheckpointProblem": "there is no criu"}
 SERVER = {"Name": "ckpt_server@c", "Host": "c", "State": "Running"}
 
 

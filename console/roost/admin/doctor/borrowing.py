@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from roost.admin.daemons import host_of
 from roost.admin.doctor.findings import Finding, Level, failed, warning
 from roost.pools.base import Capability
+from roost.why.words import sentence
 from roostd.ads import number_of, text_of
 from roostd.lang.classad import unparse
 from roostd.lang.units import MB, format_size
@@ -54,7 +55,7 @@ def check_criu(machines: Sequence[Ad], is_wanted: bool) -> Iterator[Finding]:
             yield Finding("checkpoints", Level.OK, "It can checkpoint: a dump and a restore worked.", (name,))
         elif can is not None:
             why = text_of(machine, "CheckpointProblem")
-            text = f"It cannot checkpoint, so it takes no standard-universe job. {why}"
+            text = f"It cannot checkpoint, so it takes no standard-universe job. {why and sentence(why)}"
             yield Finding("checkpoints", Level.WARNING if is_wanted else Level.SKIPPED, text.strip(), (name,))
 
 

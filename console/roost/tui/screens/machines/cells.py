@@ -14,6 +14,7 @@ from roost.tui.columns import Column, attribute_cell
 from roost.tui.drawing import SIGNS, badge, fitted, meaning_of, meter, roughly, stacked_bar
 from roost.tui.rows import Row
 from roost.tui.widgets.row_list import GUTTER, Layout
+from roost.why.words import sentence
 from roostd.ads import integer_of, number_of
 from roostd.lang.classad import Ad
 from roostd.lang.units import KB, MB, format_size
@@ -110,7 +111,7 @@ def checkpointing(machine: Ad) -> Text:
     if machine.get("HasCheckpointing") is True:
         return Text("can checkpoint any program")
     problem = display.text_of(machine, "CheckpointProblem")
-    return Text(f"self-made checkpoints only. {problem}" if problem else "", "muted")
+    return Text(f"self-made checkpoints only. {sentence(problem)}" if problem else "", "muted")
 
 
 def reservation(machine: Ad) -> Text:
