@@ -175,6 +175,7 @@ def test_a_backup_that_cannot_be_used_changes_nothing(lab, layout, words):
         (["restore", "--empty"], "needs --only"),
         (["restore", "saved", "--only", "priorities"], "no backup of the priorities"),
         (["backup", "saved"], "is there already"),
+        (["backup", "nowhere/"], "no folder"),
         (["backup", "nowhere/saved"], "No such file"),
         (["--pool", "htcondor", "backup"], "built-in pool on this host"),
         (["--readonly", "restore", "saved"], "--readonly"),

@@ -27,12 +27,12 @@ _LOST = {
 
 
 def declare_backup(parser: Parser) -> None:
-    parser.add_argument("file", nargs="?", metavar="FILE", type=Path, help="or a folder; default: this one")
+    parser.add_argument("file", nargs="?", metavar="FILE", help="or a folder; default: this one")
     parser.add_argument("--list", action="store_true", help="list the automatic backups instead")
     parser.add_argument("--json", action="store_true", help="print JSON alone")
     parser.runs(
         _backup,
-        {"roost backup /mnt/safe": "write a dated file there", "roost backup --list": "see what is kept"},
+        {"roost backup /mnt/safe/": "write a dated file there", "roost backup --list": "see what is kept"},
         "It holds this host's queue, history, priorities, usage and settings. The pool need not stop.",
     )
 
@@ -70,9 +70,11 @@ async def _backup(args: Namespace) -> int:
         folder = automatic_folder(layout)
         _list(list(readable_backups(folder)), folder, args.json)
         return 0
-    host, target = Settings.load(layout).host, (args.file or Path()).absolute()
+    host, target = Settings.load(layout).host, Path(args.file or "").absolute()
     if target.is_dir():
         target /= f"{host}-{time.strftime('%Y%m%d-%H%M%S')}{SUFFIX}"
+    elif args.file.endswith("/"):  # as when its disk is not mounted
+        raise RoostError(f"There is no folder {target}.")
     if target.exists():
         raise RoostError(f"{target} is there already. Give another name.")
     backup, left_out = make_backup(layout, host, target)
