@@ -105,6 +105,7 @@ async def test_every_view_names_a_damaged_queue_and_the_command_that_mends_it(la
     for verb in (["up"], ["q"], ["doctor"]):
         done = lab.roost(*verb)
         assert (done.returncode, "queue.db is damaged" in done.stdout + done.stderr) == (1, True), done
+    assert "no database has shown damage" not in done.stdout
     async with lab.pool() as other, open_console(other, size=(300, 40)) as console:
         await console.shows("queue.db is damaged")
 

@@ -16,7 +16,7 @@ from roost.admin.nodes import is_master, problems_of
 from roost.display import counted, duration
 from roost.operations.settings import read_settings
 from roost.pools.catalog import PERSONAL
-from roost.troubles import troubles_of
+from roost.troubles import troubles_of, why_down
 from roostd.ads import integer_of, number_of, text_of
 from roostd.errors import RoostError
 from roostd.lang.units import KB, format_size
@@ -102,9 +102,11 @@ def check_daemons(daemons: Sequence[Ad], now: float) -> Iterator[Finding]:
 
 
 def check_storage(daemons: Sequence[Ad]) -> Iterator[Finding]:
-    if any("Troubles" in daemon for daemon in daemons):
+    troubles = troubles_of(daemons)
+    # A daemon that is down may be so for a damaged file, which it names in another layer.
+    if any("Troubles" in daemon for daemon in daemons) and all(each.kind != "down" for each in troubles):
         yield passed("storage", "No disk is full, and no database has shown damage.")
-    for trouble in troubles_of(daemons):
+    for trouble in troubles:
         if trouble.kind not in ("down", "images"):  # other layers have those
             report = warning if trouble.kind in ("usage", "log", "output") else failed
             yield report("storage", trouble.host, trouble.text)
@@ -190,4 +192,5 @@ async def _check_queues(pool: Pool, daemons: Sequence[Ad]) -> list[Finding]:
 
     running = [ad for ad in daemons if ad["State"] == "Running" and ad.get("Approved") is not False]
     schedds = [ad for ad in running if text_of(ad, "Name").partition("@")[0] == "schedd"]
+    schedds = [ad for ad in schedds if not why_down("schedd", [ad])]  # it runs only between two failed starts
     return [finding for found in await asyncio.gather(*map(check, schedds)) for finding in found]
