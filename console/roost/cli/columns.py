@@ -105,9 +105,12 @@ def slots(now: float) -> list[Column]:
         return _megabytes("Memory")(slot) + (" free" if is_whole(slot) else "")
 
     def use(slot: Ad) -> str:
+        load = f"load {number(slot, 'LoadAvg') or 0:.1f}"
         if is_whole(slot):
             gpus = f", {text_of(slot, 'GPUs')}/{text_of(slot, 'TotalGPUs')} GPUs free"
-            return f"load {number(slot, 'LoadAvg') or 0:.1f}" + (gpus if slot.get("TotalGPUs") else "")
+            return load + (gpus if slot.get("TotalGPUs") else "")
+        if not text_of(slot, "RemoteOwner"):  # one of HTCondor's fixed slots, with no claim
+            return load
         since = duration(now - (number(slot, "EnteredCurrentActivity") or now))
         return f"{text_of(slot, 'JobId')} {text_of(slot, 'RemoteOwner')}, {since}".lstrip()
 

@@ -51,9 +51,11 @@ def kept_for_a_wide_job(free: Sequence[Machine]) -> Finding | None:
 
 
 def about_nodes(job: Ad) -> list[str]:
+    if not job.get("CurrentHosts") or "AllRemoteHosts" not in job:  # HTCondor gives every job the first
+        return []
     slots = text_of(job, "AllRemoteHosts").split(",")
     machines = dict.fromkeys(slot.partition("@")[2] for slot in slots)
-    return [f"It has {counted(len(slots), 'node')}, on {listed(machines)}."] if "CurrentHosts" in job else []
+    return [f"It has {counted(len(slots), 'node')}, on {listed(machines)}."]
 
 
 def _reserved(start: float, room: str) -> Finding:

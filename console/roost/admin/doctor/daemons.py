@@ -51,7 +51,7 @@ async def examine(pool: Pool, *, alone: bool = False) -> list[Finding]:
         found += check_managers(daemons)
         if alone and any("Host" in daemon for daemon in daemons):
             text = "Clocks, names, ports, mounts and accounts are checked by logging in to each host."
-            fix = "Run it without --no-ssh, where the pool was installed from or on its manager."
+            fix = "For those, run a plain `roost doctor` where `roost install` ran, or on the manager."
             found.append(Finding("ssh", Level.SKIPPED, text, fix=fix))
         approved = settings.get("APPROVED_HOSTS")
         found += check_absent(daemons, approved.value.replace(",", " ").split() if approved else [])
