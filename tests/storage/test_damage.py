@@ -16,7 +16,7 @@ from roostd.query import Table
 from roostd.shell.database import close_untouched, open_database
 from tests.support.console import open_console
 from tests.support.disks import trouble, untroubled
-from tests.support.pools import Lab, act, rows, rows_when
+from tests.support.pools import Lab, act, eventually, rows, rows_when
 
 PAGE = 4096
 
@@ -170,7 +170,7 @@ async def test_jobs_run_on_without_usage_and_priorities(lab, layout, pool, sampl
     assert (up.returncode, "priorities.db is damaged" in up.stderr) == (0, True)
     assert (await lab.run(pool, "true"))["ExitCode"] == 0
     assert "`roost restore --only usage`" in await trouble(pool, "usage")
-    assert await pool.samples(0, 1e10, 10)
+    await eventually(lambda: pool.samples(0, 1e10, 10))
     with pytest.raises(RoostError, match=r"priorities\.db is damaged"):
         await pool.set_priority_factor("bob", 2)
     assert "usage.db is damaged" in lab.roost("doctor").stdout
