@@ -39,7 +39,7 @@ def finishes_elsewhere(batch, lost):
 
 def test_the_job_of_a_host_that_vanishes_runs_elsewhere_and_the_host_comes_back_clean(pool, audit):
     batch = audit.submit(ANA, work=UNTIL_TOLD_HERE)
-    _, lost = batch.run_began()
+    _, lost = batch.run_was_logged()
     pool.vanish(lost)
     try:
         finishes_elsewhere(batch, lost)

@@ -64,6 +64,11 @@ class Batch:
         )
         return max(begun)
 
+    def run_was_logged(self):
+        """As `run_began`, once the schedd has heard of it too."""
+        wait_until(lambda: "Job executing" in self.read("events.log"), 120)
+        return self.run_began()
+
     def staged(self):
         """The files of a transfer that is under way."""
         return list(self.folder.glob(".roost-*/*"))

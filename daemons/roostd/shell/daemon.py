@@ -24,6 +24,7 @@ from roostd.shell.accounts import become, service_entry
 from roostd.shell.crowd import Crowd
 from roostd.shell.heap import TIDYING_SECONDS, Heap
 from roostd.shell.network import Network
+from roostd.shell.pacing import end_other_tasks
 from roostd.shell.reception import Reception, Requests
 from roostd.shell.room import NO_ROOM
 from roostd.shell.uplink import Uplink
@@ -110,7 +111,10 @@ class Daemon:
         gc.freeze()
         self.every(TIDYING_SECONDS, Heap().tidy)
         log.info("%s %s started as process %d", self.name, __version__, os.getpid())
-        await self._finished
+        try:
+            await self._finished
+        finally:
+            await end_other_tasks()
         log.info("%s stopped", self.name)
 
     def reconfigure(self) -> None:

@@ -61,3 +61,11 @@ async def in_slices(work: Generator[None, None, Result]) -> Result:
         return result
     finally:
         work.close()
+
+
+async def end_other_tasks(patience: float = 1.0) -> None:
+    """`asyncio.run` cancels each once and waits for ever. Before Python 3.12, `wait_for` can swallow that."""
+    while others := asyncio.all_tasks() - {asyncio.current_task()}:
+        for task in others:
+            task.cancel()
+        await asyncio.wait(others, timeout=patience)
