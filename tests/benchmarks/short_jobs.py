@@ -1,10 +1,13 @@
 """Jobs that do nothing, on two slots, with an event log and a durable queue."""
 
 import subprocess
+import time
 from functools import partial
 
 from tests.benchmarks.measure import Result, at_least, seconds
 from tests.benchmarks.pools import SLOTS, CondorPool, RoostPool
+
+SETTLING_SECONDS = 3  # a startd that has just started is still trying CRIU, java and container runtimes
 
 
 def run(bench):
@@ -20,7 +23,8 @@ def run(bench):
 
 def _rate(kind, bench, count):
     with kind(bench) as pool:
-        pool.run_jobs(1)  # so that no start-up is counted
+        pool.run_jobs(1)
+        time.sleep(SETTLING_SECONDS)
         return count / seconds(pool.run_jobs, count)
 
 
