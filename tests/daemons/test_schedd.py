@@ -3,7 +3,7 @@
 import pytest
 
 from roostd.errors import RoostError
-from roostd.jobs import Account, Action, JobStatus
+from roostd.jobs import PARALLEL, Account, Action, JobStatus
 from roostd.lang.classad import Expr
 from roostd.schedd import actions
 from roostd.schedd.admission import Submission, checked_edit
@@ -67,6 +67,21 @@ def test_a_claim_is_given_up_when_its_working_life_is_over(schedd):
     schedd.submit({}, [{}, {}])
     schedd.core.ended("desk", "c", claim(schedd), SUCCESS, True, schedd.core.rules.claim_worklife)
     assert started(schedd) is None
+
+
+@pytest.mark.parametrize("nodes", [1, 2])
+def test_a_job_whose_start_cannot_be_stored_waits_again_and_gives_up_its_slots(schedd, nodes):
+    wide = {"JobUniverse": PARALLEL, "MinHosts": nodes, "MaxHosts": nodes} if nodes > 1 else {}
+    job = schedd.submit(wide, [{}]).jobs[0]
+    group = job.group.id
+    for node in range(nodes):
+        seat = {"Gang": "g", "GangSize": nodes, "GangNode": node} if wide else {}
+        schedd.core.offer(f"c{node}", group, SLOT | seat, DESK, 0)
+    assert job.status == JobStatus.RUNNING
+    orders = [order for order in schedd.core.take_harmless_orders(0) if order.op != "stop_run"]
+    assert sorted(orders, key=str) == [("desk", "release", {"claim": f"c{node}"}) for node in range(nodes)]
+    assert (job.status, job.events, sizes(schedd)) == (JobStatus.IDLE, None, [1])
+    assert not (schedd.core.runs or schedd.core.claims or schedd.commit(1))
 
 
 def test_a_lost_run_is_waited_out_and_its_late_result_refused(schedd):

@@ -43,9 +43,11 @@ async def test_a_full_spool_refuses_submits_keeps_results_and_heals(lab, disks, 
     lab.tell()
     assert "its disk is full" in await trouble(pool, "queue")
     await rows_when(pool, f"JobStatus == {JobStatus.COMPLETED:d}", 2)
+    assert [job["ProcId"] for job in await rows(pool, Table.JOBS, "JobStatus == 1")] == [2]
     await trouble(pool, "disk")
     assert "terminated" not in lab.read("events.log")  # nobody is told of what is not stored
-    assert "queue.db: its disk is full" in lab.roost("why", "1.2").stdout
+    why = lab.roost("why", "1.2").stdout
+    assert "is waiting: the queue cannot be written" in why and "queue.db: its disk is full" in why
     doctor = lab.roost("doctor")
     assert (doctor.returncode, "queue.db: its disk is full" in doctor.stdout) == (1, True)
     async with lab.pool() as other, open_console(other, size=(160, 40)) as console:

@@ -32,12 +32,13 @@ from roostd.schedd.jobs import (
     run_and_node,
 )
 from roostd.schedd.policy import Verdict
-from roostd.schedd.queue import Queue
+from roostd.schedd.queue import Order, Queue
 from roostd.schedd.starting import begin_run
 from roostd.wire.runs import MEASURED, Result, Usage, evicted
 
 LEASE_MARGIN = 2.0  # for the starter to kill the job once its lease has ended
 _SUMMED = ("RemoteUserCpu", "RemoteSysCpu", "BytesSent", "BytesRecvd")
+_ONLY_ONCE_STORED = ("activate", "settled")  # the other orders do no harm if a crash undoes their cause
 
 
 class Scheduler(Claimant):
@@ -192,6 +193,18 @@ class Scheduler(Claimant):
                 self._start([held], job, now)
             else:
                 self._release(held)
+
+    # A journal that cannot be committed
+
+    def take_harmless_orders(self, now: float) -> list[Order]:
+        """The rest are dropped, so the jobs that they would have started go back to the queue."""
+        journal = self.queue.journal
+        for machine, _, terms in [order for order in journal.orders if order.op == "activate"]:
+            self._end_part(machine, terms["run"], evicted("the queue could not be written"), now)
+            if claim := self.claims.get(terms["claim"]):
+                self._release(claim)
+        orders, journal.orders = journal.orders, []
+        return [order for order in orders if order.op not in _ONLY_ONCE_STORED]
 
     # The clock
 

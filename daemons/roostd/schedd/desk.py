@@ -42,7 +42,6 @@ from roostd.wire.link import Link
 
 OUTBOX_SECONDS = 1.0  # until written records leave the outbox, if no other commit takes them
 READINGS_SECONDS = 5.0  # how often watchers hear of running jobs' use
-_ONLY_ONCE_STORED = ("activate", "settled")  # the other orders do no harm if a crash undoes their cause
 
 
 class Desk:
@@ -179,8 +178,7 @@ class Desk:
         journal = self.queue.journal
         is_due = journal.changed or journal.finished or (empty_outbox and self.store.outbox_is_stale)
         if self.stall or (is_due and not self._store(journal)):
-            self._give_orders(order for order in journal.orders if order.op not in _ONLY_ONCE_STORED)
-            journal.orders.clear()
+            self._give_orders(self.scheduler.take_harmless_orders(clock.now()))
         else:
             self._announce(journal)
 

@@ -15,8 +15,6 @@ from roostd.wire.succession import prevails
 from tests.support.cores import SITE
 from tests.support.simulation.engine import Process, Uplink
 
-_ONLY_ONCE_STORED = ("activate", "settled")
-
 
 class Disk:
     """What a submit host keeps when its schedd dies."""
@@ -147,8 +145,7 @@ class Schedd(Process):
                 self._store.commit(journal, self.now)
             except sqlite3.Error:
                 self._stall(True)
-                self._give(order for order in journal.orders if order.op not in _ONLY_ONCE_STORED)
-                journal.orders.clear()
+                self._give(self.core.take_harmless_orders(self.now))
                 return
             if self._dies_here():
                 return
