@@ -21,6 +21,7 @@ from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.lang.units import MB
 from roostd.shell.files import replace_file
+from roostd.shell.room import sync_folder
 
 FORMAT = 1
 PARTIAL = ".part"
@@ -70,7 +71,7 @@ class Upload:
         os.fsync(self._file.fileno())
         self._partial.rename(self.path)
         for folder in self.path.parents[:3]:
-            _sync(folder)
+            sync_folder(folder)
 
     def close(self) -> None:
         self._file.close()
@@ -167,11 +168,3 @@ class ImageStore:
         if not all(map(_PATH_PART.fullmatch, parts)):
             raise RoostError("That is not the name of an image.")
         return self._folder.joinpath(*parts)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -17,7 +17,7 @@ from roostd.errors import RoostError, SourceError
 from roostd.lang.classad import Ad
 from roostd.lang.dag import Workflow
 from roostd.query import Table
-from roostd.shell.room import NO_ROOM, RETRY_SECONDS, write_all
+from roostd.shell.room import NO_ROOM, RETRY_SECONDS, sync_folder, write_all
 
 
 class JournalFile:
@@ -92,7 +92,8 @@ async def take_over(
     held.write(
         journal.opening(ours, cluster, [node.name for node in workflow.nodes if node.done]), durable=True
     )
-    _sync_folder(file)
+    with suppress(OSError):  # not every file system can
+        sync_folder(os.path.dirname(file) or ".")
     return held, held.read()
 
 
@@ -119,12 +120,3 @@ async def _close(file: str, workflow: Workflow, record: journal.Record, schedd: 
 def _running_already(file: str, other: journal.Record) -> RoostError:
     which = f", as workflow {other.cluster} of {other.job.partition('#')[0]}" if other.job else ""
     return RoostError(f"{file} is running already{which}. Wait for it, or remove it with `roost rm`.")
-
-
-def _sync_folder(file: str) -> None:
-    with suppress(OSError):  # not every file system can
-        folder = os.open(os.path.dirname(file) or ".", os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -20,6 +20,7 @@ from roostd.errors import RoostError
 from roostd.lang.classad import Ad
 from roostd.shell.files import CHUNK_BYTES, open_regular, remove_tree
 from roostd.shell.manifest import FOLDER, Entry, arrival_name, stays_inside, tool_inputs, walk
+from roostd.shell.room import sync_folder
 from roostd.wire.framing import Message
 from roostd.wire.runs import OUTPUT_LOST, STREAM_FILES
 
@@ -116,7 +117,8 @@ class JobFiles:
         for staged, destination in moves:
             os.replace(staged, destination)
         for folder in {os.path.dirname(destination) for _, destination in moves}:
-            _sync_folder(folder)  # or a power cut could leave a job that has completed with no results
+            with suppress(OSError):  # not every file system can, and a folder need not be readable
+                sync_folder(folder)  # or a power cut could leave a job that has completed with no results
         self._copies.clear()
         self.clean_up()
 
@@ -178,15 +180,6 @@ def _size(path: str) -> int:
         return os.stat(path).st_size
     except FileNotFoundError:
         return -1
-
-
-def _sync_folder(path: str) -> None:
-    with suppress(OSError):  # not every file system can, and a folder need not be readable
-        descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 @cache

@@ -7,9 +7,10 @@ from typing import Literal, TypedDict
 
 from roostd.lang.classad import Ad
 
-# A sandbox's own names for the job's streams, as in HTCondor.
 LEASE_ENDED = "the machine lost touch with the queue, and its lease ran out"
 OUTPUT_LOST = "What had been received of it was lost."  # the refusal on which a starter sends it all again
+
+# A sandbox's own names for the job's streams, as in HTCondor.
 STREAM_FILES = {"Out": "_condor_stdout", "Err": "_condor_stderr"}
 
 # All that a machine may set in a job's ad.
