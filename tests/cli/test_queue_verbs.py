@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from rich.cells import cell_len
 
 from tests.support.pools import wait_until
 
@@ -219,6 +220,14 @@ def test_why_explains_an_idle_job_and_a_failed_one(roost):
     failed = roost("why", "2").out
     assert "3" in failed.splitlines()[0] and "no such" in failed and "\x1b" not in failed
     assert roost("why", "2", "--fix").status == 1
+
+
+@pytest.mark.parametrize("name", ["far" * 100, "遠" * 100])
+def test_a_long_clause_keeps_the_table_of_why_in_line_in_a_pipe(roost, name):
+    roost("run", "--requirements", f'Machine == "{name}"', "true")
+    table = roost("why", "1").out.partition("\n\n")[2].splitlines()
+    assert any(name[:60] in line for line in table)
+    assert len(set(map(cell_len, table))) == 1
 
 
 def test_why_fix_raises_the_memory_request_and_releases(roost):

@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from roostd.lang.classad import Ad
 
 _NARROWEST_COLUMN = 10
-_WIDEST_COLUMN = 40  # a longer cell pushes its own row out of line, and no other
+# In a pipe nothing is cut: a cell that is wider than its column pushes its own row out of line, and no other.
+_WIDEST_COLUMN = 250
+_WIDEST_COLUMN_OF_MANY_ROWS = 40  # so that one long cell does not pad a whole listing
+_MANY_ROWS = 50
 
 
 def tell(message: str) -> None:
@@ -93,10 +96,12 @@ class TablePrinter:
         self.rows += len(rows)
         for index, cells in enumerate(zip(*lines, strict=True)):
             self._widths[index] = max(self._widths[index], *map(_width, cells))
-        widths = (
-            self._fitted(self._screen) if self._screen else [min(w, _WIDEST_COLUMN) for w in self._widths]
-        )
+        widths = self._fitted(self._screen) if self._screen else self._for_a_pipe()
         print("\n".join(self._line(cells, widths) for cells in lines))
+
+    def _for_a_pipe(self) -> list[int]:
+        widest = _WIDEST_COLUMN_OF_MANY_ROWS if self.rows > _MANY_ROWS else _WIDEST_COLUMN
+        return [min(width, widest) for width in self._widths]
 
     def _fitted(self, screen: int) -> list[int]:
         widths = [min(width, screen) for width in self._widths]
