@@ -28,6 +28,12 @@ def test_stats_and_the_report_show_a_running_job(lab):
     assert 'data-name="Running"' in (lab.folder / "web/index.html").read_text()
 
 
+def test_one_job_is_counted_in_the_singular(lab):
+    record_an_hour_a_day(lab, 2, {"jobs.Idle": 1, "finished": 1 / 120})
+    stats = lab.roost("stats", "--period", "year").stdout
+    assert "1 job finished" in stats and "1 job queued on average" in stats
+
+
 def test_a_pool_that_is_up_an_hour_a_day_is_credited_with_those_hours_alone(lab):
     record_an_hour_a_day(lab, 300, {"user.ana": 2, "finished": 0.5})
     stats = lab.roost("stats", "--period", "year")

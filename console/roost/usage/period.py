@@ -21,15 +21,20 @@ class Period(NamedTuple):
         """The headline figures, by what they count."""
         used, offered = self._sum("user."), self._sum(f"{CORES.key}.")
         queued = self._sum(f"{JOBS.key}.") / (sum(sample.up for sample in self.samples) or 1)
+        finished = self._sum("finished") / 60
         return {
-            "jobs finished": f"{self._sum('finished') / 60:,.0f}",
+            f"{_jobs(finished)} finished": f"{finished:,.0f}",
             "core-hours used": f"{used / 3600:,.{1 if used < 360_000 else 0}f}",
             "of the cores in use": f"{min(1, used / offered) if offered else 0:.0%}",
-            "jobs queued on average": f"{queued:,.0f}",
+            f"{_jobs(queued)} queued on average": f"{queued:,.0f}",
         }
 
     def _sum(self, prefix: str) -> float:
         return sum(_add_up(sample, prefix) * sample.up for sample in self.samples)
+
+
+def _jobs(number: float) -> str:
+    return "job" if round(number) == 1 else "jobs"
 
 
 def dated(moment: float) -> str:
