@@ -44,6 +44,9 @@ class FlockView(NotedListView):
             return Text("This pool has no friends.", "muted")
         return self.hint("No friends yet. Press", "add_friend", "to let waiting jobs run in another pool.")
 
+    def suits(self, action: str) -> bool:
+        return action == "add_friend" or super().suits(action)
+
     def note(self, row: Row) -> Text:
         if "Problem" in row.ad:
             return Text(display.safe(link_text(row.ad)), "bad")
