@@ -154,7 +154,8 @@ class GlobalParser(Parser):
         self.add_argument(
             "--pool",
             metavar="POOL",
-            help="`personal`, a saved name or ssh://[USER@]HOST[:PORT] (default: $ROOST_POOL, else personal)",
+            help="`personal`, a saved name or ssh://[USER@]HOST[:PORT] "
+            "(default: $ROOST_POOL, else the pool installed here, else personal)",
         )
         self.add_argument("--ssh-config", metavar="FILE", type=Path, help="use in place of ~/.ssh/config")
         self.add_argument("--readonly", action="store_true", help="look, but change nothing")
