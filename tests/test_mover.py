@@ -182,11 +182,8 @@ def test_the_file_runs_by_itself_and_leaves_nothing_when_it_is_stopped(here, sit
 
 @pytest.fixture(scope="module")
 def node(tmp_path_factory):
-    hosts.skip_unless_possible()
-    node = hosts.Hosts(tmp_path_factory.mktemp("hosts"))
-    node.up(1)
-    yield node
-    node.down()
+    with hosts.running_hosts(tmp_path_factory.mktemp("hosts"), 1) as node:
+        yield node
 
 
 @pytest.mark.slow

@@ -6,6 +6,7 @@ from roostd.lang.classad import Expr, attribute, evaluate, is_true, parse
 from roostd.query import Query
 from roostd.schedd.jobs import HELD, IDLE, RUNNING, Cluster, Job
 from roostd.schedd.selection import Selection, sort_values
+from tests.support.cores import result_of
 
 SHARED = {"Owner": "mia", "ScheddName": "ash", "QDate": 1, "Size": 5, "Twice": Expr("2 * Size"), "Limit": 10}
 ODD = [3, 7.5, "Seven", True, None, Expr("Limit + ProcId"), [1, 2]]
@@ -20,14 +21,6 @@ def cluster():
         own |= {"Cased" if proc % 3 else "CASED": proc}
         cluster.jobs[proc] = Job(cluster, proc, (IDLE, RUNNING, HELD)[proc % 3], own)
     return cluster
-
-
-def result_of(work):
-    try:
-        while True:
-            next(work)
-    except StopIteration as end:
-        return end.value
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from roostd.lang.classad import Expr
 from roostd.matching import matches, whole_machine
 from roostd.negotiator import line, placing
 from roostd.negotiator.survey import Survey
-from tests.support.cores import matchmaker, negotiate
+from tests.support.cores import matchmaker, negotiate, result_of
 
 REQUIREMENTS = (
     *("true", "Mips > 500", "TARGET.Mips <= 300", "500 < Mips", "Mips >= Least", "Mips > Mips / 2 + 200"),
@@ -42,14 +42,6 @@ def job_ad(dice, requirements=REQUIREMENTS):
         "Wish": dice.choice("abc"),
         "Nested": Expr(dice.choice(["Mips > Least", "Fancy", "true"])),
     }
-
-
-def result_of(work):
-    try:
-        while True:
-            next(work)
-    except StopIteration as end:
-        return end.value
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -3,7 +3,7 @@ from functools import cache, partial
 
 import pytest
 
-from tests.support.hosts import Hosts, skip_unless_possible
+from tests.support.hosts import running_hosts
 from tests.support.sites import NEWER_TOOLS, Site, builtin_account, htcondor_account
 
 ACCOUNTS = {
@@ -16,11 +16,7 @@ ACCOUNTS = {
 @pytest.fixture(scope="module")
 def accounts(tmp_path_factory):
     """Gives the account that has that kind of pool, which starts on first use."""
-    skip_unless_possible()
-    with ExitStack() as stack:
-        hosts = Hosts(tmp_path_factory.mktemp("hosts"))
-        hosts.up(1)
-        stack.callback(hosts.down)
+    with running_hosts(tmp_path_factory.mktemp("hosts"), 1) as hosts, ExitStack() as stack:
         hosts.install_roost("node1")
         yield cache(lambda kind: stack.enter_context(ACCOUNTS[kind](hosts, tmp_path_factory.mktemp(kind))))
 

@@ -9,7 +9,7 @@ from tests.support.pools import wait_until
 
 pytestmark = pytest.mark.slow
 
-IDLE, RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 1, 2, 3, 4, 5, 7
+RUNNING, REMOVED, COMPLETED, HELD, SUSPENDED = 2, 3, 4, 5, 7
 HOSTILE = """a'b"c $(touch pwned) `touch pwned`; \\ *"""
 
 

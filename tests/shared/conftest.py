@@ -1,7 +1,7 @@
 import pytest
 
-from tests.support.hosts import Hosts, skip_unless_possible
-from tests.support.shared import STATE, SharedPool
+from tests.support.hosts import running_hosts
+from tests.support.shared import SharedPool
 
 ROLES = {"node1": ("manager", "submit", "execute"), "node2": ("submit", "execute"), "node3": ("execute",)}
 
@@ -9,10 +9,7 @@ ROLES = {"node1": ("manager", "submit", "execute"), "node2": ("submit", "execute
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """Three hosts in a pool, and a node4 that has the software and has not joined."""
-    skip_unless_possible()
-    hosts = Hosts(tmp_path_factory.mktemp("hosts"))
-    hosts.up(4)
-    try:
+    with running_hosts(tmp_path_factory.mktemp("hosts"), 4) as hosts:
         lab = SharedPool(hosts)
         lab.prepare(*ROLES, "node4")
         for node, roles in ROLES.items():
@@ -20,7 +17,4 @@ def lab(tmp_path_factory):
             lab.start(node)
         lab.rows_when("machines", 'State == "Unclaimed"', 3)
         yield lab
-        for node in ROLES:
-            assert "Traceback" not in (logs := lab.root(node, f"cat {STATE}/log/*")), logs
-    finally:
-        hosts.down()
+        lab.assert_no_tracebacks(*ROLES)

@@ -9,7 +9,7 @@ import pytest
 from roost.folders import bundled
 from roostd.containers import NO_IMAGE
 from roostd.jobs import HoldCode, JobStatus
-from tests.support.hosts import Hosts, skip_unless_possible
+from tests.support.hosts import running_hosts
 from tests.support.pools import wait_until
 from tests.support.shared import STATE, SharedPool
 
@@ -42,13 +42,10 @@ END
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """node2 has the runtimes, and node1 none. Of the users, only ana has subordinate IDs."""
-    skip_unless_possible()
     for program in ("podman", "crun", "newuidmap", "busybox"):
         if not shutil.which(program):
             pytest.skip("needs the packages podman, crun, uidmap and busybox-static")
-    hosts = Hosts(tmp_path_factory.mktemp("hosts"))
-    hosts.up(2)
-    try:
+    with running_hosts(tmp_path_factory.mktemp("hosts"), 2) as hosts:
         lab = SharedPool(hosts)
         lab.prepare("node1", "node2")
         shutil.copytree(bundled("sample_pool") / "jobs" / "container", hosts.homes / "ana" / "sample")
@@ -72,10 +69,7 @@ def lab(tmp_path_factory):
             lab.start(node)
         lab.rows_when("machines", "HasContainer isnt undefined", 2)
         yield lab
-        for node in ("node1", "node2"):
-            assert "Traceback" not in (logs := lab.root(node, f"cat {STATE}/log/*")), logs
-    finally:
-        hosts.down()
+        lab.assert_no_tracebacks("node1", "node2")
 
 
 def ended(lab, cluster, who=ANA):

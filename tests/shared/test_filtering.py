@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.hosts import Hosts, skip_unless_possible
+from tests.support.hosts import running_hosts
 from tests.support.shared import SharedPool
 
 pytestmark = pytest.mark.slow
@@ -10,16 +10,11 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def one_host(tmp_path):
-    skip_unless_possible()
-    hosts = Hosts(tmp_path)
-    hosts.up(1)
-    try:
+    with running_hosts(tmp_path, 1) as hosts:
         lab = SharedPool(hosts)
         lab.prepare("node1")
         lab.certify("node1", "manager", "submit")
         yield lab
-    finally:
-        hosts.down()
 
 
 def test_the_filter_runs_as_the_service_account_and_is_told_who_submits(one_host):

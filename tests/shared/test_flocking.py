@@ -6,9 +6,9 @@ import pytest
 
 from roost.pools.catalog import open_pool
 from tests.support.console import open_console
-from tests.support.hosts import HOST_ROOST, Hosts, Visitor, skip_unless_possible
+from tests.support.hosts import HOST_ROOST, Visitor, running_hosts
 from tests.support.pools import wait_until
-from tests.support.shared import STATE, SharedPool
+from tests.support.shared import SharedPool
 
 pytestmark = pytest.mark.slow
 
@@ -31,10 +31,7 @@ class Pools(SharedPool):
 
 @pytest.fixture(scope="module")
 def hosts(tmp_path_factory):
-    skip_unless_possible()
-    hosts = Hosts(tmp_path_factory.mktemp("hosts"))
-    hosts.up(3)
-    try:
+    with running_hosts(tmp_path_factory.mktemp("hosts"), 3) as hosts:
         pools = Pools(hosts)
         pools.prepare(*ROLES)
         for node, roles in ROLES.items():
@@ -47,10 +44,7 @@ def hosts(tmp_path_factory):
         pools.root("node3", "userdel ana")
         pools.visitor = Visitor(hosts, tmp_path_factory.mktemp("admin"))
         yield pools
-        for node in ROLES:
-            assert "Traceback" not in (logs := pools.root(node, f"cat {STATE}/log/*")), logs
-    finally:
-        hosts.down()
+        pools.assert_no_tracebacks(*ROLES)
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from tests.support.travelling import IMAGES, open_campus
 
 pytestmark = pytest.mark.slow
 
-SUBMIT, EXECUTE, CHECKPOINT, EVICT, TERMINATE, NOTE, SUSPEND = 0, 1, 3, 4, 5, 8, 10
+SUBMIT, EXECUTE, CHECKPOINT, EVICT, TERMINATE, SUSPEND = 0, 1, 3, 4, 5, 10
 both_programs = pytest.mark.parametrize("program", ["orbit", "relay"], ids=["C", "threaded-Python"])
 
 

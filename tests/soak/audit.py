@@ -1,7 +1,6 @@
 """Holding the pool to its promises. Each check yields a sentence for every breach that it finds."""
 
 import json
-import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NamedTuple
 
 from roostd.jobs import JobStatus
 from roostd.lang.eventlog import Event
+from tests.support.events import codes_by_job
 
 # A host that thaws finds its leases over, and needs a moment to kill their jobs.
 THAW_SECONDS = 2.0
@@ -16,7 +16,6 @@ HISTORY_ATTRIBUTES = (
     *("ClusterId", "ProcId", "Owner", "SoakBatch", "JobStatus", "ExitCode"),
     *("NumShadowStarts", "NumJobCompletions", "LastRemoteHost", "CompletionDate"),
 )
-_RECORD = re.compile(r"^(\d{3}) \((\d+)\.(\d+)\.000\) ", re.MULTILINE)
 
 
 class Signature(NamedTuple):
@@ -53,11 +52,9 @@ class Evidence:
 
         lines = map(str.split, text("trail").splitlines())
         trail = [Signature(float(time), job, int(run), *rest) for time, job, run, *rest in lines]
-        events = defaultdict(list)
-        for code, cluster, proc in _RECORD.findall(text("events.log")):
-            events[f"{int(cluster)}.{int(proc)}"].append(int(code))
+        events = {"{}.{}".format(*job): codes for job, codes in codes_by_job(text("events.log")).items()}
         diary = list(map(json.loads, text("diary").splitlines()))
-        return cls(folder, diary, trail, history, dict(events), freezes)
+        return cls(folder, diary, trail, history, events, freezes)
 
     def noted(self, what):
         return [entry for entry in self.diary if entry["what"] == what]

@@ -70,7 +70,7 @@ def soak(plan, folder, say):
 
 class _Soak:
     def __init__(self, plan, pool, say):
-        self._plan, self._pool, self._say = plan, pool, say
+        self._plan, self._pool = plan, pool
         self._storm = Storm(pool, plan.seed, plan.lease, self._start_users, say)
         self._random = random.Random(f"{plan.seed} users")
         self._folders = {(user, host): pool.hosts.homes / user / f"{user}-{host}" for user, host in USERS}

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.hosts import Hosts, skip_unless_possible
+from tests.support.hosts import running_hosts
 from tests.support.pools import wait_until
 from tests.support.shared import PYTHON, STATE, SharedPool
 
@@ -16,10 +16,7 @@ ROLES = {"node1": ("manager", "submit"), "node2": ("execute",)}
 @pytest.fixture(scope="module")
 def lab(tmp_path_factory):
     """node1 has its state, its settings and a folder of ana's on small disks."""
-    skip_unless_possible()
-    hosts = Hosts(tmp_path_factory.mktemp("hosts"))
-    hosts.up(2)
-    try:
+    with running_hosts(tmp_path_factory.mktemp("hosts"), 2) as hosts:
         lab = SharedPool(hosts)
         for folder in (STATE, "/etc/roost"):
             lab.root("node1", f"mkdir -p {folder}; mount -t tmpfs -o size=32m,mode=755 small {folder}")
@@ -30,10 +27,7 @@ def lab(tmp_path_factory):
             lab.start(node)
         lab.rows_when("machines", 'State == "Unclaimed"')
         yield lab
-        for node in ROLES:
-            assert "Traceback" not in (logs := lab.root(node, f"cat {STATE}/log/*")), logs
-    finally:
-        hosts.down()
+        lab.assert_no_tracebacks(*ROLES)
 
 
 def fill(lab, *folders):

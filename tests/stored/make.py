@@ -16,7 +16,7 @@ from pathlib import Path
 from roost.install.plan_file import read_plan, write_plan
 from roost.pools.catalog import save_pool
 from roostd import __version__
-from tests.support.hosts import TOOL, Hosts
+from tests.support.hosts import TOOL, running_hosts
 from tests.support.shared import STATE, SharedPool
 
 ANA = "ana@node1"
@@ -42,15 +42,11 @@ STORED = f"{STATE}/spool {STATE}/backups /etc/roost/pool.conf /etc/roost/set.con
 @contextmanager
 def one_host(folder):
     """Ready for its pool to start."""
-    hosts = Hosts(folder)
-    hosts.up(1)
-    try:
+    with running_hosts(folder, 1) as hosts:
         lab = SharedPool(hosts)
         lab.prepare("node1")
         lab.certify("node1", "manager", "submit", "execute")
         yield lab
-    finally:
-        hosts.down()
 
 
 def use(lab):

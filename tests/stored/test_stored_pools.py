@@ -14,7 +14,6 @@ from roostd.backup.restoring import Restoration
 from roostd.collector.store import UsageStore
 from roostd.layout import Layout
 from tests.stored.make import ANA, one_host
-from tests.support.hosts import skip_unless_possible
 from tests.support.shared import STATE
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/host"))
@@ -60,7 +59,6 @@ def test_the_usage(stored):
 
 @pytest.mark.slow
 def test_the_pool_goes_on_from_where_it_was(stored, tmp_path):
-    skip_unless_possible()
     (tmp_path / "hosts").mkdir()
     with one_host(tmp_path / "hosts") as lab:
         files = [path.relative_to(stored / "host") for path in (stored / "host").rglob("*") if path.is_file()]
@@ -99,4 +97,4 @@ def test_the_pool_goes_on_from_where_it_was(stored, tmp_path):
         assert lab.sh(ANA, "grep -o '^00[05] ' logs/events").split() == ["000", "005"]
         assert lab.rows("history", 'DAGNodeName == "third"')[0]["ClusterId"] == 9
         assert lab.rows("daemons", "size(Troubles) > 0 || Restarts > 0") == []
-        assert "Traceback" not in (logs := lab.root("node1", f"cat {STATE}/log/*")), logs
+        lab.assert_no_tracebacks("node1")

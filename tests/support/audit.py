@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
+from tests.support.events import codes_by_job
 from tests.support.pools import wait_until
 
 SUBMIT, EXECUTE, EVICT, TERMINATE = 0, 1, 4, 5
-_RECORD = re.compile(r"^(\d{3}) \((\d+)\.(\d+)\.000\)", re.MULTILINE)
 _DESCRIPTION = """
 executable = witness
 arguments = "$(Process) '$$([ifThenElse(isUndefined(MY.NumShadowStarts), 1, MY.NumShadowStarts + 1)])'"
@@ -52,10 +52,8 @@ class Batch:
 
     def events(self):
         """The codes in the event log, by proc."""
-        codes = defaultdict(list)
-        for code, _, proc in _RECORD.findall(self.read("events.log")):
-            codes[int(proc)].append(int(code))
-        return codes
+        by_job = codes_by_job(self.read("events.log"))
+        return defaultdict(list, {proc: codes for (_, proc), codes in by_job.items()})
 
     def run_began(self, number=1):
         """Waits until the first job has begun this run or a later one. Returns its latest, and the host."""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from roostd.schedd.debts import Debts
 from roostd.startd.effects import TellSchedd, TellStarter
 from roostd.wire.runs import evicted, exited
-from tests.support.cores import SITE, Schedd, machine, matchmaker, negotiate, obey
+from tests.support.cores import SITE, Schedd, machine, matchmaker, negotiate, obey, obey_schedd
 
 MINUTE, HOUR = 60, 3600
 STEP = 5 * MINUTE
@@ -81,15 +81,7 @@ class Campus:
     def _deliver(self):
         while True:
             for name, op, arguments in self.schedd.commit(self.now):
-                core = self.machines[name]
-                if op == "activate":
-                    core.activate(SITE.name, *map(arguments.get, ("claim", "run", "job")), {}, self.now)
-                elif op == "settled":
-                    core.settled(SITE.name, **arguments)
-                elif op == "finish_run":
-                    core.finish_run(**arguments)
-                else:
-                    getattr(core, op)(**arguments, now=self.now)
+                obey_schedd(self.machines[name], op, arguments, self.now)
             if not any(core.effects for core in self.machines.values()):
                 return
             for name, core in self.machines.items():
@@ -99,10 +91,8 @@ class Campus:
 
     def _carry_out(self, name, effect):
         match effect:
-            case TellSchedd(_, "ended", arguments):
-                self.schedd.core.ended(**arguments, machine=name, now=self.now)
             case TellSchedd(_, op, arguments):
-                getattr(self.schedd.core, op)(**arguments, now=self.now)
+                self.schedd.hear(name, op, arguments, self.now)
             case TellStarter(claim, "run", {"job": job}):
                 self.runs[name, claim] = Run(job["Owner"], self.now, self.now + self._seconds_of(job))
                 self.starts[job["Owner"]].append(self.now)

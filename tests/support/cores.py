@@ -38,6 +38,15 @@ def matchmaker(**settings):
     return Matchmaker("life", Ledger(read_rules(settings_of(**settings))))
 
 
+def result_of(work):
+    """Of a generator that a shell would run in slices."""
+    try:
+        while True:
+            next(work)
+    except StopIteration as end:
+        return end.value
+
+
 def negotiate(maker, now):
     """Both passes, whole. Returns the orders for machines, and the debts."""
     orders, rebalancing = list(maker.cycle(now)), maker.rebalance(now)
@@ -62,6 +71,17 @@ def obey(machine, order, now):
         )
     else:
         machine.unmatch(order.id, now)
+
+
+def obey_schedd(machine, op, arguments, now):
+    if op == "activate":
+        machine.activate(SITE.name, *map(arguments.get, ("claim", "run", "job")), {}, now)
+    elif op == "settled":
+        machine.settled(SITE.name, **arguments)
+    elif op == "finish_run":
+        machine.finish_run(**arguments)
+    else:
+        getattr(machine, op)(**arguments, now=now)
 
 
 def terms(name="desk", **settings):
@@ -96,6 +116,10 @@ class Schedd:
         self.store.write_logs()
         self.queue.add(submission.cluster, now)
         return submission.cluster
+
+    def hear(self, machine, op, arguments, now):
+        sender = {"machine": machine} if op == "ended" else {}
+        getattr(self.core, op)(**arguments, **sender, now=now)
 
     def commit(self, now):
         """Returns the orders for machines."""

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -103,6 +104,18 @@ class Hosts:
         """
         self.shell(node, script, "\n".join([*settings, "UsePAM yes", ""]).encode())
         return port
+
+
+@contextmanager
+def running_hosts(folder, nodes, shared_home=True):
+    """Skips the test where there can be none."""
+    skip_unless_possible()
+    hosts = Hosts(folder)
+    hosts.up(nodes, shared_home)
+    try:
+        yield hosts
+    finally:
+        hosts.down()
 
 
 def _source_only(member):

@@ -15,7 +15,7 @@ from roost.install.facts import Facts
 from roost.install.plan import Host, Identity, Plan
 from roost.install.step import File, Output, Site
 from tests.support.dialogue import Dialogue
-from tests.support.hosts import ROOST, Hosts, skip_unless_possible
+from tests.support.hosts import ROOST, running_hosts
 
 CHECKOUT = Path(__file__).parents[2]
 NIS = {"ypserv": "ypserv", "ypbind": "ypbind-mt", "ypcat": "yp-tools", "rpcbind": "rpcbind", "make": "make"}
@@ -32,14 +32,9 @@ def skip_without(programs):
 @contextmanager
 def bare_hosts(folder, count, *, shared_home=False):
     """The admin of new hosts, which are gone afterwards."""
-    skip_unless_possible()
     skip_without({"sudo": "sudo", "openssl": "openssl"})
-    hosts = Hosts(folder / "hosts")
-    hosts.up(count, shared_home)
-    try:
+    with running_hosts(folder / "hosts", count, shared_home) as hosts:
         yield Admin(hosts, folder, count)
-    finally:
-        hosts.down()
 
 
 class Admin:

@@ -16,6 +16,7 @@ from roost.pools.personal import PersonalPool
 from roostd.jobs import JobId
 from roostd.lang import submit
 from roostd.query import Query, Table
+from tests.support.events import codes_by_job
 
 PATIENCE = 60
 FIRST = JobId(1, 0)
@@ -111,9 +112,7 @@ class Lab:
         return await pool.job(JobId(int(cluster), 0))
 
     def event_codes(self, job="1.0"):
-        cluster, proc = map(int, job.split("."))
-        lines = self.read("events.log").splitlines()
-        return [int(line[:3]) for line in lines if line[3:].startswith(f" ({cluster:03d}.{proc:03d}.000)")]
+        return codes_by_job(self.read("events.log"))[tuple(map(int, job.split(".")))]
 
     def daemons(self):
         """The live processes of this pool, starters included, as lists by daemon."""

@@ -73,6 +73,10 @@ class SharedPool:
     def log(self, node, daemon):
         return self.root(node, f"cat {STATE}/log/{daemon}.log 2>&- || :")
 
+    def assert_no_tracebacks(self, *nodes):
+        for node in nodes:
+            assert "Traceback" not in (logs := self.root(node, f"cat {STATE}/log/*")), logs
+
     def sh(self, who, script, input="", status=0):
         """Runs a script as `user@node`, in their home. Returns stdout and stderr."""
         user, node = who.split("@")

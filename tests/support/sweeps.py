@@ -12,7 +12,7 @@ from roostd.jobs import HoldCode
 from roostd.startd.core import Machine
 from roostd.startd.effects import Advertise, TellSchedd, TellStarter
 from roostd.wire.runs import exited, held
-from tests.support.cores import READINGS, SITE, Schedd, matchmaker, obey, terms
+from tests.support.cores import READINGS, SITE, Schedd, matchmaker, obey, obey_schedd, terms
 
 POLL = 20  # seconds
 CANNOT_START = "cannot start"
@@ -89,13 +89,7 @@ class SweepPool:
                 obey(self.machines[match.machine], match, self.now)
 
     def _obey(self, name, op, arguments):
-        machine = self.machines[name]
-        if op == "activate":
-            machine.activate(SITE.name, *map(arguments.get, ("claim", "run", "job")), {}, self.now)
-        elif op == "settled":
-            machine.settled(SITE.name, **arguments)
-        else:
-            getattr(machine, op)(**arguments, now=self.now)
+        obey_schedd(self.machines[name], op, arguments, self.now)
         if op == "judge":
             for attribute, seen in (("SetAside", self.blamed), ("Doubts", self.doubted)):
                 if attribute in self.ad(name):
@@ -103,10 +97,8 @@ class SweepPool:
 
     def _carry_out(self, name, effect):
         match effect:
-            case TellSchedd(_, "ended", arguments):
-                self.schedd.core.ended(**arguments, machine=name, now=self.now)
             case TellSchedd(_, op, arguments):
-                getattr(self.schedd.core, op)(**arguments, now=self.now)
+                self.schedd.hear(name, op, arguments, self.now)
             case TellStarter(claim, "run", {"job": job}):
                 self.runs[name, job["Owner"]] += 1
                 seconds, how = self.fate(name, job)

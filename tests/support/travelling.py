@@ -14,9 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.hosts import Hosts, skip_unless_possible
+from tests.support.hosts import running_hosts
 from tests.support.pools import wait_until
-from tests.support.shared import STATE, SharedPool
+from tests.support.shared import SharedPool
 
 CRIU = os.environ.get("ROOST_TEST_CRIU", "/opt/criu/criu")
 PROGRAMS = Path(__file__).with_name("programs")
@@ -211,17 +211,13 @@ class Trip:
 
 @contextmanager
 def open_campus(folder, desktops, server_disk=""):
-    skip_unless_possible()
     skip_without_criu()
     with ExitStack() as stack:
         owners = {f"node{number + 2}": Owner() for number in range(desktops)}
         for owner in owners.values():
             stack.callback(owner.close)
-        hosts = Hosts(folder)
-        hosts.up(desktops + 1)
-        stack.callback(hosts.down)
+        hosts = stack.enter_context(running_hosts(folder, desktops + 1))
         campus = Campus(hosts, dict(owners))
         campus.open(server_disk)
         yield campus
-        for node in ("node1", *campus.owners):
-            assert "Traceback" not in (logs := campus.root(node, f"cat {STATE}/log/*")), logs
+        campus.assert_no_tracebacks("node1", *campus.owners)

@@ -1,19 +1,14 @@
 import pytest
 
-from tests.support.hosts import Hosts, Visitor, skip_unless_possible
+from tests.support.hosts import Visitor, running_hosts
 
 
 @pytest.fixture(scope="session")
 def hosts(tmp_path_factory):
     """node1 has Roost, and node2 has not."""
-    skip_unless_possible()
-    hosts = Hosts(tmp_path_factory.mktemp("hosts"))
-    hosts.up(2)
-    try:
+    with running_hosts(tmp_path_factory.mktemp("hosts"), 2) as hosts:
         hosts.install_roost("node1")
         yield hosts
-    finally:
-        hosts.down()
 
 
 @pytest.fixture

@@ -1,12 +1,12 @@
 """One seeded schedule of work and faults, with the four promises as its invariants."""
 
-import re
 from collections import defaultdict
 
 from roostd.lang.classad import Expr
 from roostd.lang.eventlog import Event
 from roostd.schedd.history import History
 from roostd.schedd.jobs import COMPLETED, run_and_node
+from tests.support.events import codes_by_job
 from tests.support.simulation.faults import Faults
 from tests.support.simulation.manager import Negotiator
 from tests.support.simulation.schedd import Schedd
@@ -21,7 +21,6 @@ KEPT, ONCE, CLAIMED, HEALS = (
 )
 STORM_SECONDS, HEALING_SECONDS = 100, 1500
 THAW_SECONDS = 0.1  # for a starter that wakes to find its lease over
-_RECORD = re.compile(r"^(\d{3}) \((\d+)\.(\d+)\.000\) ", re.MULTILINE)
 
 
 class Breach(Exception):
@@ -108,9 +107,7 @@ class Schedule:
             yield f"the negotiator sees {list(picture.groups)} idle, and {list(picture.free)} free"
 
     def _check_history(self, name, disk):
-        history, logged = History(disk.store), defaultdict(list)
-        for code, cluster, proc in _RECORD.findall(disk.log.read_text()):
-            logged[int(cluster), int(proc)].append(int(code))
+        history, logged = History(disk.store), codes_by_job(disk.log.read_text())
         by_tag = defaultdict(list)
         for key in disk.store.database.execute("SELECT cluster, proc FROM history ORDER BY 1, 2").fetchall():
             job = history.find(*key)
