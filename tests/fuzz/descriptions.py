@@ -20,7 +20,7 @@ _MACROS = (
     "version error: warning: %d %s %.2f 9223372036854775807 1e999 \\ |"
 )
 _DAG = """\
-JOB A a.sub DIR logs NOOP
+JOB A a.sub DIR . NOOP
 NODE B {
   executable = run.sh
 }
@@ -50,9 +50,9 @@ _SCRIPT = """\
 #PBS -N name -j oe -o logs/$PBS_JOBID.out -m abe -M mia@lab -p 5 -S /bin/sh -V -h
 #PBS -l nodes=1:ppn=2,walltime=1:02:03,mem=2gb -v A=1,B="x y",LAB -F "a b"
 #PBS -t 1-9:2,12%3 -W depend=afterok:12.host:13[],umask=022 -d logs
-#PBS -l select=2:ncpus=4:mem=1gb:ngpus=1+1:host=node1
 ./run.sh $PBS_ARRAYID
 """
+_WIDE_SCRIPT = "#PBS -l select=2:ncpus=4:mem=1gb:ngpus=1+1:host=node1\nrun.sh\n"
 
 
 def make_jobs(description):
@@ -122,7 +122,7 @@ TARGETS = {
     ),
     "pbs": Target(
         check_script,
-        lambda: [_SCRIPT, "#PBS -J 1-4 -l ncpus=2 -e logs/\nrun.sh\n", *samples("*.pbs")],
+        lambda: [_SCRIPT, "#PBS -J 1-4 -l ncpus=2 -e logs/\nrun.sh\n", _WIDE_SCRIPT, *samples("*.pbs")],
         "#PBS pmem= vmem= cput= file= procs= mpiprocs= gpus= place= afterany: stagein= ^array_index^ 1e999",
     ),
 }

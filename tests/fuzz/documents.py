@@ -16,7 +16,7 @@ _PLAN = """\
 version = 1
 [pool]
 name = "lab"
-engine = "roost"
+engine = "builtin"
 [ssh]
 user = "admin"
 [folders]
@@ -74,7 +74,9 @@ TARGETS = {
         check_fields,
         lambda: [
             "./run.sh {n} '{c} x' $'\\n' > {job}.out\nn = 0..1 step 0.25; c = a, b; f = *.txt\n2\n1\n2GB",
-            "A=1 run.sh {size}\ncases.csv\n\n\n\n1GB\n0\nname\nlogs\n\no\ne\nl\nB='x y'\nMips > 1\nrank = 1",
+            "A=1 ./run.sh {size}\ncases.csv\n\n\n\n1GB\n0\nname\n.\n\no\ne\nl\n"
+            "B='x y'\nMips > 1\n\n\nrank = 1",
+            *("run.sh" + "\n" * 15 + last for last in ("2..4", "\npython:3.12")),
         ],
         ".. step 1e999 {unique} {cluster} $( ~ queue \\x \\u",
     ),

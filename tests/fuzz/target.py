@@ -22,6 +22,7 @@ _SCRIPT = "#!/bin/sh\nexit 0\n"
 _FILES = {
     "root/bin/sh": _SCRIPT,
     "root/home/mia/notes.txt": "",
+    "root/proc/meminfo": "MemTotal: 8000000 kB\n",
     "work/run.sh": _SCRIPT,
     "work/a.txt": "1, x\n2, y\n",
     "work/in.txt": "data\n",

@@ -13,14 +13,15 @@ from tests.fuzz.targets import TARGETS
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", TARGETS)
-def test_a_target_takes_some_of_its_seeds_and_fails_on_none(name, tmp_path):
+def test_a_target_takes_its_first_seed_and_fails_on_none(name, tmp_path):
+    """What lies behind a seed's first mistake is seldom reached."""
     target = TARGETS[name]
     seeds = target.seed_bytes()
     with workplace(tmp_path):
         accepted = [target.accepts(seed) for seed in seeds]
         for seed in seeds[:3]:
             target.accepts(seed[: len(seed) // 2])
-    assert any(accepted)
+    assert accepted[0]
 
 
 def test_the_fence_hides_what_is_outside_and_lets_nothing_there_change_or_run(tmp_path):
