@@ -21,7 +21,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from roostd.errors import RoostError
+from roostd.errors import NewerFormat, RoostError
 from roostd.shell.files import replace_file
 from roostd.wire.callers import ROLES
 
@@ -189,7 +189,7 @@ class Certificates:
         except ValueError:
             raise RoostError(f"{path} is damaged. Delete it, and run `roost install` again.") from None
         if record.get("version", RECORD_FORMAT) > RECORD_FORMAT:
-            raise RoostError(f"{path} is in format {record['version']}, which is newer. Upgrade Roost.")
+            raise NewerFormat(path, record["version"], RECORD_FORMAT)
         return record
 
 

@@ -21,6 +21,11 @@ class SourceError(RoostError):
         self.line = line
 
 
+class NewerFormat(RoostError):
+    def __init__(self, what: object, found: object, newest: int) -> None:
+        super().__init__(f"{what} is in format {found}, and this Roost reads up to {newest}. Upgrade Roost.")
+
+
 class NoRoom(RoostError):
     """A disk is full, or a quota is used up. Trying again may work."""
 

@@ -50,7 +50,7 @@ def test_every_kind_of_file_comes_back_as_it_was(tmp_path, folders):
         file.write(b"end" * 500_000)
     image = pack(tmp_path / "image", source)
 
-    assert archive.unpack(image, {"sandbox": str(target)}) == HEADER == archive.verify(image)
+    assert archive.unpack(image, {"sandbox": str(target)}) == HEADER == archive.read_header(image)
     assert listing(target) == listing(source)
     assert (target / "twin").samefile(target / "text")
     assert stat.S_ISFIFO((target / "fifo").lstat().st_mode)
@@ -75,7 +75,7 @@ def test_any_changed_byte_and_any_cut_is_found(tmp_path, folders):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :]):
             image.write_bytes(damaged)
             with pytest.raises(Damaged):
-                archive.verify(str(image))
+                archive.unpack(str(image), {"sandbox": str(folders[1])})
 
 
 def test_a_newer_format_is_refused_by_name(tmp_path):

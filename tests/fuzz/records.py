@@ -18,7 +18,7 @@ from roostd.shell.files import remove_tree
 from roostd.wire import codec
 from roostd.wire.framing import Decoder, encode
 from roostd.wire.link import HELLO
-from tests.fuzz.target import NEXT_FILE, Target, refusable, text_of
+from tests.fuzz.target import NEXT_FILE, Target, text_of
 
 _MESSAGES = (
     HELLO,
@@ -91,8 +91,6 @@ def check_image(data):
         file.write(data if data.startswith(archive.MAGIC[:1]) else image_of(data))
     os.mkdir("unpacked")
     try:
-        with refusable():
-            archive.verify("image")
         archive.unpack("image", {"files": "unpacked"})
     except OSError as error:  # a file that is too big for this file system, or too deep in it
         if error.errno not in (errno.EFBIG, errno.ENAMETOOLONG):

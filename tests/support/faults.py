@@ -54,11 +54,16 @@ class FaultyPool(SharedPool):
 
     def __exit__(self, *failure):
         try:
-            logs = {node: self.root(node, f"tail -n +1 {STATE}/log/*") for node in self.roles}
-            for node, text in logs.items():
-                (self.hosts.folder / f"{node}.daemons.log").write_text(text)
+            self.check_logs()
         finally:
             self.hosts.down()
+
+    def check_logs(self):
+        """Keeps a copy of each host's, beside the hosts' own."""
+        logs = {node: self.root(node, f"tail -n +1 {STATE}/log/* 2>&- || :") for node in self.roles}
+        for node, text in logs.items():
+            if text:
+                (self.hosts.folder / f"{node}.daemons.log").write_text(text)
         for text in logs.values():
             assert "Traceback" not in text, text
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from tests.support.faults import FaultyPool
 from tests.support.installing import bare_hosts, skip_without
 from tests.support.pools import wait_until
-from tests.support.shared import STATE, USERS
+from tests.support.shared import USERS
 
 # The queue and the cores are apart from the first manager, so that jobs can run while it is gone.
 ROLES = {"node1": ["manager"], "node2": ["standby", "submit"], "node3": ["submit", "execute"]}
@@ -50,14 +50,6 @@ class StandbyPool(FaultyPool):
             return states == whole and "TotalCpus" in nodes[2]
 
         wait_until(is_whole, 120)
-
-    def check_logs(self):
-        """Keeps a copy of each host's, beside the hosts' own."""
-        logs = {node: self.root(node, f"tail -n +1 {STATE}/log/* 2>&- || :") for node in ROLES}
-        for node, text in logs.items():
-            if text:
-                (self.hosts.folder / f"{node}.daemons.log").write_text(text)
-        assert not any("Traceback" in text for text in logs.values()), logs
 
     def priorities(self, node):
         return {row["Name"]: row for row in self.listing(node, "userprio")}

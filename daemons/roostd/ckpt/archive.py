@@ -190,15 +190,6 @@ def read_header(path: str) -> Header:
         return _header(_records(file))
 
 
-def verify(path: str) -> Header:
-    """Checks every byte, and writes nothing."""
-    with open(path, "rb") as file:
-        header = _header(records := _records(file))
-        for _ in records:
-            pass
-    return header
-
-
 def unpack(path: str, folders: Mapping[str, str], pause: Pause = lambda: None) -> Header:
     """Puts each section in its folder, in place of any files of the same names, and nothing anywhere else.
 

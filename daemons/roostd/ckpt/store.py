@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from roostd.ckpt.images import Label
-from roostd.errors import RoostError
+from roostd.errors import NewerFormat, RoostError
 from roostd.lang.classad import Ad
 from roostd.lang.units import MB
 from roostd.shell.files import replace_file
@@ -143,9 +143,7 @@ class ImageStore:
         if not mark.exists():
             replace_file(mark, f"{FORMAT}\n")
         if (found := mark.read_text(errors="replace").strip()) != str(FORMAT):
-            raise RoostError(
-                f"{self._folder} is in format {found}, and this Roost reads up to {FORMAT}. Upgrade Roost."
-            )
+            raise NewerFormat(self._folder, found, FORMAT)
         for path in self._folder.glob("*/*/*"):
             path.unlink() if path.suffix == PARTIAL else self._hold(path)
 

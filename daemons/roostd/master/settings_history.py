@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from roostd.errors import RoostError
+from roostd.errors import NewerFormat, RoostError
 from roostd.stored_settings import HEADER
 
 FORMAT = 1
@@ -71,10 +71,7 @@ def _recorded(text: str) -> list[Change]:
     try:
         found = json.loads(history.removeprefix(_MARK))
         if found["version"] > FORMAT:
-            raise RoostError(
-                f"The history in pool.conf is in format {found['version']}, and this Roost reads up to "
-                f"{FORMAT}. Upgrade Roost."
-            )
+            raise NewerFormat("The history in pool.conf", found["version"], FORMAT)
         return [Change(int(at), str(name), str(line)) for at, name, line in found["changes"]]
     except (ValueError, TypeError, KeyError):
         raise RoostError(

@@ -9,7 +9,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from roostd.errors import RoostError
+from roostd.errors import NewerFormat
 
 FORMAT = 1
 
@@ -24,9 +24,7 @@ class Numbering:
             self.last = int(words[1][:18])
         if version > FORMAT:
             self.close()
-            raise RoostError(
-                f"{path} is in format {version}, and this Roost reads up to {FORMAT}. Upgrade Roost."
-            )
+            raise NewerFormat(path, version, FORMAT)
 
     def note(self, cluster: int, *, durable: bool = False) -> None:
         self.last = max(self.last, cluster)

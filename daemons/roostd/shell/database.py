@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
-from roostd.errors import DamagedFile, NoRoom, RoostError
+from roostd.errors import DamagedFile, NewerFormat, NoRoom, RoostError
 from roostd.shell.room import NO_ROOM, is_full
 
 MEMORY = Path(":memory:")
@@ -38,9 +38,7 @@ def open_database(
             on_failure.callback(close_untouched, database, path)
             found = database.execute("PRAGMA user_version").fetchone()[0]
             if found > version:
-                raise RoostError(
-                    f"{path} is in format {found}, and this Roost reads up to {version}. Upgrade Roost."
-                )
+                raise NewerFormat(path, found, version)
             if suspicion(path).exists():
                 check_every_page(database, path)
                 suspicion(path).unlink()
