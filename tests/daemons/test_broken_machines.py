@@ -1,10 +1,12 @@
 """A machine on which jobs fail is set aside, and no machine is blamed for jobs that fail by themselves."""
 
+import gc
+
 import pytest
 
 from roostd.lang.classad import Expr
 from roostd.schedd.blame import AVOIDING_SECONDS, MACHINES_TRIED
-from roostd.schedd.jobs import HELD, IDLE, Fate
+from roostd.schedd.jobs import HELD, IDLE, Fate, Job
 from roostd.wire.runs import STARTER_DIED, evicted
 from tests.support.sweeps import CANNOT_START, Ending, SweepPool, black_hole, own_faults
 
@@ -215,6 +217,18 @@ def test_jobs_that_were_held_before_anything_spoke_against_it_are_released():
     pool.submit(60)
     pool.run()
     assert list(first.jobs) == [0] and first.fates[Fate.SUCCEEDED] == 2
+
+
+def test_jobs_that_were_held_and_then_removed_are_not_kept_in_memory():
+    pool = SweepPool((1,), lambda *_: Ending(0.01, CANNOT_START))
+    cluster = pool.submit(20)
+    pool.run()
+    assert cluster.counts[HELD] == 20
+    while cluster.jobs:
+        pool.schedd.queue.remove(next(iter(cluster.jobs.values())), "by hand", pool.now)
+    pool.run(120, until=lambda: False)
+    gc.collect()
+    assert not [each for each in gc.get_objects() if type(each) is Job and each.cluster is cluster]
 
 
 def test_a_job_that_can_start_nowhere_is_soon_held():

@@ -88,6 +88,10 @@ class Blame:
         if 0 <= now - self._reviewed_at < _REVIEW_SECONDS:
             return
         self._reviewed_at = now
+        for kind in self._kinds.values():  # or a sweep that was held and removed would stay in memory
+            kind.unstarted = {
+                machine: held for machine, jobs in kind.unstarted.items() if (held := self._still_held(jobs))
+            }
         groups = [group for group in self._queue.groups.by_id.values() if NOT_ON in group.ad]
         for job in [job for group in groups for job in group.members.values()]:
             if now - job.count("JobCurrentStartDate") > AVOIDING_SECONDS:
@@ -95,10 +99,17 @@ class Blame:
                 self._queue.move(job, job.status, now)
 
     def _release(self, jobs: list[tuple[Job, float]], machine: str, now: float) -> None:
-        """Those that were held before anything spoke against the machine, unless held anew since."""
-        for job, holds in jobs:
-            if self._queue.holds(job) and job.status == HELD and job.count("NumHolds") == holds:
-                self._queue.release(job, f"{machine}, where it could not start, was set aside", now)
+        """Those that were held before anything spoke against the machine."""
+        for job, _ in self._still_held(jobs):
+            self._queue.release(job, f"{machine}, where it could not start, was set aside", now)
+
+    def _still_held(self, jobs: list[tuple[Job, float]]) -> list[tuple[Job, float]]:
+        """And not held anew since."""
+        return [
+            (job, holds)
+            for job, holds in jobs
+            if self._queue.holds(job) and job.status == HELD and job.count("NumHolds") == holds
+        ]
 
 
 def _failure(job: Job, result: Result) -> str | None:
