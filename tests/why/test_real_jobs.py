@@ -1,11 +1,12 @@
 """Explanations of jobs in a real pool."""
 
+import asyncio
 import sys
 
 import pytest
 
-from roost.why import Reasons, apply_remedy, count_machines, explain
-from roostd.errors import RoostError
+from roost.why import Reasons, apply_remedy, asking, count_machines, explain
+from roostd.errors import PoolUnavailable, RoostError
 from roostd.jobs import Action, JobId
 from roostd.query import Query, Table
 from tests.support.pools import eventually, rows, rows_when, settled
@@ -140,3 +141,19 @@ async def test_an_evicted_job_and_then_a_removed_one(lab, pool):
 async def test_a_job_that_does_not_exist(pool):
     with pytest.raises(RoostError, match="no job 9"):
         await explain(pool, JobId(9))
+
+
+@pytest.mark.parametrize("is_stuck", [False, True])
+async def test_a_held_job_is_explained_while_the_daemons_cannot_be_listed(lab, pool, monkeypatch, is_stuck):
+    async def query(table, asked):
+        if table is not Table.DAEMONS:
+            return await answer(table, asked)
+        if is_stuck:
+            await asyncio.Event().wait()
+        raise PoolUnavailable("The manager is down.")
+
+    await lab.submit(pool, "true", "hold = true")
+    answer = pool.query
+    monkeypatch.setattr(pool, "query", query)
+    monkeypatch.setattr(asking, "_TROUBLES_SECONDS", 0.1)
+    assert "is held" in (await explain(pool, FIRST)).headline

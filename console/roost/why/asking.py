@@ -38,6 +38,7 @@ _CLAIM_ATTRIBUTES = (
     *(resource.free for resource in RESOURCES),
 )
 _MANAGERS_SECONDS = 3.0  # a listing of the queue must not hang on a daemon that is stuck
+_TROUBLES_SECONDS = 10.0
 _USERS_SAMPLED = 10
 _JOBS_SAMPLED = 5
 
@@ -210,11 +211,12 @@ async def _settings(pool: Pool) -> dict[str, str]:
 
 
 async def _troubles(pool: Pool) -> list[Trouble]:
+    """Not every pool shows its daemons, and they are listed by a manager, which may be down or stuck."""
     try:
-        return troubles_of((await pool.query(Table.DAEMONS, TROUBLED)).rows)
-    except PoolUnavailable:
-        raise
-    except RoostError:  # not every pool shows its daemons
+        return troubles_of(
+            (await asyncio.wait_for(pool.query(Table.DAEMONS, TROUBLED), _TROUBLES_SECONDS)).rows
+        )
+    except (RoostError, asyncio.TimeoutError):
         return []
 
 
