@@ -32,7 +32,6 @@ class Capability(Enum):
     ACT = "act"  # every `Action`, and `edit`
     CONFIGURE = "configure"
     RESTART_DAEMONS = "restart daemons"
-    SHELL = "shell"
     DRAIN = "drain"  # and resume
     PAUSE = "pause"
     APPROVE = "approve hosts"
