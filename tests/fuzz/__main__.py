@@ -25,6 +25,8 @@ def main():
         parser.error(f"there is no target {min(unknown)}. Choose from {', '.join(TARGETS)}.")
     if args.seconds < 1 or (args.replay and len(args.names) != 1):
         parser.error("--seconds takes 1 or more, and --replay one NAME.")
+    if args.replay and not args.replay.is_file():
+        parser.error(f"there is no file {args.replay}.")
     if args.replay:
         return _replay(args.names[0], args.replay.read_bytes())
     print(f"{'target':<12} {'inputs':>11} {'edges':>6}  result", flush=True)
