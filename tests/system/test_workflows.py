@@ -1,5 +1,6 @@
 """Workflows of real jobs on a personal pool."""
 
+import fcntl
 import hashlib
 import json
 import shutil
@@ -190,6 +191,22 @@ def test_a_workflow_that_was_removed_while_held_still_leaves_out_what_it_did(lab
     wait_until(lambda: not listed(lab, "q"))
     roost(lab, "dag", "submit", "x.dag", "--wait")
     assert ran(lab) == [*"ABC"]
+
+
+def test_a_workflow_that_is_removed_while_its_runner_starts_runs_its_final_node(lab):
+    lab.write("x.dag", "JOB A gated.sub\nFINAL F node.sub")
+    roost(lab, "dag", "submit", "x.dag")
+    pid_of(lab, "A")
+    roost(lab, "hold", 1)
+    wait_until(lambda: not runners(lab))
+    with (lab.folder / "x.dag.roost.journal").open() as journal:
+        fcntl.flock(journal, fcntl.LOCK_EX)  # the next runner gets no further than this
+        roost(lab, "release", 1)
+        (runner,) = wait_until(lambda: runners(lab))
+        wait_until(lambda: journal.name in [file.path for file in runner.open_files()])
+        roost(lab, "rm", 1)
+    wait_until(lambda: not listed(lab, "q"))
+    assert states(lab, 1) == {"A": "Stopped", "F": "Done"}
 
 
 def test_the_runner_itself_refuses_a_file_that_is_running(lab):

@@ -22,7 +22,8 @@ RETRIES_HEEDED = "DAG_RetriesHeeded"  # the runner's answer, unless it is ending
 JOURNAL, LOG, COMPLAINT = ".roost.journal", ".roost.out", ".roost.err"  # after the DAG file's name
 REMOVAL_SECONDS = 300  # for a removed workflow to end its jobs and run its FINAL node
 # Isolated, since the user's folder or PYTHONPATH may have a module with a name that the runner needs.
-_START = 'exec "$ROOST_PYTHON" -I "$ROOST_PYTHONPATH/roostd/__main__.py" dagman'
+# A removal's signal is ignored until the runner can run the FINAL node. The queue tells it what it missed.
+_START = 'trap "" USR1; exec "$ROOST_PYTHON" -I "$ROOST_PYTHONPATH/roostd/__main__.py" dagman'
 
 
 class Limits(NamedTuple):

@@ -56,6 +56,8 @@ class Runner:
         cursor = await self._rejoin()
         if record.stopped:
             core.stop(Status(record.stopped[0]), record.stopped[1])
+        if self._orders["JobStatus"] == JobStatus.REMOVED:
+            core.remove()
         self._spawn(self._listen(cursor))
         self._stepper.soon()
         finish = await self._finished
