@@ -4,6 +4,8 @@ import hashlib
 
 import pytest
 
+from tests.support.pools import wait_until
+
 pytestmark = pytest.mark.slow
 DATA = "some data\n"
 FILES = {
@@ -119,6 +121,36 @@ def test_an_abort_ends_the_workflow_with_its_code(site_of, way):
     site.write("x.dag", "JOB A none NOOP\nSCRIPT PRE A /bin/false\nABORT-DAG-ON A 1 RETURN 7")
     assert "was aborted" in site.roost("dag", "submit", "x.dag", "--wait", status=1)
     assert [run["ExitCode"] for run in site.json("dag", "status") if run["Iwd"] == site.on_host] == [7]
+
+
+@pytest.mark.parametrize("way", ["builtin", "htcondor"])
+@pytest.mark.parametrize(
+    ("again", "ran"), [("submit x.dag", "CF"), ("retry x.dag", "CF"), ("submit x.dag --force", "ABCF")]
+)
+def test_a_workflow_removed_while_held_runs_no_final_node_and_the_next_run_does_the_rest(
+    site_of, way, again, ran
+):
+    site = site_of(way)
+    site.write("note.sh", "#!/bin/sh\nuntil [ -e $1.go ]; do sleep 0.05; done\nprintf $1 >> trace\n")
+    site.write("node.sub", "universe = local\nexecutable = note.sh\narguments = $(JOB)\nqueue\n")
+    site.write(
+        "x.dag", "".join(f"JOB {name} node.sub\n" for name in "ABC") + "PARENT A CHILD B C\nFINAL F node.sub"
+    )
+    site.write("A.go", "")
+    site.write("F.go", "")
+    cluster = site.json("dag", "submit", "x.dag")["cluster"]
+    wait_until(lambda: [node["State"] for node in site.json("dag", "status", cluster)].count("Running") == 2)
+    site.roost("hold", cluster)
+    wait_until(lambda: not site.visitor.on_host(f"pgrep -u {site.user} -f '[d]agman' || true").strip())
+    site.write("B.go", "")
+    site.roost("wait", site.json("dag", "status", cluster)[1]["Job"])
+    site.roost("rm", cluster)
+    wait_until(lambda: not site.json("q"))
+    assert site.read("trace") == "AB" and not list(site.folder.glob("*.rescue*"))
+    (site.folder / "trace").unlink()
+    site.write("C.go", "")
+    site.roost("dag", *again.split(), "--wait")
+    assert "".join(sorted(site.read("trace"))) == ran
 
 
 @pytest.mark.parametrize("way", ["builtin+ssh", "htcondor+ssh"])

@@ -34,9 +34,13 @@ def mark_done(workflow: Workflow, file: str) -> list[Notice]:
     return []
 
 
+def next_rescue(file: str, earlier: list[str]) -> str:
+    latest = max((int(path[-3:]) for path in earlier), default=0)
+    return f"{file}.rescue{latest + (latest < MOST):03}"
+
+
 def write_rescue(file: str, total: int, done: list[str], failed: list[str]) -> str:
-    latest = max((int(path[-3:]) for path in rescue_files(file)), default=0)
-    path = f"{file}.rescue{latest + (latest < MOST):03}"
+    path = next_rescue(file, rescue_files(file))
     replace_file(Path(path), rescue_text(file, total, done, failed))
     return path
 

@@ -45,6 +45,12 @@ async def read_file(tools: Tools, path: str, offset: int, limit: int) -> Chunk:
     return Chunk(data[: max(min(limit, size - begun), 0)], min(begun, size), size)
 
 
+async def write_file(tools: Tools, path: str, lines: str) -> None:
+    """By a rename, since another process may be reading it."""
+    name, end = command([path]), secrets.token_hex(8)
+    await tools.run(Call("sh", f"cat >{name}.$$ <<'{end}' && mv {name}.$$ {name}\n{lines}{end}"))
+
+
 def part_of(data: bytes, offset: int, limit: int) -> Chunk:
     start = max(len(data) + offset, 0) if offset < 0 else min(offset, len(data))
     return Chunk(data[start : start + limit], start, len(data))

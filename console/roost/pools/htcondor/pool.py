@@ -214,7 +214,7 @@ class HtcondorPool(Pool):
     async def retry_workflow(self, job: JobId, on_note: Callable[[str], object]) -> int:
         from roost.pools.htcondor import workflows
 
-        return await workflows.retry(await self._queue_with_files(job), await self.job(job))
+        return await workflows.retry(self, await self._queue_with_files(job), await self.job(job))
 
     async def workflow_file(self, job: JobId, path: str, offset: int = 0, limit: int = CHUNK_BYTES) -> Chunk:
         _, ad = await self._find(job)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
-import secrets
 from pathlib import Path
 from posixpath import join
 
 from roost.pools.base import CHUNK_BYTES, Chunk, Pool
 from roost.pools.host_files import with_files
-from roost.pools.htcondor.job_files import read_file
+from roost.pools.htcondor.job_files import read_file, write_file
+from roost.pools.htcondor.removed_workflows import close_removed_run
 from roost.pools.htcondor.schedd import Schedd
 from roost.pools.htcondor.submitting import UPLOADS
 from roost.pools.htcondor.tools import Call, Tools, command
@@ -33,7 +33,7 @@ async def submit(pool: Pool, schedd: Schedd, launch: Launch) -> int:
     host = schedd.tools.host
     async with host.uploading(Path(launch.folder), lambda: schedd.tools.text(Call("sh", UPLOADS))) as upload:
         if upload is None:
-            return await _start(schedd, launch)
+            return await _start(pool, schedd, launch)
         from roost.pools.ssh.threads import in_thread
         from roost.pools.ssh.upload import not_shared
 
@@ -41,12 +41,14 @@ async def submit(pool: Pool, schedd: Schedd, launch: Launch) -> int:
             raise not_shared(launch.folder, host.where)
         _, (moved,) = await in_thread(upload.send, {}, [{"Iwd": launch.folder, "TransferInput": "./"}])
         upload.finish()
-        cluster = await _start(schedd, launch._replace(folder=text_of(moved, "Iwd")), upload.receipt.name)
+        cluster = await _start(
+            pool, schedd, launch._replace(folder=text_of(moved, "Iwd")), upload.receipt.name
+        )
     await host.submitted(pool, upload)
     return cluster
 
 
-async def retry(schedd: Schedd, job: Ad) -> int:
+async def retry(pool: Pool, schedd: Schedd, job: Ad) -> int:
     if job.get("JobStatus") not in (JobStatus.COMPLETED, JobStatus.REMOVED):
         raise RoostError(
             "DAGMan cannot retry a node while its workflow runs. Wait for it to end, or remove it first."
@@ -59,12 +61,13 @@ async def retry(schedd: Schedd, job: Ad) -> int:
         integer_of(job, "JobPrio"),
         text_of(job, "JobBatchName"),
     )
-    return await _start(schedd, launch, text_of(job, _UPLOAD))
+    return await _start(pool, schedd, launch, text_of(job, _UPLOAD))
 
 
-async def _start(schedd: Schedd, launch: Launch, upload: str = "") -> int:
+async def _start(pool: Pool, schedd: Schedd, launch: Launch, upload: str = "") -> int:
     tools = schedd.tools
     file = await _fit_for_dagman(tools, launch)
+    await close_removed_run(pool, tools, join(launch.folder, file), keep_work=not launch.force)
     file = f"./{file}" if file.startswith("-") else file
     options = ["-force" if launch.force else "-update_submit", "-batch-name", launch.batch_name]
     for option, limit, usual in zip(_LIMIT_OPTIONS, launch.limits, Limits(), strict=True):
@@ -113,7 +116,5 @@ async def _fit_for_dagman(tools: Tools, launch: Launch) -> str:
 
     files = await with_files(fetch, lambda load: translate(launch.file, load, program, oddly_saved))
     for path, text in files.items():
-        name, end = command([join(launch.folder, path)]), secrets.token_hex(8)
-        # By a rename, since another workflow of this folder may be starting the mover.
-        await tools.run(Call("sh", f"cat >{name}.$$ <<'{end}' && mv {name}.$$ {name}\n{text}{end}"))
+        await write_file(tools, join(launch.folder, path), text)
     return launch.file + SUFFIX * bool(files)
