@@ -9,11 +9,12 @@ from contextlib import suppress
 from math import isfinite
 from pathlib import Path
 
+from roostd import kernel
 from roostd.errors import RoostError, SourceError
 from roostd.friends import own_authority, read_friend
 from roostd.lang.classad import Value, evaluate, parse, references
 from roostd.lang.config import Config, Definition
-from roostd.lang.units import KB, MB, parse_size
+from roostd.lang.units import MB, parse_size
 from roostd.layout import Layout
 from roostd.options import OPTIONS, Kind, option_for
 
@@ -36,10 +37,9 @@ def defaults() -> dict[str, str]:
 
 
 def _bytes_of_memory() -> int:
-    """Most daemons have no other use for psutil, which would cost each a megabyte."""
-    with suppress(OSError), open("/proc/meminfo") as figures:
-        return int(figures.readline().split()[1]) * KB
-    import psutil
+    with suppress(OSError):
+        return kernel.memory("MemTotal")
+    import psutil  # a client may run on another system
 
     return psutil.virtual_memory().total
 

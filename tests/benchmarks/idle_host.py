@@ -18,6 +18,9 @@ SETTLING_SECONDS = 75
 # Test hosts share one load average, and have not been idle for long.
 _AT_ONCE = {"START_IDLE_TIME": "0", "BACKGROUND_LOAD": "1000", "HIGH_LOAD": "1001"}
 
+# The overlay copies what is touched, so no process on another host carries a share of these files' pages.
+_OWN_PYTHON = "cd /usr; touch bin/python3 lib/python3*/lib-dynload/* lib/*/libssl.so.* lib/*/libffi.so.*"
+
 
 def run(bench):
     settling, watched = (1, 3) if bench.short else (SETTLING_SECONDS, 60)
@@ -50,15 +53,14 @@ def _of_a_desktop(bench, settling, watched):
         usual = {name: defaults()[name] for name in ("POLLING_INTERVAL", "JAVA", "CONTAINER_RUNTIME")}
         desktop = PRESETS["desktop"] | usual | _AT_ONCE
         pool.root("node2", "cat >>/etc/roost/local.conf", "".join(f"{n} = {v}\n" for n, v in desktop.items()))
+        pool.root("node2", _OWN_PYTHON)
         pool.start("node1")
         pool.start("node2")
         check(pool.run("ana@node1", "hostname") == "node2", "the job did not run on the desktop")
         time.sleep(settling)
         namespace = pool.root("node2", "readlink /proc/self/ns/pid").strip()
         ours = [process for process in psutil.process_iter() if _is_daemon_in(namespace, process)]
-        share = _share_of_a_core(ours, watched)
-        pool.stop("node1")  # or its daemons would carry their share of Python itself
-        return share, _megabytes(ours)
+        return _share_of_a_core(ours, watched), _megabytes(ours)
     finally:
         hosts.down()
 

@@ -14,6 +14,7 @@ from roost import folders
 from roost.pools.base import Setting
 from roost.pools.transport import Transport
 from roost.troubles import TROUBLED, Trouble, troubles_of, why_down
+from roostd import kernel
 from roostd.errors import PoolUnavailable, RoostError
 from roostd.layout import Layout
 from roostd.wire.framing import Message
@@ -247,19 +248,15 @@ async def _call(streams: Streams, daemon: str, op: str, /, **arguments: Any) -> 
         link.close()
 
 
-def on_local_disk(folder: Path, mounts: str = "/proc/self/mounts") -> Path:
+def on_local_disk(folder: Path, mounts: str = kernel.MOUNT_TABLE) -> Path:
     """A database is not safe on a network file system, and hosts that share a home must not share a pool."""
     real = os.path.realpath(folder)
     try:
-        with open(mounts, errors="surrogateescape") as lines:
-            table = [(fields[1].replace("\\040", " "), fields[2]) for fields in map(str.split, lines)]
+        table = kernel.mounts(mounts)
     except OSError:
         return folder
-    above = [mount for mount in table if f"{real}/".startswith(mount[0].rstrip("/") + "/")]
-    if (
-        max(reversed(above), key=lambda mount: len(mount[0]), default=("", ""))[1]
-        not in _NETWORK_FILE_SYSTEMS
-    ):
+    above = {at: kind for at, kind in table if f"{real}/".startswith(at.rstrip("/") + "/")}
+    if not above or above[max(above, key=len)] not in _NETWORK_FILE_SYSTEMS:
         return folder
     from hashlib import sha256
 

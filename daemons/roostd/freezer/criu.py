@@ -32,11 +32,10 @@ _LENGTH = struct.Struct("=I")
 
 
 def find(chosen: str) -> str:
-    import shutil
-
-    path = os.pathsep.join([os.environ.get("PATH", os.defpath), *_SYSTEM_FOLDERS])
-    if found := shutil.which(chosen or "criu", path=path):
-        return os.path.abspath(found)
+    """Without `shutil.which`, whose imports would stay in every startd."""
+    for folder in [""] if "/" in chosen else [*os.get_exec_path(), *_SYSTEM_FOLDERS]:
+        if os.path.isfile(path := os.path.join(folder, chosen or "criu")) and os.access(path, os.X_OK):
+            return os.path.abspath(path)
     if chosen:
         raise RoostError(f"the setting CRIU names {chosen}, which is not a program")
     raise RoostError("there is no criu on PATH. Install CRIU 4.1 or newer, or name it in the setting CRIU")

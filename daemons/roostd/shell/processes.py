@@ -11,6 +11,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _PR_SET_CHILD_SUBREAPER = 36
+_IOPRIO_SET = {"x86_64": 251, "i686": 289, "aarch64": 30, "riscv64": 30, "armv7l": 314, "ppc64le": 273}
+_IOPRIO_OF_A_PROCESS, _IOPRIO_BEST_EFFORT = 1, 2 << 13
 _TICKS = os.sysconf("SC_CLK_TCK")
 _PAGE_KB = os.sysconf("SC_PAGE_SIZE") // 1024
 _IGNORED_HERE = [n for n in signal.valid_signals() if signal.getsignal(n) is signal.SIG_IGN]
@@ -77,6 +79,14 @@ def adopt_orphans() -> None:
 
     if ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0):
         raise OSError(ctypes.get_errno(), "cannot become a subreaper")
+
+
+def set_io_level(pid: int, level: int) -> None:
+    """Where the system call's number is not known, the kernel goes by how nice the process is."""
+    import ctypes
+
+    if call := _IOPRIO_SET.get(os.uname().machine):  # the C library has no function for it
+        ctypes.CDLL(None).syscall(call, _IOPRIO_OF_A_PROCESS, pid, _IOPRIO_BEST_EFFORT | level)
 
 
 def describe_exit(wait_status: int) -> str:

@@ -10,14 +10,13 @@ from time import thread_time
 from roostd.lang.classad import Ad
 
 _SECONDS = 0.2
-_BYTES = bytes(range(256)) * 4096
-_POINT = tuple(float(index) for index in range(4096))
 
 
 def measure() -> Ad:
     """Both loops run in C, so the figures depend little on the version of Python."""
-    integer_operations = 2 * len(_BYTES) * _rate(lambda: zlib.adler32(_BYTES))
-    float_operations = 3 * len(_POINT) * _rate(lambda: math.dist(_POINT, _POINT[::-1]))
+    data, point = bytes(range(256)) * 4096, tuple(map(float, range(4096)))
+    integer_operations = 2 * len(data) * _rate(lambda: zlib.adler32(data))
+    float_operations = 3 * len(point) * _rate(lambda: math.dist(point, point[::-1]))
     return {"Mips": int(integer_operations / 1e6), "KFlops": int(float_operations / 1e3)}
 
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from roostd import kernel
 from roostd.lang.units import MB
 from roostd.shell import processes
 
@@ -102,8 +103,7 @@ class Cgroups:
 
 
 def _mount() -> Path | None:
-    mounts = (line.split() for line in _read(Path("/proc/self/mounts")).splitlines())
-    return next((Path(fields[1]) for fields in mounts if fields[2] == "cgroup2"), None)
+    return next((Path(folder) for folder, kind in kernel.mounts() if kind == "cgroup2"), None)
 
 
 def _own_path() -> str:

@@ -7,8 +7,6 @@ import zlib
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
 from roostd.settings import Settings
 from roostd.shell import processes
 from roostd.startd.cgroups import Cgroups
@@ -37,8 +35,7 @@ class Confinement:
             with suppress(OSError):
                 Path(f"/proc/{starter}/oom_score_adj").write_text(str(FIRST_TO_BE_KILLED))
             if self.nice:
-                with suppress(OSError, psutil.Error):
-                    psutil.Process(starter).ionice(psutil.IOPRIO_CLASS_BE, LOWEST_IO_LEVEL)
+                processes.set_io_level(starter, LOWEST_IO_LEVEL)
         if self._cgroups:
             self._cgroups.confine(starter, cpus, megabytes)
 

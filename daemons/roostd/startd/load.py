@@ -11,8 +11,7 @@ import os
 from collections import defaultdict
 from typing import NamedTuple
 
-import psutil
-
+from roostd.kernel import busy_seconds
 from roostd.lang.classad import Ad
 from roostd.shell import processes
 
@@ -81,12 +80,12 @@ class Load:
 class Meter:
     def __init__(self, master: int, now: float) -> None:
         self._master = master
-        self._load = Load(psutil.getloadavg()[0], _busy(), now)
-        self._load.add(_busy(), self._spent(), now)
+        self._load = Load(os.getloadavg()[0], busy_seconds(), now)
+        self._load.add(busy_seconds(), self._spent(), now)
 
     def readings(self, has_jobs: bool, now: float) -> Ad:
         if self._load.is_due(now):
-            busy = _busy()
+            busy = busy_seconds()
             is_idle = self._load.is_quiet(busy, now) and not has_jobs
             self._load.add(busy, None if is_idle else self._spent(), now)
         return self._load.ad()
@@ -111,8 +110,3 @@ class Meter:
 
         others = tree(0, without=self._master) if 1 in seconds else None
         return Spent(tree(os.getpid()), tree(self._master), others)
-
-
-def _busy() -> float:
-    times = psutil.cpu_times()
-    return times.user + times.nice + times.system

@@ -6,7 +6,7 @@ import os
 import threading
 from collections.abc import Callable, Sequence
 
-import psutil
+from roostd import kernel
 
 HUNG_SECONDS = 5.0
 
@@ -31,8 +31,7 @@ class _Probe(threading.Thread):
         """The kind tells a shared folder from the local disk that it is mounted over."""
         if not self._kind:
             return os.path.ismount(self.folder)
-        mounts = {each.mountpoint: each.fstype for each in psutil.disk_partitions(all=True)}
-        return mounts.get(os.path.realpath(self.folder)) == self._kind
+        return dict(kernel.mounts()).get(os.path.realpath(self.folder)) == self._kind
 
 
 class Mounts:

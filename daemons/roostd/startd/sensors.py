@@ -8,9 +8,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import psutil
-
-from roostd import __version__
+from roostd import __version__, kernel
 from roostd.lang.classad import Ad
 from roostd.lang.units import KB, MB
 from roostd.shell.room import is_full
@@ -35,8 +33,8 @@ def facts() -> Ad:
         "OpSysAndVer": f"{system}{major or ''}",
         "OpSysMajorVer": major,
         "OpSysVer": major * 100 + minor,
-        "DetectedCpus": psutil.cpu_count() or 1,
-        "DetectedMemory": psutil.virtual_memory().total // MB,
+        "DetectedCpus": os.cpu_count() or 1,
+        "DetectedMemory": kernel.memory("MemTotal") // MB,
         "HasFileTransfer": True,
         "RoostVersion": __version__,
     }
@@ -46,9 +44,10 @@ def readings(scratch: Path) -> Ad:
     clock = time.localtime()
     free_disk = 0
     with suppress(OSError):
-        free_disk = 0 if is_full(scratch) else psutil.disk_usage(str(scratch)).free // KB
+        disk = os.statvfs(scratch)
+        free_disk = 0 if is_full(scratch) else disk.f_bavail * disk.f_frsize // KB
     return {
-        "MemoryAvailable": psutil.virtual_memory().available // MB,
+        "MemoryAvailable": kernel.memory("MemAvailable") // MB,
         "TotalDisk": free_disk,
         "ClockMin": clock.tm_hour * 60 + clock.tm_min,
         "ClockDay": (clock.tm_wday + 1) % 7,
