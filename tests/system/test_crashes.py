@@ -3,7 +3,10 @@
 import asyncio
 import os
 import signal
+import socket
 import sqlite3
+import subprocess
+import sys
 from contextlib import suppress
 
 import psutil
@@ -176,6 +179,19 @@ async def test_a_damaged_queue_is_named_and_left_as_it_is(lab, pool):
     path.write_bytes(whole)
     await lab.personal().up()
     assert (await pool.job(FIRST))["JobStatus"] == JobStatus.HELD
+
+
+@pytest.mark.parametrize("mark", ["@", ""])
+async def test_the_master_alone_tells_systemd_that_it_lives(lab, tmp_path, mark):
+    variables = os.environ | {"NOTIFY_SOCKET": f"{mark}{tmp_path}/n", "WATCHDOG_USEC": "500000"}
+    argv = [sys.executable, "-m", "roostd", "master", *lab.personal().layout, "--foreground", "--tied"]
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"{mark and chr(0)}{tmp_path}/n")
+        systemd.settimeout(60)
+        with subprocess.Popen(argv, env=variables, stdin=subprocess.PIPE) as master:
+            assert {systemd.recv(100) for _ in range(20)} == {b"WATCHDOG=1"}
+            daemons = psutil.Process(master.pid).children()
+            assert daemons and not any("NOTIFY_SOCKET" in each.environ() for each in daemons)
 
 
 async def test_a_daemon_that_hangs_is_replaced_and_its_job_goes_on(lab):

@@ -177,6 +177,22 @@ def test_a_machine_with_a_hung_mount_says_so_and_takes_no_jobs_in_place_until_it
     until(lab.node2_is_well, "node2 reports no problem")
 
 
+def test_systemd_replaces_a_master_that_hangs_and_no_other(lab):
+    def master():
+        return lab.node2.run("systemctl show --value --property MainPID roost").strip()
+
+    folder = "/run/systemd/system/roost.service.d"
+    lab.node2.run(f"mkdir {folder}; printf '[Service]\\nWatchdogSec=40\\n' >{folder}/sooner.conf")
+    lab.node2.run("systemctl daemon-reload; systemctl restart roost")
+    first = master()
+    lab.node2.run("sleep 60")
+    assert master() == first != "0"
+    lab.node2.run(f"kill -STOP {first}")
+    until(lambda: master() not in (first, "0"), "systemd starts another master")
+    lab.node2.run(f"rm -r {folder}; systemctl daemon-reload; systemctl restart roost")
+    until(lab.node2_is_well, "node2 is back in the pool")
+
+
 def test_the_pool_comes_back_after_a_reboot_with_a_late_server(lab):
     lab.node2.shut_down()
     lab.node1.run("systemctl disable nfs-server")

@@ -21,7 +21,7 @@ from roostd.master.alarms import Alarms
 from roostd.master.backups import Backups
 from roostd.master.core import Died, Effect, Finish, Force, Rules, Start, Stop, Supervisor
 from roostd.master.orders import LEVELS, check
-from roostd.master.watchdog import hangs
+from roostd.master.watchdog import hangs, signs_of_life
 from roostd.query import Query, Table
 from roostd.settings import Settings, describe_settings
 from roostd.shell import clock, processes
@@ -87,6 +87,7 @@ class Master(Daemon):
 
     async def start(self) -> None:
         self.layout.pid_file.write_text(f"{os.getpid()}\n")
+        self.background(signs_of_life())
         self.loop.add_signal_handler(signal.SIGCHLD, self._reap_children)
         self.apply_settings()
         # An order is judged by the master that carries it out.

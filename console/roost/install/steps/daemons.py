@@ -29,6 +29,8 @@ ExecStart=/usr/bin/env {command} --foreground
 ExecReload=/bin/kill -HUP $MAINPID
 Restart=on-failure
 RestartSec=5
+WatchdogSec=600
+WatchdogSignal=SIGKILL
 # Only the master is asked to stop, so that it can let jobs vacate.
 KillMode=mixed
 TimeoutStopSec=120
