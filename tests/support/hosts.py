@@ -58,6 +58,15 @@ class Hosts:
     def down(self):
         subprocess.run([TOOL, "down", self.folder], check=True)
 
+    def ssh_settings(self, key=None, known_hosts=None):
+        """The lines of an SSH configuration that get into any host."""
+        return [
+            "Host *",
+            f'IdentityFile "{key or self.key}"',
+            f'UserKnownHostsFile "{known_hosts or self.known_hosts}"',
+            "ConnectTimeout 60",
+        ]
+
     def beside(self, *argv):
         return [str(word) for word in (TOOL, "exec", self.folder, "ctl", *argv)]
 
@@ -140,12 +149,7 @@ class Visitor:
 
     def configure(self, *lines, key=None, known_hosts=None):
         """Writes ~/.ssh/config: these lines, and then what gets into any host."""
-        defaults = [
-            "Host *",
-            f'IdentityFile "{key or self.hosts.key}"',
-            f'UserKnownHostsFile "{known_hosts or self.hosts.known_hosts}"',
-            "ConnectTimeout 60",
-        ]
+        defaults = self.hosts.ssh_settings(key, known_hosts)
         self.config.write_text("\n".join([*lines, *defaults, ""]))
 
     def command(self, *args, pool=None):

@@ -60,13 +60,8 @@ class Admin:
 
     def configure(self, *lines, key=None, known_hosts=None):
         """Writes the SSH configuration: these lines, and then what gets into any host."""
-        defaults = [
-            "Host *",
-            f'IdentityFile "{key or self.hosts.key}"',
-            f'UserKnownHostsFile "{known_hosts or self.hosts.known_hosts}"',
-            "ConnectTimeout 60",
-            "ServerAliveInterval 30",  # for the pool's verbs: the hosts share this machine's cores
-        ]
+        # Patient, for the pool's verbs: the hosts share this machine's cores.
+        defaults = [*self.hosts.ssh_settings(key, known_hosts), "ServerAliveInterval 30"]
         self.config.write_text("\n".join([*lines, *defaults, ""]))
 
     def write_plan(self, tables="", *, user="root", policy="always", hosts=None):
