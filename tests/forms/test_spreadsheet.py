@@ -28,6 +28,9 @@ def read(tmp_path):
         "sep=;\nname;load\nbéta, or so;0.5\nc;1250.75",
         "\nname ; load;;\n;;;\nbéta, or so ; 0,5;;\n\nc;1\u202f250,75;;\n;;;\n",
         "Runs of May;\n;\nname;load\nbéta, or so;0,5\nc;1250,75\n",
+        "Runs of May\nname;load\nbéta, or so;0,5\nc;1250,75\n",
+        "Runs of May\nname\tload\nbéta, or so\t0.5\nc\t1250.75\n",
+        f"Runs of May\n{CLEAN}",
         f"# exported today\n{CLEAN}",
     ],
 )
@@ -42,6 +45,11 @@ def test_a_typographic_minus_and_wide_digits_are_made_plain_in_numbers_alone(rea
 
 def test_one_column_may_have_decimal_commas(read):
     assert read("load\n0,5\n0,75\n") == {"load": ["0.5", "0.75"]}
+
+
+@pytest.mark.parametrize("cells", [["Lee, Ana", "Ruiz, Mia"], ["make; test", "make; run"], ["a, 1", "b, 2"]])
+def test_the_header_of_one_column_is_not_taken_for_a_title(read, cells):
+    assert read("\n".join(["what", *cells])) == {"what": cells}
 
 
 def test_a_word_among_numbers_does_not_keep_them_from_being_read(read):
@@ -69,7 +77,7 @@ def test_an_ambiguous_number_is_read_as_told(read, reading, value):
         ('a,b\n"1,2",x\n', r":2: 1,2 under a .*as text"),
         ("a;b,c\n1;2,3\n", "semicolons or by commas"),
         ("a,b\n0,5,x\n", ":2: the row has 3 cells"),
-        ("a,b\n1,2\n3\n", ":3: the row has 1 cells"),
+        ("a,b\n1,2\n3\n", ":3: the row has 1 cell and"),
         ('a,b\n1,"x\n2,y\n', ":2: a quoted cell"),
         ("1,2\n3,4\n", "must name the columns"),
         ("a,A\n1,2\n", "two columns"),

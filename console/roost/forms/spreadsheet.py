@@ -12,6 +12,7 @@ from enum import Enum
 from pathlib import Path
 from typing import NamedTuple
 
+from roost.display import counted
 from roostd.errors import SourceError
 from roostd.lang.text import read_text
 from roostd.lang.units import MB
@@ -97,13 +98,25 @@ def _rows(text: str, delimiter: str, source: str) -> Iterator[_Row]:
 
 
 def _from_header(rows: Iterator[_Row]) -> Iterator[_Row]:
-    """Skips a title: lone cells above a wider row, padded to its width or set off by a blank line."""
+    """Skips a title: lone cells above a wider row.
+
+    One that is neither padded nor set off by a blank line may be the header of a single column.
+    """
     top = list(itertools.islice(rows, 6))
     first = next((index for index, row in enumerate(top) if sum(map(bool, row.cells)) > 1), 0)
     title = top[first - 1] if first else None
-    if title and title.width < 2 and top[first].line == title.line + 1:
+    if title and title.width < 2 and top[first].line == title.line + 1 and not _names_numbers(top[first:]):
         first = 0
     return itertools.chain(top[first:], rows)
+
+
+def _names_numbers(rows: list[_Row]) -> bool:
+    """Whether the first row is all words, and one of them has only numbers under it."""
+    is_number = _DIGITS_AND_MARKS.fullmatch
+    if len(rows) < 2 or any(map(is_number, rows[0].cells)):
+        return False
+    columns = zip(*(row.cells for row in rows[1:]), strict=False)
+    return any(all(map(is_number, column)) for column in columns)
 
 
 def _choose_delimiter(text: str, source: str) -> str:
@@ -143,9 +156,8 @@ def _check_row(row: _Row, header: _Row, source: str) -> None:
     named = header.cells
     if len(row.cells) > len(named) or row.width < len(named):
         advice = "Quote a cell that holds the separator, or add what is missing."
-        problem = (
-            f"the row has {row.width} cells and the header on line {header.line} has {len(named)}. {advice}"
-        )
+        cells = counted(row.width, "cell")
+        problem = f"the row has {cells} and the header on line {header.line} has {len(named)}. {advice}"
     elif "" in named and any(cell and not name for cell, name in zip(row.cells, named, strict=False)):
         problem = f"a column has values but no name. Name it on line {header.line}."
     elif row.cells == named:
