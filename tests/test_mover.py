@@ -168,6 +168,15 @@ def test_the_command_says_what_is_wrong(here, capsys, monkeypatch, arguments, wo
     assert words in capsys.readouterr().err
 
 
+@pytest.mark.parametrize("arguments", ["env:NOWHERE b", "a env:NOWHERE"])
+def test_a_variable_that_is_not_set_is_not_taken_for_a_path(here, capsys, monkeypatch, arguments):
+    (here / "a").touch()
+    monkeypatch.delenv("NOWHERE", raising=False)
+    with pytest.raises(SystemExit, match="2"):
+        mover.main(arguments.split())
+    assert "NOWHERE is not set" in capsys.readouterr().err and list(files(here)) == ["a"]
+
+
 def test_the_file_runs_by_itself_and_leaves_nothing_when_it_is_stopped(here, site, tmp_path):
     command = [sys.executable, "-IS", shutil.copy(mover.__file__, tmp_path), f"{site.url}/data", "data"]
     site.faults["/data"] = ["hang"]

@@ -388,7 +388,11 @@ def _as_fault(error: BaseException) -> MoveError:
 
 
 def _place(word: str) -> str:
-    return os.environ.get(word[4:], word) if word.startswith("env:") else word
+    if not word.startswith("env:"):
+        return word
+    if not (place := os.environ.get(word[4:])):
+        raise argparse.ArgumentTypeError(f"the variable {word[4:]} is not set")
+    return place
 
 
 def main(argv: Sequence[str] | None = None) -> int:
