@@ -197,6 +197,7 @@ def test_a_good_file_gets_no_warning(folder, text):
         ("log = nowhere/job.log", "folder that does not exist"),
         ("output = osdf:///results/o", "is a URL"),
         ("input = https://example.org/in", "is a URL"),
+        ("log = file:///logs/job.log", "is a URL"),
         ("error = logs", "is a folder"),
         ("output: o", "Write `output = o`"),
         ("qeueu 2", "Did you mean `queue 2`?"),

@@ -50,6 +50,7 @@ def log(job: Job) -> None:
     if NODE_PLACEHOLDER in name:
         raise job.error("log", "cannot have $(Node): a job has one log, whatever its nodes.")
     if name:
+        paths.refuse_url(job, "log", name)
         job.ad["UserLog"] = path = absolute(job.folder, name)
         paths.require_output_folder(job, "log", path + "/" if name.endswith("/") else path)
 

@@ -136,7 +136,7 @@ def _output_remaps(job: Job) -> None:
     for target in _remaps(job).values():
         path = paths.within(job.folder, target)
         if paths.is_url(target):
-            job.warn(command, "url", "has a URL, and Roost uploads to none. Give a path.")
+            job.warn(command, "url", "has a URL, and Roost uploads to none: it is taken as a path.")
         elif "." in target.rpartition("/")[2][1:] and paths.is_overwritten(job, path):
             fix = f"Write {paths.numbered(target)}."
             job.warn(command, "overwritten", f"gives several jobs the one file {shorten(target)}. {fix}")
