@@ -127,7 +127,8 @@ class Displacing:
             for claim in machine.undisputed()
             if preemption.prefers(group, claim, machine)
             or (
-                preemption.may_preempt(group.account, claim.account)
+                not preemption.is_protected(claim)  # the cheapest tests first
+                and preemption.may_preempt(group.account, claim.account)
                 and self._is_fair(group, claim, claim.request.cpus)
                 and preemption.allows(group, claim, machine)
             )
@@ -201,9 +202,9 @@ class Displacing:
         self, group: Group, candidates: list[Claim], is_exempt: Callable[[Claim], bool]
     ) -> Iterator[Claim]:
         """As many of them as leave each holder behind the group's user in line."""
-        lost: Counter[str] = Counter()
+        lost: dict[str, int] = {}
         for claim in candidates:
-            cores = lost[claim.account] + claim.request.cpus
+            cores = lost.get(claim.account, 0) + claim.request.cpus
             if is_exempt(claim) or (claim.account != group.account and self._is_fair(group, claim, cores)):
                 lost[claim.account] = cores
                 yield claim

@@ -48,8 +48,8 @@ class Ranking:
         index = self._reached.get(group.id, 0)
         while index < len(keys):
             name = (key := keys[index])[-1]
-            if name not in misfits and name in free and latest[name] is key:
-                if (cores := integer_of(free[name], "Cpus")) >= -key[2]:
+            if name in free and name not in misfits and latest[name] is key:
+                if key[2] == -1 or (cores := integer_of(free[name], "Cpus")) >= -key[2]:
                     self._reached[group.id] = index
                     return name
                 self._enter((key[0], key[1], -cores, name))
@@ -101,11 +101,10 @@ class Placing:
             if ranking is None:
                 ranking = yield from self._ranking_for(group)
                 continue
-            if (name := ranking.best(group)) is None:
-                return
-            if name in self._kept and self._is_still_kept(name, group):
+            while (name := ranking.best(group)) in self._kept and self._is_still_kept(name, group):
                 ranking.pass_over(group)
-                continue
+            if name is None:
+                return
             slot, machine = picture.free[name], picture.machines[name]
             if machine.taste and self._is_kept_for_another(machine, slot, group):
                 ranking.pass_over(group)
@@ -117,8 +116,10 @@ class Placing:
                 ranking.pass_over(group)
                 yield None
             else:
-                self._carved.append(name)
-                yield picture.match(group, machine, request, line.now)
+                match = picture.match(group, machine, request, line.now)
+                if name in picture.free:
+                    self._carved.append(name)
+                yield match
 
     def _takes(self, group: Group, machine: str, request: Request) -> bool:
         """The last word before a match."""

@@ -73,12 +73,12 @@ class Preemption:
         return f"preempted for {group.account}, who has a better priority"
 
     def is_protected(self, claim: Claim) -> bool:
-        if "Gang" in claim.ad:  # all its nodes would stop for one slot
-            return True
-        if claim.id not in self._protected:
+        """A wide job is, since all its nodes would stop for one slot."""
+        if (verdict := self._protected.get(claim.id)) is None:
             slot = claim.ad | {"CurrentTime": int(self._line.now)}
-            self._protected[claim.id] = not all(is_true(evaluate(each, slot)) for each in self._preconditions)
-        return self._protected[claim.id]
+            verdict = "Gang" in slot or not all(is_true(evaluate(each, slot)) for each in self._preconditions)
+            self._protected[claim.id] = verdict
+        return verdict
 
     def _ads(self, group: Group, claim: Claim, machine: Machine) -> tuple[Ad, Ad]:
         """Both carry the standings, since HTCondor's admins write `MY.` and `TARGET.` before either."""
