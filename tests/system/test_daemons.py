@@ -44,6 +44,16 @@ async def test_the_machine_is_described_as_it_really_is(lab, pool):
     assert (slot["State"], slot["Activity"], slot["Machine"]) == ("Unclaimed", "Idle", os.uname().nodename)
 
 
+async def test_a_page_of_machines_is_the_same_with_a_filter_that_all_pass(lab):
+    lab.configure(DAEMON_LIST="COLLECTOR, STARTD.m10, STARTD.m2, STARTD.m1, NEGOTIATOR, SCHEDD")
+    async with lab.pool() as pool:
+        await rows_when(pool, "true", 3, Table.MACHINES)
+        for constraint in ("", "true"):
+            query = Query(constraint=constraint, attrs=("name", "RunningJobs"), offset=1, limit=1)
+            page = await pool.query(Table.MACHINES, query)
+            assert (page.rows, page.total) == ([{"Name": "m2", "RunningJobs": 0}], 3)
+
+
 async def test_many_clients_that_start_the_pool_together_get_one_pool(lab):
     assert any(await asyncio.gather(*(lab.personal().up() for _ in range(4))))
     await eventually(lambda: all(len(found) == 1 for found in lab.daemons().values()))

@@ -24,7 +24,7 @@ from roostd.shell.changes import Changes
 from roostd.shell.daemon import Daemon, run_supervised
 from roostd.shell.pacing import Pacer
 from roostd.shell.reception import Requests
-from roostd.tables import page, select
+from roostd.tables import page, projection, select, window
 from roostd.wire.framing import Message
 from roostd.wire.link import Link, by_name
 from roostd.wire.succession import prevails
@@ -274,10 +274,12 @@ class Collector(Daemon):
     def query(self, _: Link, table: str, query: dict[str, Any]) -> Message:
         asked = Query(**query)
         if Table(table) is Table.SLOTS:
-            ads = self._core.slots(asked.names)
-        else:
-            ads = [machine.row() for machine in self._core.in_order(asked.names)]
-        return page(select(ads, asked, SEARCHED), asked)
+            return page(select(self._core.slots(asked.names), asked, SEARCHED), asked)
+        machines = self._core.in_order(asked.names)
+        if asked.names or asked.text or asked.constraint or asked.sort:
+            return page(select((machine.row() for machine in machines), asked, SEARCHED), asked)
+        shown = (machine.row() for machine in window(machines, asked))  # thousands of rows take a while
+        return {"rows": list(map(projection(asked.attrs), shown)), "total": len(machines)}
 
     def summary(self, _: Link) -> Message:
         return dict(self._core.totals())
