@@ -1,11 +1,13 @@
 """The startd's core: its slots, and the table of states and activities, in simulated time."""
 
+import errno
+
 import pytest
 
-from roostd.jobs import HoldCode
+from roostd.jobs import OVER_DISK, HoldCode
 from roostd.startd import sensors
 from roostd.startd.effects import Benchmark, KillStarter, TellSchedd, TellStarter
-from roostd.wire.runs import ImageFault, evicted, exited, unresumed
+from roostd.wire.runs import ImageFault, evicted, exited, held, unresumed
 from tests.support.cores import READINGS, machine, terms
 
 JOB = {
@@ -224,3 +226,17 @@ def test_an_old_jobs_cpu_time_is_told_rarely_and_anything_else_at_once():
     core.attach("q", 1072)
     core.effects.clear()
     assert is_told(1073, MemoryUsage=9)
+
+
+@pytest.mark.parametrize(
+    ("result", "claim_lives"),
+    [
+        (held("It filled the disk.", HoldCode.OUT_OF_MEMORY, OVER_DISK), False),
+        (evicted("the disk was full") | {"subcode": OVER_DISK}, False),
+        (held("The server hung up.", HoldCode.OUTPUT_TRANSFER, errno.ECONNRESET), True),
+    ],
+)
+def test_a_full_disk_ends_the_claim_and_an_errno_of_the_same_number_does_not(result, claim_lives):
+    core = busy()
+    core.ended("c", result, 1)
+    assert ("c" in core.slots) == claim_lives

@@ -7,7 +7,6 @@ from itertools import count
 from typing import Any
 
 from roostd.ads import integer_of, text_of
-from roostd.jobs import OVER_DISK
 from roostd.lang.classad import Ad, Expr, evaluate, is_true
 from roostd.matching import accepts, accounting_name, matches, rank, requested
 from roostd.parallel import Seat, run_time_limit
@@ -17,7 +16,7 @@ from roostd.startd.inventory import Inventory
 from roostd.startd.slot import Phase, Run, Slot, Status, Successor
 from roostd.startd.terms import Terms
 from roostd.startd.warden import Warden
-from roostd.wire.runs import Result, Standing, Usage, evicted
+from roostd.wire.runs import Result, Standing, Usage, evicted, ran_out_of_disk
 
 _OPEN = (Phase.UNCLAIMED, Phase.BENCHMARKING)
 _PREEMPTING = (Phase.VACATING, Phase.KILLING)
@@ -197,7 +196,7 @@ class Machine(Inventory):
         slot = self.slots.get(claim)
         if slot is None or (run := slot.run) is None:
             return
-        if result["started"] or result["subcode"] == OVER_DISK:
+        if result["started"] or ran_out_of_disk(result):
             run.measured(result)
         if run.verdict and (result["outcome"] in ("evicted", "unresumed") or run.overran):
             result = run.verdict
@@ -210,7 +209,7 @@ class Machine(Inventory):
             self.troubles.refuse(slot.owner, result["reason"], now, result["code"])
         # A wide job that is stopped keeps its slots until all are free, or later jobs would take each.
         over = (run.verdict and not slot.seat) or run.retiring or slot.successor or is_refusal or self._closed
-        over = over or result["subcode"] == OVER_DISK  # the next job must be matched against what is free
+        over = over or ran_out_of_disk(result)  # the next job must be matched against what is free
         lives = starter_lives and slot.schedd in self._attached and not over
         self._report_end(slot.schedd, claim, run.id, result, lives)
         if lives:

@@ -8,7 +8,6 @@ from typing import Any
 
 from roostd.errors import RoostError
 from roostd.flocking import as_guest, pool_of, why_unwelcome
-from roostd.jobs import OVER_DISK
 from roostd.lang.classad import Ad
 from roostd.layout import Layout
 from roostd.shell import clock
@@ -25,7 +24,7 @@ from roostd.startd.senses import Senses
 from roostd.startd.slot import Slot
 from roostd.startd.terms import Terms, read_terms
 from roostd.wire.link import Link, by_name
-from roostd.wire.runs import Result, Usage
+from roostd.wire.runs import Result, Usage, ran_out_of_disk
 
 REPORT_SPACING = 0.1  # a stream of short jobs changes a slot far more often than anyone needs to hear
 
@@ -114,7 +113,7 @@ class Startd(Host):
 
     def ended(self, link: Link, result: Result) -> None:
         self._senses.toolbox.heed(result)
-        if result["subcode"] == OVER_DISK:
+        if ran_out_of_disk(result):
             self._poller.now()
         self._check_limit(self._starters.claim_of(link))
         super().ended(link, result)

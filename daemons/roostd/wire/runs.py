@@ -5,6 +5,7 @@ from __future__ import annotations
 from enum import IntEnum
 from typing import Literal, TypedDict
 
+from roostd.jobs import OVER_DISK, HoldCode
 from roostd.lang.classad import Ad
 
 LEASE_ENDED = "the machine lost touch with the queue, and its lease ran out"
@@ -82,6 +83,12 @@ def held(reason: str, code: int, subcode: int = 0, usage: Usage | None = None) -
 
 def exited(usage: Usage) -> Result:
     return {**usage, "outcome": "exited", "reason": "", "code": 0, "subcode": 0}
+
+
+def ran_out_of_disk(result: Result) -> bool:
+    """With any other hold code, the same subcode is an errno."""
+    is_meant = result["outcome"] == "evicted" or result["code"] == HoldCode.OUT_OF_MEMORY
+    return is_meant and result["subcode"] == OVER_DISK
 
 
 def unused() -> Usage:
