@@ -5,6 +5,7 @@ import sys
 from importlib import import_module
 
 _ELSEWHERE = {  # the rest are in NAME.shell
+    "master": "master.launch",
     "starter": "startd.starter",
     "probe": "freezer.probe",
     "agent": "schedd.agent",

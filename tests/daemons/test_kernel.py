@@ -36,7 +36,7 @@ def test_a_mounts_folder_may_hold_any_character(tmp_path):
 @pytest.mark.slow
 def test_the_daemons_of_an_execute_host_do_not_load_psutil():
     code = (
-        "import sys, roostd.master.shell, roostd.master.membership, roostd.startd.shell; print(*sys.modules)"
+        "import sys, roostd.master.launch, roostd.master.membership, roostd.startd.shell; print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "roostd.kernel" in loaded and "psutil" not in loaded

@@ -7,10 +7,9 @@ import logging
 import os
 import signal
 import socket
-import sys
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from roostd.errors import RoostError
@@ -34,14 +33,13 @@ from roostd.shell.daemon import (
     OUT_OF_ROOM,
     UNPRIVILEGED,
     Daemon,
-    hold_lock,
     open_log,
 )
 from roostd.shell.files import read_chunk
 from roostd.shell.mail import Letter, Postbox
 from roostd.shell.pacing import Pacer
 from roostd.shell.room import SPOOL_RESERVE, free_bytes, is_full
-from roostd.stored_settings import store, store_all
+from roostd.stored_settings import store_all
 from roostd.tables import natural, page, select
 from roostd.wire.callers import Caller
 from roostd.wire.framing import Message
@@ -65,10 +63,10 @@ class Process(NamedTuple):
 
 
 class Master(Daemon):
-    def __init__(self, layout: Layout, tied: bool) -> None:
+    def __init__(self, layout: Layout, tied: bool, on_listening: Callable[[], None]) -> None:
         super().__init__("master", layout)
         self.settings.check_every_daemon()
-        self._tied = tied
+        self._tied, self._on_listening = tied, on_listening
         self._core = Supervisor(_rules(self.settings))
         self._processes: dict[str, Process] = {}
         self._changes = Changes(Table.DAEMONS)
@@ -107,7 +105,7 @@ class Master(Daemon):
         self._watch_disk()
         if self._tied:
             self.loop.add_reader(0, self._lose_tie)
-        _tell_launcher("")
+        self._on_listening()
 
     def reconfigure(self) -> None:
         async def try_to_reread() -> None:
@@ -283,6 +281,8 @@ class Master(Daemon):
                 case Finish():
                     self.layout.up_file.unlink(missing_ok=True)
                     self.finish()
+        for unlisted in self._troubles_of.keys() - {self.name, *self._core.children}:
+            del self._troubles_of[unlisted]
         self._changes.touch(Table.DAEMONS)
         if self._member:
             self._member.reporter.soon()
@@ -401,46 +401,3 @@ def _rules(settings: Settings) -> Rules:
         graceful_timeout=settings.number("SHUTDOWN_GRACEFUL_TIMEOUT"),
         fast_timeout=settings.number("SHUTDOWN_FAST_TIMEOUT"),
     )
-
-
-def _tell_launcher(problem: str) -> None:
-    """The launcher reads standard output to its end. Nothing there means that a master is listening."""
-    with suppress(OSError):
-        os.write(1, os.fsencode(problem))
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, 1)
-    os.close(nowhere)
-
-
-def main(name: str, settings: str, state: str, *flags: str) -> None:
-    """With `--tied`, the pool stops when standard input ends. `--cpus=N` holds until it is stopped."""
-    if "--foreground" not in flags:
-        if os.fork():
-            os._exit(0)  # so the launcher is left with no child to wait for
-        os.setsid()
-    layout = Layout(Path(settings).absolute(), Path(state).absolute())
-    os.chdir("/")
-    if layout.is_shared:
-        os.umask(0o022)
-
-    async def live() -> None:
-        await Master(layout, tied="--tied" in flags).run()
-
-    try:
-        if layout.is_shared and os.geteuid() != 0:
-            raise RoostError(f"{layout.certificates} makes this an installed pool, which root must start.")
-        layout.create()
-        open_log(layout.log(name))
-        if hold_lock(layout.lock(name), patience=0.2):
-            for flag in flags:
-                if flag.startswith("--cpus="):
-                    store(layout, "NUM_CPUS", flag.partition("=")[2], layout.up_file)
-            asyncio.run(live())
-    except (RoostError, OSError) as error:
-        problem = str(error)
-        if isinstance(error, OSError):
-            problem = f"{error.filename or layout.state}: {error.strerror}."
-        if logging.root.handlers:
-            log.error("%s", problem)
-        _tell_launcher(problem)
-        sys.exit(1)

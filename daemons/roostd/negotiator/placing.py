@@ -49,7 +49,8 @@ class Ranking:
         while index < len(keys):
             name = (key := keys[index])[-1]
             if name in free and name not in misfits and latest[name] is key:
-                if key[2] == -1 or (cores := integer_of(free[name], "Cpus")) >= -key[2]:
+                had = -key[2]  # cores; a machine that is free still has one
+                if had == 1 or (cores := integer_of(free[name], "Cpus")) >= had:
                     self._reached[group.id] = index
                     return name
                 self._enter((key[0], key[1], -cores, name))
