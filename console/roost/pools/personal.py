@@ -6,7 +6,7 @@ import asyncio
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,8 @@ class PersonalPool(Transport):
         self.layout = Layout(settings.absolute(), state.absolute())
         self.config_file = self.layout.config_file
         self._starting = asyncio.Lock()
+        self._waking = asyncio.Lock()
+        self._wakes = 0
 
     def is_up(self) -> bool:
         """True from when a master has the pool's lock until it has exited."""
@@ -133,9 +135,7 @@ class PersonalPool(Transport):
                 ) from None
             if not (start or self.layout.pid_file.exists()):
                 raise PoolUnavailable(f"The {self.name} pool has been stopped. `roost up` starts it.")
-            if await self._start():
-                with suppress(asyncio.TimeoutError):  # so that a first listing or check sees the machine
-                    await asyncio.wait_for(self._until_usable(), SLOT_PATIENCE)
+            if await self._wake(in_turn=start):
                 deadline = clock() + RESTART_PATIENCE
             elif not hurried and daemon != "master":
                 hurried = True
@@ -153,6 +153,19 @@ class PersonalPool(Transport):
 
     async def close(self) -> None:
         """The pool outlives its clients."""
+
+    async def _wake(self, in_turn: bool) -> bool:
+        """A start on demand: True if this call made one, or waited for one that another made.
+
+        The wait for a slot makes connections of its own, which must not wait their turn behind it.
+        """
+        wakes_before = self._wakes
+        async with self._waking if in_turn else nullcontext():
+            if await self._start():
+                with suppress(asyncio.TimeoutError):  # so that a first listing or check sees the machine
+                    await asyncio.wait_for(self._until_usable(), SLOT_PATIENCE)
+                self._wakes += 1
+        return self._wakes > wakes_before
 
     async def _start(self, tied: bool = False, cpus: int | None = None) -> bool:
         """Returns when a master is listening: True if we started it."""
