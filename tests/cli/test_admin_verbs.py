@@ -11,6 +11,11 @@ def machine(roost):
 
 
 @pytest.mark.slow
+def test_a_listing_that_starts_the_pool_and_asks_two_daemons_at_once_sees_the_machine(roost):
+    assert machine(roost)["TotalCpus"] == 2
+
+
+@pytest.mark.slow
 def test_a_pause_suspends_jobs_and_a_resume_lets_them_go_on(roost):
     def status():
         return roost("q", "--json").json[0]["JobStatus"]
@@ -37,6 +42,17 @@ def test_the_doctor_finds_a_stopped_daemon(roost):
     assert roost("doctor").status == 0
     (line,) = roost("daemon", "log", "master", "-n", "1").out.splitlines()
     assert "started the negotiator" in line
+
+
+@pytest.mark.slow
+def test_daemons_are_named_by_their_host_as_in_a_shared_pool(roost):
+    def listed(*patterns):
+        return [daemon["Name"] for daemon in roost("daemon", "list", *patterns, "--json").json]
+
+    host = machine(roost)["Name"]
+    assert listed(host) == listed()
+    assert listed(f"schedd@{host}", "startd@*") == ["schedd", "startd"]
+    assert roost("daemon", "restart", "startd@*", "--json").json == {"done": ["startd"], "problems": []}
 
 
 def test_the_doctor_points_at_the_line_of_a_broken_setting(cli, tmp_path, monkeypatch):

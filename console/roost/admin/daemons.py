@@ -21,8 +21,8 @@ async def list_daemons(pool: Pool, patterns: Sequence[str] = ()) -> list[Ad]:
     """A pattern is a daemon's name, its kind or its host, and may have wildcards."""
 
     def is_wanted(daemon: Ad) -> bool:
-        name = text_of(daemon, "Name").lower()
-        return any(fnmatchcase(part, each.lower()) for each in patterns for part in (name, *name.split("@")))
+        names = [*_names(daemon), *_full_name(daemon).split("@")]
+        return any(_matches(pattern, names) for pattern in patterns)
 
     rows = (await pool.query(Table.DAEMONS, Query())).rows
     return [ad for ad in rows if not is_gone(ad) and (not patterns or is_wanted(ad))]
@@ -30,11 +30,11 @@ async def list_daemons(pool: Pool, patterns: Sequence[str] = ()) -> list[Ad]:
 
 async def give_order(pool: Pool, order: Order, patterns: Sequence[str]) -> Result:
     """A name with no host is the connected host's daemon. Wildcards pass over the masters."""
-    known = [text_of(ad, "Name") for ad in await list_daemons(pool) if not is_master(ad)]
+    known = [ad for ad in await list_daemons(pool) if not is_master(ad)]
     names = [
         name
         for pattern in patterns
-        for name in [each for each in known if fnmatchcase(each.lower(), pattern.lower())] or [pattern]
+        for name in [text_of(ad, "Name") for ad in known if _matches(pattern, _names(ad))] or [pattern]
     ]
 
     async def one(name: str) -> None:
@@ -57,3 +57,17 @@ async def reconfigure(pool: Pool, hosts: Sequence[str] = ()) -> Result:
 
 def host_of(daemon: Ad) -> str:
     return text_of(daemon, "Host") or text_of(daemon, "Machine")
+
+
+def _full_name(daemon: Ad) -> str:
+    """With its host, which a pool on one computer leaves out."""
+    name = text_of(daemon, "Name")
+    return name if "@" in name else f"{name}@{host_of(daemon)}"
+
+
+def _names(daemon: Ad) -> list[str]:
+    return [text_of(daemon, "Name"), _full_name(daemon)]
+
+
+def _matches(pattern: str, names: Sequence[str]) -> bool:
+    return any(fnmatchcase(name.lower(), pattern.lower()) for name in names)
