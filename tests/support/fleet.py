@@ -10,7 +10,7 @@ import random
 import resource
 import sys
 import time
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import NamedTuple
 
@@ -197,4 +197,5 @@ async def _serve(count):
 
 if __name__ == "__main__":
     allow_many_links()
-    asyncio.run(_serve(int(sys.argv[1])))
+    with suppress(KeyboardInterrupt):
+        asyncio.run(_serve(int(sys.argv[1])))

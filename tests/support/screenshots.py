@@ -6,6 +6,7 @@ Needs rsvg-convert and the DejaVu fonts.
 
 import asyncio
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -44,6 +45,8 @@ async def photograph(sample, seconds):
 
 
 if __name__ == "__main__":
+    if not shutil.which("rsvg-convert"):
+        sys.exit("This needs rsvg-convert: on Debian and Ubuntu, install librsvg2-bin.")
     IMAGES.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory() as home:
         os.environ["ROOST_HOME"] = home
