@@ -50,7 +50,9 @@ class Reception:
         try:
             tunnel = await self._network.credentials.accept(visit.reader, visit.writer)
         except PoolUnavailable as error:
-            if not visit.is_dropped:
+            from roostd.wire.tls import LeftUnheard  # a personal pool never loads ssl
+
+            if not (visit.is_dropped or isinstance(error, LeftUnheard)):
                 _log_refusal(f"{visit.origin}: {error}")
             return
         caller = tunnel.certified

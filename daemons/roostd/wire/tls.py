@@ -34,6 +34,10 @@ _FAULTS = {  # by a part of OpenSSL's reason
 }
 
 
+class LeftUnheard(PoolUnavailable):
+    """The other end hung up before its first byte, as one does that only checks whether a port is open."""
+
+
 class Credentials:
     """This host's certificate, and the authorities that it trusts.
 
@@ -93,6 +97,7 @@ class Tunnel:
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side, tag)
         self.transport = writer.transport
         self.certified = Caller()  # the other end, once `opened`
+        self._has_spoken = False
 
     async def opened(self, contexts: Mapping[str, ssl.SSLContext]) -> Tunnel:
         try:
@@ -103,6 +108,8 @@ class Tunnel:
             await asyncio.wait_for(self._shake_hands(), HANDSHAKE_SECONDS)
         except (OSError, asyncio.TimeoutError) as error:
             await self._linger()
+            if isinstance(error, ConnectionError) and not self._has_spoken:
+                raise LeftUnheard(*_failure(error).args) from None
             raise _failure(error) from None
         except asyncio.CancelledError:
             self.close()
@@ -173,6 +180,7 @@ class Tunnel:
                 self._send()
             if not await self._receive(STREAM_LIMIT):
                 raise ConnectionResetError
+            self._has_spoken = True
 
     def _send(self) -> None:
         if self._outgoing.pending and not self.is_closing():
