@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import re
+from concurrent.futures import CancelledError
 from threading import Lock
 
 from roost.install.operator import Asking, Operator, Question
@@ -19,6 +20,7 @@ class Answers:
         self._loop = asyncio.get_running_loop()
         self._turn = Lock()
         self._latest: dict[str, str] = {}
+        self._operator_left = False
 
     def get(self, question: Question, topic: str | None, refused: set[str]) -> str:
         """The latest answer on this topic unless it was refused, else a new one. Blocks."""
@@ -34,9 +36,13 @@ class Answers:
             return answer
 
     def _ask(self, question: Question) -> str | None:
-        if self._loop.is_closed():  # the operator left while this host waited for its turn
+        if self._operator_left or self._loop.is_closed():  # while this host waited for its turn
             return None
-        return asyncio.run_coroutine_threadsafe(self.operator.ask(question), self._loop).result()
+        try:
+            return asyncio.run_coroutine_threadsafe(self.operator.ask(question), self._loop).result()
+        except CancelledError:
+            self._operator_left = True  # the loop is about to close, and would never run another question
+            return None
 
 
 class HostAsker(Asker):
