@@ -70,7 +70,8 @@ def test_one_user_cannot_act_on_or_read_anothers_job(lab):
         f"shell {cluster} -- id",
     ):
         assert "ana's, and you are bob" in lab.sh("bob@node1", f"roost {command}", status=1), command
-    lab.sh("bob@node1", "roost rm --constraint true", status=None)
+    assert "already" not in lab.sh("bob@node1", f"roost hold {cluster}", status=1)
+    assert "already" not in lab.sh("bob@node1", "roost rm --constraint true", status=None)
     assert job(lab, "bob@node1", cluster)["JobStatus"] == 2
     lab.sh("admin2@node1", f"roost rm {cluster}")
 

@@ -254,7 +254,7 @@ class Writers:
             return await self._edit(link, wanted, lambda _: asked)
         # One at a time, or two edits that each pass the filter could add up to what it would reject.
         async with self._editing[link.caller.user]:
-            jobs, _ = await self._governed(link, wanted, Selection(wanted, self._desk.site.name), [])
+            jobs = await self._governed(link, wanted, Selection(wanted, self._desk.site.name), [])
             vetted = await vet_edit(self._filter, link.caller.user, jobs, asked)
             await in_slices(self._dependencies.check_edits(vetted.changes))
             outcome = await self._edit(link, wanted, vetted.changes.get)
@@ -273,11 +273,11 @@ class Writers:
 
     async def _governed(
         self, link: Link, query: Query, selection: Selection, problems: list[str]
-    ) -> tuple[list[Job], int]:
-        """The selected jobs that the caller may act on, and how many were selected."""
+    ) -> list[Job]:
+        """The selected jobs that the caller may act on."""
         jobs = await in_slices(selected_jobs(self._desk.queue, selection, unexpanded=True))
         governs = partial(self._desk.network.access.governs, link.caller)
-        return _only(jobs, governs, link, query, problems), len(jobs)
+        return _only(jobs, governs, link, query, problems)
 
     async def apply(
         self, link: Link, query: Query, step: Callable[[Job, float], bool], why_not: Callable[[Job], str]
@@ -286,7 +286,7 @@ class Writers:
         desk = self._desk
         selection = Selection(query, desk.site.name)
         problems = [problem for name in query.names if (problem := self._problem_with(name))]
-        jobs, selected = await self._governed(link, query, selection, problems)
+        jobs = await self._governed(link, query, selection, problems)
         # Unexpanded, then waiting, then running, so that no job moves up into the place that another leaves.
         jobs.sort(key=lambda job: (job.run is not None, job.status == IDLE))
         done: list[Job] = []
@@ -308,7 +308,7 @@ class Writers:
         await desk.scribe.caught_up(_account(link))
         return {
             "done": len(done),
-            "skipped": selected - len(done),
+            "skipped": len(jobs) - len(done),
             "problems": problems,
             "clusters": [],
         }, done
