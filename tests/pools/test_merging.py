@@ -58,6 +58,11 @@ async def test_a_scan_gives_every_row_in_order(queues, sort, offset, limit):
     assert list(map(job_id, rows)) == expected(queues, query)
 
 
+async def test_short_queues_come_as_one_batch_so_that_their_columns_line_up():
+    scans = [Queue(host, 3).scan(Query()) for host in "abc"]
+    assert [len(batch) async for batch in merging.stream(scans, Table.JOBS, Query())] == [9]
+
+
 async def test_histories_merge_newest_first(queues):
     for queue, times in zip(queues, ([9, 4], [], [7], [8, 1]), strict=True):
         queue.ads = [{"EnteredCurrentStatus": time} for time in times]

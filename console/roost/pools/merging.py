@@ -18,6 +18,7 @@ from roostd.tables import projection
 Reader = Callable[[Query], Awaitable[Page]]
 
 _SKIMMED = 100  # rows before a window that are cheaper to read than to search past
+_LEAST_BATCH = 500  # a printed table takes its widths from the first, so a short one must come whole
 
 
 class Order(NamedTuple):
@@ -91,17 +92,19 @@ async def stream(
     order, start, passed = Order.of(table, query), max(query.offset, 0), 0
     end = None if query.limit is None else start + query.limit
     waiting = {index: deque[Ad]() for index in range(len(scans))}
+    batch: list[Ad] = []
     while waiting and (end is None or passed < end):
         for index, rows in list(waiting.items()):
             while not rows and (more := await anext(scans[index], None)) is not None:
                 rows.extend(more)
             if not rows:
                 del waiting[index]
-        batch = []
         while waiting and all(waiting.values()):
             batch.append(waiting[order.first({index: rows[0] for index, rows in waiting.items()})].popleft())
+        if waiting and len(batch) < _LEAST_BATCH:
+            continue
         yield _narrowed(batch[max(start - passed, 0) : None if end is None else end - passed], query)
-        passed += len(batch)
+        passed, batch = passed + len(batch), []
 
 
 def whole(table: Table, query: Query) -> Query:
