@@ -2,10 +2,17 @@
 
 import json
 import signal
+import socket
 import subprocess
+import threading
 
+import paramiko
 import pytest
 
+from roost.pools.ssh import config
+from roost.pools.ssh.address import Address
+from roost.pools.ssh.login import Login
+from roostd.errors import PoolUnavailable
 from tests.support.dialogue import Dialogue
 from tests.support.hosts import HOST_ROOST
 from tests.support.pools import wait_until
@@ -221,3 +228,24 @@ def test_a_pool_that_cannot_start_on_the_host_says_why(visitor):
     message = refusal(visitor)
     visitor.on_host("rm .config/roost/roost.conf")
     assert message.startswith("node1: ") and "roost.conf:1" in message
+
+
+def test_a_login_that_stalls_is_not_blamed_on_the_key(tmp_path):
+    class Stalling(paramiko.ServerInterface):
+        def check_auth_none(self, username):
+            given_up.wait()
+            return paramiko.AUTH_FAILED
+
+    given_up, (ours, theirs) = threading.Event(), socket.socketpair()
+    (tmp_path / "config").touch()
+    host = config.resolve(Address.parse("ssh://ana@node1"), tmp_path / "config")
+    with paramiko.Transport(theirs) as server, paramiko.Transport(ours) as client:
+        server.add_server_key(paramiko.ECDSAKey.generate())
+        server.start_server(threading.Event(), Stalling())
+        client.start_client()
+        client.auth_timeout = 0.1
+        try:
+            with pytest.raises(PoolUnavailable, match="node1 neither took nor refused the login of ana"):
+                Login(client, host, None, {}).run()
+        finally:
+            given_up.set()

@@ -22,7 +22,7 @@ from paramiko.pkey import UnknownKeyType
 
 from roost.pools.ssh.config import Host
 from roost.pools.ssh.terminal import Asker
-from roostd.errors import RoostError
+from roostd.errors import PoolUnavailable, RoostError
 
 _TRIES = 3
 _UNREADABLE = (OSError, ValueError, SSHException, UnknownKeyType, UnsupportedAlgorithm)
@@ -59,7 +59,12 @@ class Login:
             self._methods = attempt()
         except BadAuthenticationType as error:
             self._methods = list(error.allowed_types)
-        except AuthenticationException:
+        except AuthenticationException as error:
+            if "timeout" in str(error):  # paramiko has no class for it
+                raise PoolUnavailable(
+                    f"{self._host.name} neither took nor refused the login of {self._host.user} in "
+                    f"{self._ssh.auth_timeout:g} s. Its NIS or NFS server may be down."
+                ) from None
             return not self._ssh.is_active()
         except SSHException:
             if self._ssh.is_active():  # a kind of key that the server does not take
