@@ -267,3 +267,12 @@ def test_a_command_in_an_image_is_the_images_and_gets_none_of_our_environment(ro
         False,
     )
     assert job["Environment"] == "ROOST_INDEX=0"
+
+
+def test_run_with_nowhere_to_write_its_output_says_so(roost, roost_home, monkeypatch):
+    roost_home.mkdir(exist_ok=True)
+    (roost_home / "output").touch()
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anywhere
+    result = roost("run", "--", "/bin/true")
+    assert result.status == 1
+    assert "Change to a folder in which you can write." in result.err

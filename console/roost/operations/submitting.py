@@ -117,7 +117,13 @@ def _output_prefix(cwd: Path) -> str:
     if os.access(cwd, os.W_OK) or not cwd.is_dir():
         return ""
     folder = state_folder() / "output"
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise RoostError(
+            f"The job's output can go neither to {cwd} nor to {folder}: {error.strerror}. "
+            "Change to a folder in which you can write."
+        ) from None
     return f"{submit.literal(str(folder))}/"
 
 
