@@ -64,14 +64,15 @@ class Installation:
 
         problems, pending = list(survey.problems), []
         fit = [name for name in survey.facts if name not in survey.blocked and (only is None or name in only)]
-        if not survey.blocked & plan.servers:
-            for name, result in (await self._fleet.each(plan, examine, fit)).items():
-                if isinstance(result, RoostError):
-                    problems.append(Problem(name, "system", str(result), blocks=True))
-                else:
-                    problems += result[0]
-                    pending += result[1]
-                self._fleet.operator.show(Progress(name, Stage.READY))
+        if survey.blocked & plan.servers:
+            fit = []
+        for name, result in (await self._fleet.each(plan, examine, fit)).items():
+            if isinstance(result, RoostError):
+                problems.append(Problem(name, "system", str(result), blocks=True))
+            else:
+                problems += result[0]
+                pending += result[1]
+            self._fleet.operator.show(Progress(name, Stage.READY))
         return Review(survey.facts, problems, plan, fit, pending)
 
     async def apply(self, review: Review) -> Outcome:

@@ -81,7 +81,8 @@ def _reassurances(review: Review) -> Iterator[Finding]:
     yield passed("ssh", f"Root was reached on {counted(len(review.facts), 'host')}.")
     yield passed("clocks", f"They agree within {max(skews) - min(skews):.1f} s.")
     yield passed("names", "Every host resolves the others.")
-    yield passed("network", "Every host reaches the manager and the queues.")
+    if all(name in review.facts for name, _, _ in _doors(plan)):  # no other is dialled
+        yield passed("network", "Every host reaches the manager and the queues.")
     yield passed("uids", "Each user has one uid.")
     if review.examined:  # none is while a server is out of reach
         yield passed("system", "The software and its services are as planned.")
