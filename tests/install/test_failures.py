@@ -38,6 +38,8 @@ def test_a_failure_is_shown_in_its_own_words_and_can_be_rolled_back_or_retried(a
     admin.hosts.shell("node2", BREAK_USERADD)
     before = {node: admin.footprint(node) for node in admin.names}
     with admin.at_terminal("install", admin.plan) as terminal:
+        terminal.expect("Write the settings")
+        terminal.expect("note: It has no criu")  # beside the question, and not above all the diffs
         terminal.answer("(yes/no)? ", "yes")
         terminal.expect("useradd: cannot lock /etc/passwd")
         terminal.answer("(retry/skip/back)? ", "back")

@@ -7,6 +7,7 @@ import pytest
 from roost.admin.doctor.findings import Level
 from roost.admin.doctor.managers import check_managers
 from roost.admin.membership import with_hosts, without_hosts
+from roost.admin.plans import plan_file
 from roost.install import checks, saved
 from roost.install.plan import Accounts, Home, Host, Identity
 from roost.install.plan_rules import faults
@@ -106,6 +107,31 @@ def test_the_standby_is_saved_under_a_name_of_its_own_unless_that_is_taken():
     saved.save(PLAN)
     saved.forget("lab")
     assert address() == "ssh://mine"
+
+
+def test_the_standbys_name_leads_to_the_pools_plan_unless_it_is_the_users_own():
+    saved.save(PLAN)
+    assert plan_file("lab-standby") == plan_file("lab")
+    assert saved.find("lab-standby").standby == "node2"
+    catalog.save_pool("lab-standby", "ssh://mine")
+    assert plan_file("lab-standby") is None
+
+
+def test_a_name_that_leads_to_the_standby_already_has_nothing_to_fall_back_on():
+    saved.save(plan_of(("manager",), ("standby", "submit"), ("execute",)))
+    assert catalog.standby_of("lab") == ""
+    saved.save(PLAN)
+    assert catalog.standby_of("lab") == "lab-standby"
+
+
+def test_an_older_copy_of_the_plan_is_told_what_it_would_drop():
+    assert list(saved.dropped_by(PLAN)) == []
+    saved.save(PLAN)
+    assert list(saved.dropped_by(PLAN)) == []
+    role, host = saved.dropped_by(plan_of(FIRST, ("submit",)))
+    assert (role.host, host.host) == ("node2", "node3")
+    assert "its role standby." in role.message
+    assert "shuts it out" in host.message and str(saved.path_of("lab")) in host.message
 
 
 @pytest.mark.slow

@@ -77,6 +77,32 @@ def test_the_listings_and_the_doctor_say_who_leads(pool):
     assert "node3" in pool.admin.roost("--pool", "lab-standby", "status").stdout
 
 
+def test_the_saved_name_shows_the_pool_by_its_standby_but_never_another_queue(pool):
+    def roost(*words, status=0):
+        return pool.admin.roost("--pool", "lab", *words, status=status)
+
+    usual, names = pool.admin.config.read_text(), pool.admin.folder / "roost" / "pools.toml"
+    as_installed = names.read_text()
+    pool.admin.roost("pools", "remove", "lab")
+    pool.admin.roost("pools", "add", "lab", "ssh://root@node1")  # as if the manager had a queue
+    pool.admin.config.write_text(f"Host node1\nPort 9\n{usual}")
+    try:
+        for words in (["status"], ["node", "list"], ["daemon", "list"], ["userprio"]):
+            done = roost(*words, "--json")
+            assert isinstance(json.loads(done.stdout), list)
+            assert "Cannot reach node1" in done.stderr and "Going on with lab-standby." in done.stderr
+        for words in (["q"], ["rm", "1"], ["daemon", "stop", "schedd"]):
+            said = roost(*words, status=1).stderr
+            assert "`--pool lab-standby` reaches" in said and "Going on" not in said
+        found = json.loads(roost("doctor", "--json", status=1).stdout)
+        levels = {each["Layer"]: each["Level"] for each in reversed(found)}
+        assert levels["ssh"] == "failed" and "daemons" in levels
+        assert not {"network", "system"} & {each["Layer"] for each in found if each["Level"] == "ok"}
+    finally:
+        pool.admin.config.write_text(usual)
+        names.write_text(as_installed)
+
+
 def test_the_standby_stands_in_for_a_host_that_vanishes_and_hands_back_all_that_changed(pool):
     audit = Audit(pool)
     long_job = start_a_long_job(audit)

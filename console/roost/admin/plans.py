@@ -13,8 +13,8 @@ from roostd.errors import RoostError
 
 
 def plan_file(pool: str) -> Path | None:
-    if pool in saved.names():
-        return saved.path_of(pool)
+    if installed := saved.installed_as(pool):
+        return saved.path_of(installed)
     return Path(saved.ON_MANAGER) if pool == INSTALLED and os.path.exists(saved.ON_MANAGER) else None
 
 

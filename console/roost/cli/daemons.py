@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from roost.admin.daemons import give_order, list_daemons, reconfigure
 from roost.admin.managers import part_in_managing
 from roost.cli.administering import declare_report, flattened, host_range, report
+from roost.cli.entrance import connect_by_any_host
 from roost.cli.files import output_writer
 from roost.cli.output import Column, TablePrinter, print_json
 from roost.cli.parser import Parser, at_least, connect
@@ -70,7 +71,7 @@ async def _list(args: Namespace) -> None:
         started = number(daemon, "DaemonStartTime")
         return duration(time.time() - started) if started and daemon["State"] == "Running" else ""
 
-    async with connect(args) as pool:
+    async with connect_by_any_host(args) as pool:
         daemons = await list_daemons(pool, args.names)
     if args.json:
         print_json(daemons)

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 
 from roost.admin.doctor import LAYERS, Finding, Level, examine
 from roost.cli.administering import as_root
+from roost.cli.entrance import connect_by_any_host
 from roost.cli.output import print_json, terminal_width
-from roost.cli.parser import FAILED, Parser, connect
+from roost.cli.parser import FAILED, Parser
 from roost.display import counted, safe
 
 _MARGIN = 4 + max(map(len, LAYERS))
@@ -30,7 +31,7 @@ def declare_doctor(parser: Parser) -> None:
 async def _doctor(args: Namespace) -> int:
     from roost.admin.plans import plan_file
 
-    async with connect(args) as pool:
+    async with connect_by_any_host(args) as pool:
         if not args.no_ssh and (path := plan_file(pool.name)):
             async with as_root(args) as (fleet, _):
                 findings = await examine(pool, (path, fleet))

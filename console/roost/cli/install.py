@@ -55,6 +55,7 @@ def _declare_options(parser: Parser) -> None:
 
 async def _install(args: Namespace) -> int:
     from roost.cli.operator import TerminalOperator
+    from roost.install import saved
     from roost.install.fleet import Fleet
     from roost.install.plan_file import read_plan
 
@@ -65,7 +66,7 @@ async def _install(args: Namespace) -> int:
     plan = read_plan(args.plan)
     with TerminalOperator(unattended=args.yes) as operator:
         async with Fleet(operator, args.ssh_config) as fleet:
-            return await carry_out(plan, fleet, operator, args)
+            return await carry_out(plan, fleet, operator, args, notes=list(saved.dropped_by(plan)))
 
 
 async def _wizard(args: Namespace) -> int:
@@ -89,6 +90,7 @@ async def carry_out(
     args: Namespace,
     *,
     needed: Iterable[str] = (),
+    notes: Sequence[Problem] = (),
     first: Callable[[], Awaitable[None]] | None = None,
 ) -> int:
     """Nothing is changed if a `needed` host is unfit. `first` is done once the admin has agreed."""
@@ -96,16 +98,21 @@ async def carry_out(
 
     installation = Installation(plan, fleet)
     review = await installation.review()
-    _tell_problems(review.problems)
+    unfit = [name for name in needed if name in review.blocked]
+    asks = bool(review.pending or first) and not (args.yes or unfit)
+    if args.dry_run and not review.stopped:
+        _print_review(review, args.json)
+        sys.stdout.flush()
+    elif asks and not review.stopped:
+        tell(_describe(review.pending))
+    _tell_problems([*review.problems, *notes])  # after the diffs, which fill many screens
     if review.stopped:
         raise RoostError(review.stopped)
     if args.dry_run:
-        _print_review(review, args.json)
         return FAILED if review.blocked else 0
-    if unfit := [name for name in needed if name in review.blocked]:
+    if unfit:
         raise RoostError(f"Nothing was changed: {_names(unfit)} cannot be installed.")
-    if (review.pending or first) and not args.yes:
-        tell(_describe(review.pending))
+    if asks:
         await operator.confirm("Go ahead" if first else f"Make {_amount(review.pending)}")
     if first:
         await first()

@@ -6,8 +6,9 @@ import sys
 from argparse import Namespace
 from typing import TYPE_CHECKING
 
+from roost.cli.entrance import connect_by_any_host
 from roost.cli.output import tell
-from roost.cli.parser import Parser, UsageError, at_least, connect
+from roost.cli.parser import Parser, UsageError, at_least
 from roost.display import counted, safe
 from roost.pools.catalog import PERSONAL
 from roostd.errors import RoostError
@@ -57,7 +58,7 @@ async def open_console(args: Namespace) -> None:
     from roost.tui import run_console
     from roostd.query import Query, Table
 
-    async with connect(args) as pool:
+    async with connect_by_any_host(args) as pool:
         if pool.name != PERSONAL:  # SSH may have questions, which it cannot ask under the console
             await pool.query(Table.DAEMONS, Query(limit=1))
         await run_console(pool, readonly=args.readonly, ssh_config=args.ssh_config)

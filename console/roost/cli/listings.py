@@ -10,6 +10,7 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from roost.cli import columns
+from roost.cli.entrance import connect_by_any_host
 from roost.cli.hints import point_out_unknown_name
 from roost.cli.output import (
     Column,
@@ -141,7 +142,8 @@ async def _list(
 ) -> int:
     """`show` prints the table for people, and returns its totals, or nothing if it had no rows."""
     query = Query(tuple(args.names), args.constraint or "", attrs=tuple(args.attrs), limit=args.limit)
-    async with connect(args) as pool, aclosing(pool.scan(table, query)) as batches:
+    opened = connect_by_any_host(args) if table is Table.SLOTS else connect(args)
+    async with opened as pool, aclosing(pool.scan(table, query)) as batches:
         pool.every_queue = args.every_queue
         if chose_format(args):
             await print_in_chosen_format(batches, args)

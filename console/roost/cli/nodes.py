@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from roost.admin.managers import part_in_managing
 from roost.admin.nodes import Order, give_order, list_nodes, machines_here, problems_of
 from roost.cli.administering import as_root, declare_report, flattened, host_range, report
+from roost.cli.entrance import connect_by_any_host
 from roost.cli.output import Column, TablePrinter, print_json, tell
 from roost.cli.parser import Parser, UsageError, connect, refuse_if_readonly
 from roost.display import machine_state, safe, text_of
@@ -104,7 +105,7 @@ async def _list(args: Namespace) -> None:
         listed = node.get("Roles", ["execute"] if "TotalCpus" in node else [])
         return safe(",".join(map(str, listed))) if isinstance(listed, list) else ""
 
-    async with connect(args) as pool:
+    async with connect_by_any_host(args) as pool:
         nodes = await list_nodes(pool)
     if args.json:
         print_json(nodes)

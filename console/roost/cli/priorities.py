@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import ArgumentTypeError, Namespace
 from functools import partial
 
+from roost.cli.entrance import connect_by_any_host
 from roost.cli.output import Column, TablePrinter, print_json, tell
 from roost.cli.parser import FAILED, Parser, connect, did_you_mean
 from roost.display import safe, text_of
@@ -61,7 +62,7 @@ def _is_of(row: Ad, user: str) -> bool:
 
 
 async def _list(args: Namespace) -> int:
-    async with connect(args) as pool:
+    async with connect_by_any_host(args) as pool:
         everyone = await standings(pool)
     rows = [row for row in everyone if not args.users or any(_is_of(row, user) for user in args.users)]
     if args.json:

@@ -172,7 +172,8 @@ def _beyond_the_standby(plan: Plan) -> Iterator[Problem]:
     if plan.accounts.kind == "nis" and plan.accounts_server == name:
         lost.append(
             f"It is the NIS master, and {standby} does not stand in for that: its users cannot log in or "
-            "start jobs while it is down. Choose another `server` under [accounts], or local accounts."
+            "start jobs while it is down, and other logins stall. "
+            "Choose another `server` under [accounts], or local accounts."
         )
     if plan.having(SUBMIT) == [name]:
         lost.append(

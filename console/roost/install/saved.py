@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from roost.folders import settings_folder
 from roost.install.engines import pool_address
+from roost.install.facts import Problem
 from roost.install.plan import Plan
 from roost.install.plan_file import read_plan, write_plan
 from roost.pools import catalog
@@ -34,11 +36,42 @@ def forget(name: str) -> None:
 
 
 def _forget_standby(pool: str) -> None:
-    """Only a name that `save` made: a user may have given it to something else."""
-    with suppress(RoostError):
-        former, name = read_plan(path_of(pool)), catalog.standby_name(pool)
-        if dict(catalog.saved_pools()).get(name) == former.ssh_address(former.host(former.standby)):
-            catalog.forget_pool(name)
+    if _standby_is_saved(pool):
+        catalog.forget_pool(catalog.standby_name(pool))
+
+
+def _standby_is_saved(pool: str) -> bool:
+    """Only under a name that `save` made: a user may have given it to something else."""
+    try:
+        plan, address = read_plan(path_of(pool)), dict(catalog.saved_pools()).get(catalog.standby_name(pool))
+        return address == plan.ssh_address(plan.host(plan.standby))
+    except RoostError:
+        return False
+
+
+def installed_as(name: str) -> str:
+    """The pool installed from here that this name leads to, if only by its standby. Else empty."""
+    if name in (known := names()):
+        return name
+    return next(
+        (each for each in known if catalog.standby_name(each) == name and _standby_is_saved(each)), ""
+    )
+
+
+def dropped_by(plan: Plan) -> Iterator[Problem]:
+    """What the pool has and this plan lacks, as an admin's own copy does after `roost node add`."""
+    path = path_of(plan.pool.name)
+    try:
+        former = read_plan(path)
+    except RoostError:
+        return
+    planned = {host.name.lower(): host.roles for host in plan.hosts}
+    advice = f"If that is not meant, start from the pool's present plan, {path}."
+    for host in former.hosts:
+        if host.name.lower() not in planned:
+            yield Problem(host.name, "plan", f"It is in the pool, and this plan shuts it out. {advice}")
+        elif lost := [role for role in host.roles if role not in planned[host.name.lower()]]:
+            yield Problem(host.name, "plan", f"This plan takes away its role {' and '.join(lost)}. {advice}")
 
 
 def names() -> list[str]:
@@ -52,8 +85,8 @@ def path_of(name: str) -> Path:
 def find(pool: str | None = None) -> Plan:
     """Of the pool named, else of `ROOST_POOL`, else of the one that this host manages, else the only one."""
     name, known = (pool or os.environ.get("ROOST_POOL", "")).strip(), names()
-    if name in known:
-        return read_plan(path_of(name))
+    if installed := installed_as(name):
+        return read_plan(path_of(installed))
     if os.path.exists(ON_MANAGER) and name in ("", (plan := read_plan(Path(ON_MANAGER))).pool.name):
         return plan
     if not name and len(known) == 1:

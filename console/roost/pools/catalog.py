@@ -55,9 +55,15 @@ def open_pool(spec: str | None = None, ssh_config: Path | None = None) -> Pool:
 
     from roost.pools.ssh.pool import SshPool
 
-    has_standby = not _is_address(name) and standby_name(name) in _read()
-    advice = f"While that host is out, `--pool {standby_name(name)}` reaches the pool by its standby."
-    return SshPool(name, address, ssh_config, advice if has_standby else "")
+    standby = standby_of(name)
+    advice = f"While that host is out, `--pool {standby}` reaches the pool by its standby."
+    return SshPool(name, address, ssh_config, advice if standby else "")
+
+
+def standby_of(name: str) -> str:
+    """The saved name that leads to this saved pool's standby. Empty if none does, or both lead there."""
+    pools = {} if _is_address(name) else _read()
+    return standby_name(name) if pools.get(standby_name(name)) not in (None, pools.get(name)) else ""
 
 
 def standby_name(name: str) -> str:
