@@ -8,34 +8,17 @@ from collections.abc import Generator, Sequence
 from typing import NamedTuple
 
 from roostd.ads import text_of
+from roostd.editable import is_editable, is_users
 from roostd.errors import RoostError
 from roostd.jobs import JAVA, ON_THE_SUBMIT_HOST, STANDARD, VANILLA, WIDE, Account
 from roostd.lang.classad import Ad, Expr, Value, is_name, parse, spelling, unparse
 from roostd.lang.eventlog import submit_record
-from roostd.schedd.jobs import HELD, IDLE, MATCH_PREFIX, UNEXPANDED, Cluster, Job
+from roostd.schedd.jobs import HELD, IDLE, UNEXPANDED, Cluster, Job
 from roostd.shares import cap_for
 
 _RUN_HERE = (VANILLA, STANDARD, JAVA, *WIDE, *ON_THE_SUBMIT_HOST)
 _OTHER_UNIVERSES = {9: "grid", 13: "vm"}
 
-# Only the pool sets these. In a submit they are dropped, and so a resubmitted job starts afresh.
-POOLS_OWN = frozenset(
-    """
-    Owner OwnerUid ClusterId ProcId GlobalJobId ScheddName QDate JobStatus EnteredCurrentStatus
-    TotalSubmitProcs FileSystemDomain RemoteHost LastRemoteHost JobStartDate JobCurrentStartDate
-    JobCurrentStartExecutingDate
-    CompletionDate LastVacateTime NumShadowStarts NumJobStarts NumJobCompletions NumHolds NumPids
-    RemoteWallClockTime RemoteUserCpu RemoteSysCpu CumulativeRemoteUserCpu CumulativeRemoteSysCpu
-    BytesSent BytesRecvd CumulativeBytesSent CumulativeBytesRecvd MemoryUsage ResidentSetSize DiskUsage
-    CpusProvisioned MemoryProvisioned DiskProvisioned AssignedGPUs ExitCode ExitSignal ExitBySignal
-    MissingOutput HoldReason HoldReasonCode HoldReasonSubCode LastHoldReason LastHoldReasonCode
-    ReleaseReason RemoveReason VacateReason TerminatedAndRequeued
-    CheckpointImages NumCkpts LastCkptTime LastCkptServer LastCheckpointPlatform LastCheckpointError
-    NumCkptFailures NumRestarts NumFailedRestarts CommittedTime LostTime CumulativeSuspensionTime
-    LastSuspensionTime UnsavedSince CkptStreamSizes WaitingForCheckpoint MigrateTo MigrateBy CouldNotStartOn
-    WaitingForJobs AllRemoteHosts RemoteHosts CurrentHosts ExpectedStart RemotePool LastRemotePool
-    """.lower().split()
-)
 _TEXTS = ("Cmd", "Arguments", "Environment", "Iwd", "In", "Out", "Err", "UserLog", "JobBatchName")
 _AMOUNTS = ("RequestCpus", "RequestMemory", "RequestDisk", "RequestGPUs")
 _THROTTLES = ("JobMaterializeMaxIdle", "JobMaterializeLimit")
@@ -151,7 +134,7 @@ def checked_name(name: str) -> str:
     if not is_name(name):
         raise RoostError(f"{name!r} is not an attribute's name. Use letters, digits and _.")
     name = spelling(name)
-    if not _is_users(name) or name == "JobUniverse":
+    if not is_editable(name):
         raise RoostError(f"{name} is set by the pool, and cannot be edited.")
     return name
 
@@ -176,7 +159,7 @@ def as_queued(ads: Sequence[Ad]) -> Generator[None, None, list[Ad]]:
     shown = []
     for ad in ads:
         if not plain.issuperset(ad):
-            ad = {spelling(name): ad[name] for name in ad if _is_users(name) or name == "JobStatus"}
+            ad = {spelling(name): ad[name] for name in ad if is_users(name) or name == "JobStatus"}
             plain.update(ad)
         shown.append(ad)
         yield
@@ -187,16 +170,12 @@ def _at_least_0(value: Value) -> bool:
     return isinstance(value, (int, float)) and value >= 0
 
 
-def _is_users(name: str) -> bool:
-    return name.lower() not in POOLS_OWN and not name.startswith(MATCH_PREFIX)
-
-
 def _users_part(ad: Ad) -> Ad:
     universe = ad.get("JobUniverse", VANILLA)
     if universe not in _RUN_HERE:
         name = _OTHER_UNIVERSES.get(universe, universe) if isinstance(universe, int) else universe
         raise RoostError(f"This pool cannot run universe = {name}. An HTCondor pool can.")
-    return {name: value for name, value in ad.items() if _is_users(name)}
+    return {name: value for name, value in ad.items() if is_users(name)}
 
 
 def _status(ad: Ad, otherwise: int) -> int:

@@ -8,6 +8,7 @@ from enum import IntEnum
 from typing import TYPE_CHECKING, Literal, TypedDict
 
 from roostd.ads import integer_of
+from roostd.editable import MATCH_PREFIX
 from roostd.jobs import Account, HoldCode, JobStatus
 from roostd.lang.classad import Ad
 from roostd.parallel import as_node, is_wide
@@ -18,7 +19,6 @@ if TYPE_CHECKING:
 
 UNEXPANDED, IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = map(int, JobStatus)
 ON_A_MACHINE = (RUNNING, TRANSFERRING, SUSPENDED)
-MATCH_PREFIX = "MATCH_EXP_"  # before the name of an attribute whose $$(…) were filled in
 
 _DATES_OF_A_RUN = (
     *("JobCurrentStartDate", "JobCurrentStartExecutingDate", "EnteredCurrentStatus"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from roostd.ads import integer_of, text_of
+from roostd.editable import MATCH_PREFIX
 from roostd.flocking import pool_of
 from roostd.jobs import ON_THE_SUBMIT_HOST
 from roostd.lang.classad import Ad
@@ -13,7 +14,7 @@ from roostd.schedd import gangs
 from roostd.schedd.activation import filled_in, needs_sandbox
 from roostd.schedd.checkpoints import Checkpoints
 from roostd.schedd.claims import Claim
-from roostd.schedd.jobs import MATCH_PREFIX, RUNNING, Job, Run
+from roostd.schedd.jobs import RUNNING, Job, Run
 from roostd.schedd.queue import Queue
 
 _OF_THE_LAST_RUN = (

@@ -13,6 +13,7 @@ from roost.pools.base import Outcome
 from roost.tui.dialogs import Ask, Choice, Pick
 from roost.tui.filters import both
 from roost.why import apply_remedy, explain
+from roostd.editable import is_editable
 from roostd.errors import RoostError
 from roostd.jobs import Action, JobId, JobStatus
 from roostd.lang.classad import Ad, is_name, lookup, parse, spelling, unparse
@@ -111,11 +112,13 @@ async def set_priority(app: ConsoleApp, selection: Selection) -> Outcome | None:
 
 async def edit_attribute(app: ConsoleApp, selection: Selection) -> Outcome | None:
     job = selection.sample
-    names = dict.fromkeys([*_OFTEN_EDITED, *sorted(job, key=str.lower)])
+    names = dict.fromkeys([*_OFTEN_EDITED, *sorted(filter(is_editable, job), key=str.lower)])
     choices = [Choice(name, name, _written(job, name)) for name in names]
 
     def new(typed: str) -> Choice | None:
-        return Choice(spelling(typed), spelling(typed), "new attribute") if is_name(typed) else None
+        name = spelling(typed)
+        note = "new attribute" if is_editable(name) else "set by the pool"
+        return Choice(name, name, note) if is_name(typed) else None
 
     if (name := await app.ask(Pick("Edit which attribute?", choices, other=new))) is None:
         return None
