@@ -145,6 +145,16 @@ def test_a_result_comes_again_only_if_it_was_deleted(visitor):
     assert (read(visitor, "kept"), read(visitor, "lost")) == ("with my notes", "made\n")
 
 
+def test_an_empty_folder_comes_back_if_the_job_made_it(visitor):
+    script(visitor, "mkdir -p made/deep")
+    (visitor.folder / "sent").mkdir()
+    submit(visitor, "executable = job.sh\ntransfer_input_files = sent\nqueue\n")
+    (visitor.folder / "sent").rmdir()
+    visitor.roost("wait", "1")
+    assert sorted(os.listdir(visitor.folder)) == ["job.sh", "job.sub", "made"]
+    assert os.listdir(visitor.folder / "made") == ["deep"]
+
+
 def test_a_folder_that_the_host_can_only_read_is_uploaded(visitor, hosts):
     visitor.folder = hosts.homes / visitor.user / "project"
     visitor.folder.mkdir()  # root's, and not the account's

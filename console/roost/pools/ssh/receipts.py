@@ -26,7 +26,7 @@ class Receipt:
     pool: str
     root: str
     places: list[str] = field(default_factory=list)  # results may land at or under these
-    sent: dict[str, list[int]] = field(default_factory=dict)  # size and time on the host, as uploaded
+    sent: dict[str, list[int]] = field(default_factory=dict)  # size and time on the host; [] of a folder
     fetched: dict[str, list[int]] = field(default_factory=dict)  # the same, of the results that are here
     logs: dict[str, int] = field(default_factory=dict)  # how many bytes of each event log are here already
     all_fetched: bool = False

@@ -35,7 +35,12 @@ def fetch(
     written = []
     try:
         for path, entry in _news(files, receipt):
-            if next(taken[each] for each in lineage(path) if each in taken):
+            if not next(taken[each] for each in lineage(path) if each in taken):
+                continue
+            if stat.S_ISDIR(entry.mode):  # even an empty one, which a later job may expect
+                with _writing(Path(path)):
+                    os.makedirs(path, exist_ok=True)
+            else:
                 written.append(_bring(files, entry, Path(path)))
                 receipt.fetched[path] = entry.edition
         receipt.all_fetched |= not others and not unended
@@ -45,12 +50,14 @@ def fetch(
 
 
 def _news(files: HostFiles, receipt: Receipt) -> Iterator[tuple[str, Entry]]:
-    """The upload's files that we lack, by their paths here. One that we have may have been edited since."""
+    """The files and folders that we lack, by their paths here. One that we have may have been edited."""
     places = set(receipt.places)
     for found in files.walk(receipt.root):
         path = os.path.normpath(found.path.removeprefix(receipt.root))
         if places.isdisjoint(lineage(path)) or path in receipt.logs:
             continue
+        if stat.S_ISDIR(found.mode) and path not in receipt.sent and not os.path.lexists(path):
+            yield path, found
         entry = files.find(found.path) if stat.S_ISLNK(found.mode) else found
         if entry is None or not stat.S_ISREG(entry.mode) or receipt.sent.get(path) == entry.edition:
             continue

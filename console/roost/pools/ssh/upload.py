@@ -107,7 +107,7 @@ class Upload:
         iwd = text(job, "Iwd") or self._cwd
         self._iwd = self._real_folders.get(iwd) or self._real_folders.setdefault(iwd, os.path.realpath(iwd))
         self._expect(self._iwd)
-        self._files.make_folder(self._there(self._iwd))
+        self._make_folder(self._iwd)
         moved: Ad = {"Iwd": self._there(self._iwd), **rename_outputs(job, self._output)}
         installed = job.get("TransferExecutable") is False
         if (program := text(job, "Cmd")) and not (installed and image_of(job)):  # else a path in the image
@@ -170,8 +170,14 @@ class Upload:
         certain = next(each for each in lineage(path) if not _FROM_MACHINE.search(each))
         self._expect(certain)
         folder = certain if certain != path or os.path.isdir(path) else os.path.dirname(path)
-        self._files.make_folder(self._there(folder))
+        self._make_folder(folder)
         return self._renamed(name, path)
+
+    def _make_folder(self, path: str) -> None:
+        """It is noted as sent, so that a fetch does not take it for a result."""
+        if path not in self.receipt.sent:
+            self._files.make_folder(self._there(path))
+            self.receipt.sent |= {each: [] for each in lineage(path)}
 
     def _expect(self, path: str) -> None:
         if self._places.isdisjoint(lineage(path)):
@@ -183,7 +189,7 @@ class Upload:
             if stat.S_ISDIR(found.st_mode):
                 if (real := os.path.realpath(path)) in above:
                     raise RoostError(f"Cannot upload {path}: it is a link to a folder that holds it.")
-                self._files.make_folder(self._there(path))
+                self._make_folder(path)
                 for name in os.listdir(path):
                     self._send(os.path.join(path, name), above | {real})
             elif not stat.S_ISREG(found.st_mode):
