@@ -163,3 +163,14 @@ def test_a_folder_that_the_host_lacks_is_uploaded_on_request(site_of, way):
     assert site.read("copy") == DATA
     assert [node["State"] for node in site.json("dag", "status", cluster)] == ["Done"]
     assert site.json("dag", "status", "./x.dag") == site.json("dag", "status", cluster)
+
+
+@pytest.mark.parametrize("way", ["builtin+ssh", "htcondor+ssh"])
+def test_a_second_upload_goes_on_from_the_first_and_is_the_files_last_run(site_of, way):
+    site = site_of(way)
+    site.write("x.dag", "JOB A none NOOP\nSCRIPT PRE A /bin/mkdir made\nDATA B data made/\nPARENT A CHILD B")
+    site.roost("dag", "submit", "x.dag", "--upload", "--wait", status=1)
+    site.write("data", DATA)
+    assert site.json("dag", "submit", "x.dag", "--upload", "--wait")["done"] == 1
+    assert site.read("made/data") == DATA
+    assert [node["State"] for node in site.json("dag", "status", "x.dag")] == ["Done", "Done"]

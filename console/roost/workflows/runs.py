@@ -107,6 +107,8 @@ async def find(pool: Pool, name: str) -> JobId:
         return job._replace(proc=None)
     runs, here = await latest(pool), os.path.abspath(name)
     found = [run for run in runs if path_of(run) == here] or [run for run in runs if _is_of(run, here)]
+    if all(_UPLOAD in run and run.get("Owner") == found[0].get("Owner") for run in found):
+        del found[1:]  # each submit of the file has uploaded it to a new folder
     namesakes = [run for run in runs if path_of(run).endswith(f"/{os.path.normpath(name)}")]
     if not (found or name.startswith("./") or os.path.lexists(name)):
         found = namesakes
