@@ -174,6 +174,16 @@ def test_a_certificate_speaks_only_for_its_own_name_and_roles(lab, outsider):
     assert lab.call("ana@node1", "pool.queues()") == ["node1", "node2"]
 
 
+def test_a_host_that_is_certified_anew_while_it_runs_is_listed_with_its_new_roles(lab, outsider):
+    lab.certify(outsider, "execute")
+    lab.start(outsider)
+    lab.rows_when("daemons", 'Name == "master@node4" && State == "Running" && size(Roles) == 1')
+    lab.certify(outsider, "execute", "submit")
+    lab.root(outsider, "echo 'DAEMON_LIST = STARTD' >>/etc/roost/local.conf")
+    lab.root(outsider, f"kill -HUP $(cat {STATE}/run/master.pid)")
+    lab.rows_when("daemons", 'Name == "master@node4" && member("submit", Roles)')
+
+
 def test_a_certificate_that_will_soon_expire_is_renewed(lab, outsider):
     lab.certify(outsider, "execute")
     sign = "Certificates(Path('/etc/roost/tls')).sign('node4', ['execute'], open(0).read(), days=3)"

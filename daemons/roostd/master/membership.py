@@ -53,6 +53,7 @@ class Membership:
         self._layout = master.network.layout
         self._notary = Notary(self._layout.settings)
         self._certificate: dict[str, Any] = {}
+        self._certified_at = self._certificate_time()
         self._pool_file = PoolFile(self._network)
         self.for_own_collector = by_name(self.pool_settings, self.merge_pool_settings, self.lead_changed)
         self.gateway = Gateway(self._network, master.crowd, self._takeover_ends)
@@ -87,6 +88,18 @@ class Membership:
         if self._certificate:
             ad.update(Roles=self._certificate["roles"], CertificateExpires=self._certificate["expires"])
         return ad
+
+    def reconfigured(self) -> None:
+        """The installer gives a host other roles by a new certificate, and need not restart it."""
+        before, self._certified_at = self._certified_at, self._certificate_time()
+        if self._certified_at != before:
+            self._renewer.soon()
+
+    def _certificate_time(self) -> int:
+        try:
+            return (self._layout.certificates / "host.pem").stat().st_mtime_ns
+        except OSError:
+            return 0
 
     async def ask(self, op: str, /, **arguments: Any) -> Message:
         patience = max(LINK_PATIENCE, self._takeover_ends() - time.monotonic())

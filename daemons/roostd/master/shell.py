@@ -134,6 +134,8 @@ class Master(Daemon):
         for warning in self.settings.config.warnings:
             log.warning("%s", warning)
         self._backups.reconfigured()
+        if self._member:
+            self._member.reconfigured()
         self._carry_out(self._core.configure(self.settings.daemons(), _rules(self.settings), clock.now()))
 
     def stop(self, fast: bool) -> None:
