@@ -115,7 +115,7 @@ def check_storage(daemons: Sequence[Ad]) -> Iterator[Finding]:
 def _check_master(master: Ad) -> Iterator[Finding]:
     host = host_of(master)
     if master["State"] == "Silent":
-        fix = "Wake it, or start its roost service. If it is gone for good, `roost node remove` it."
+        fix = "Wake it, or start its roost service. `roost node remove` drops any host but the manager."
         yield failed("daemons", host, "The manager no longer hears from it.", fix)
     elif master.get("Approved") is False:
         fix = f"If it belongs in the pool, run `roost node approve {host}`."
