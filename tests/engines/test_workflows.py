@@ -4,6 +4,7 @@ import hashlib
 
 import pytest
 
+from roost.folders import bundled
 from tests.support.pools import wait_until
 
 pytestmark = pytest.mark.slow
@@ -113,6 +114,15 @@ def test_both_engines_do_the_same_with_the_same_files(site_of):
         "pre",
         "post",
     }
+
+
+def test_the_sample_runs_under_dagman(site_of):
+    site = site_of("htcondor")
+    for file in (bundled("sample_pool") / "jobs" / "pi").iterdir():
+        if file.suffix in (".dag", ".sub", ".sh", ".py"):
+            site.write(file.name, file.read_text())
+    site.roost("dag", "submit", "pi.dag", "--wait")
+    assert site.read("results/pi.txt").startswith("3.1")
 
 
 @pytest.mark.parametrize("way", ["builtin", "htcondor"])
