@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from roost.identity import ForeignAd
 from roostd.errors import RoostError
-from roostd.jobs import JobStatus
+from roostd.jobs import ON_A_MACHINE, JobStatus
 from roostd.lang.arguments import split_arguments
 from roostd.lang.classad import attribute, unparse
 from roostd.lang.nodes import NODE_PLACEHOLDER
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _UNDECODED_BYTES = range(0xDC80, 0xDD00)
 _STATUS_LABELS: dict[float | None, str] = {status.value: status.label for status in JobStatus}
-_ON_A_MACHINE = (JobStatus.RUNNING, JobStatus.TRANSFERRING, JobStatus.SUSPENDED)
 
 
 def safe(text: str) -> str:
@@ -155,6 +154,6 @@ def _signal_text(signum: int) -> str:
 def run_seconds(ad: Ad, now: float) -> float:
     """Time on a machine over all of a job's runs, the present one included."""
     seconds = number(ad, "RemoteWallClockTime") or 0.0
-    if ad.get("JobStatus") in _ON_A_MACHINE and (started := number(ad, "JobCurrentStartDate")):
+    if ad.get("JobStatus") in ON_A_MACHINE and (started := number(ad, "JobCurrentStartDate")):
         seconds += max(0.0, now - started)
     return seconds

@@ -27,6 +27,9 @@ class JobStatus(IntEnum):
         return self.name.capitalize()
 
 
+ON_A_MACHINE = (JobStatus.RUNNING, JobStatus.TRANSFERRING, JobStatus.SUSPENDED)
+
+
 class HoldCode(IntEnum):
     """Values of `HoldReasonCode`."""
 

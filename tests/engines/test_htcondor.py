@@ -57,6 +57,22 @@ def test_what_only_roost_reads_is_rewritten_and_what_cannot_carry_over_is_named(
     assert site.json("q", cluster, "--attrs", "RequestMemory") == [{"RequestMemory": 2048}]
     site.write("job.sub", "executable = /bin/true\nuniverse = standard\nqueue\n")
     assert "job.sub:2: universe = standard does not carry over" in site.roost("submit", "job.sub", status=1)
+    site.write("job.sub", "executable = /bin/true\nuniverse = mpi\nmachine_count = 2\nqueue\n")
+    assert "job.sub:2: universe = mpi does not carry over" in site.roost("submit", "job.sub", status=1)
+
+
+def test_a_parallel_job_is_told_that_the_pool_has_no_dedicated_scheduler(site):
+    cluster = site.submit("true", "universe = parallel\nmachine_count = 1")
+    assert "no machine has a dedicated scheduler" in site.roost("why", cluster)
+
+
+@pytest.mark.parametrize(
+    "commands", ["", '+FileSystemDomain = "elsewhere"'], ids=["in place", "in a sandbox"]
+)
+def test_logs_shows_a_running_job_whose_files_are_transferred_if_needed(site, commands):
+    cluster = site.submit(f"echo begun; {site.gate}", commands)
+    done = wait_until(lambda: (done := site.run("logs", cluster)).stdout and done)
+    assert (done.stdout, done.stderr) == ("begun\n", "")
 
 
 @pytest.mark.parametrize(

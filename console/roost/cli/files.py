@@ -14,7 +14,7 @@ from roost.cli.output import print_json, tell
 from roost.cli.parser import Parser, at_least, connect, job_operand
 from roost.display import counted, number, safe, status_label
 from roost.operations.logs import Reader, follow, one_job
-from roostd.jobs import JobStatus
+from roostd.jobs import ON_A_MACHINE, JobStatus
 
 if TYPE_CHECKING:
     from roost.pools.base import Pool
@@ -80,8 +80,13 @@ async def _logs(args: Namespace) -> None:
             await reader.catch_up()
         if args.follow and (await follow(pool, job, readers)).held:
             tell(f"Job {job} is held. See `roost why {job}`.")
-        elif not (args.follow or ad.get("NumJobStarts")) and ad.get("JobStatus") != JobStatus.COMPLETED:
+        elif not (args.follow or _has_run(ad)):
             tell(f"Job {job} has not run; it is {status_label(ad).lower()}. See `roost why {job}`.")
+
+
+def _has_run(job: Ad) -> bool:
+    """HTCondor counts a start some time after it."""
+    return bool(job.get("NumJobStarts")) or job.get("JobStatus") in (*ON_A_MACHINE, JobStatus.COMPLETED)
 
 
 def readers_for(pool: Pool, job: JobId, ad: Ad, only_errors: bool = False) -> list[Reader]:

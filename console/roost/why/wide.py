@@ -19,6 +19,10 @@ _UNLIMITED = "A running job has no allowed_execute_duration, so nobody can tell 
 
 
 def why_wide(job: Ad, pool: Snapshot, fit: dict[Standing, list[Machine]]) -> Finding:
+    slots = [slot for machine in pool.machines for slot in machine.slots]
+    if slots and all("CondorVersion" in slot and "DedicatedScheduler" not in slot for slot in slots):
+        advice = "HTCondor runs parallel jobs only on machines whose admin has set DedicatedScheduler."
+        return Finding("no machine has a dedicated scheduler", [advice])
     least = width(job)[0]
     lent = [*fit[Standing.FREE], *fit[Standing.BUSY]]
     ever = _seats(job, (offer for each in pool.machines for offer in each.at_best[: len(each.offers)]))

@@ -12,14 +12,13 @@ from roost.pools.htcondor.census import DESCRIPTION, Cluster
 from roost.pools.htcondor.history import History, ended_at
 from roost.pools.htcondor.schedd import Schedd
 from roostd.ads import integer_of, number_of, text_of
-from roostd.jobs import JobStatus
+from roostd.jobs import ON_A_MACHINE, JobStatus
 from roostd.lang.classad import Ad, spelling
 from roostd.query import Query
 from roostd.tables import page as page_of
 from roostd.tables import select, sort_ads
 
 LINGER = 3600  # seconds for which a finished batch stays listed
-ON_A_MACHINE = (JobStatus.RUNNING, JobStatus.TRANSFERRING, JobStatus.SUSPENDED)
 _COUNTED_AS: dict[int, str] = {
     JobStatus.IDLE: "JobsIdle",
     JobStatus.RUNNING: "JobsRunning",

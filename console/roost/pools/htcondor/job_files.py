@@ -9,12 +9,11 @@ import time
 from posixpath import join
 
 from roost.pools.base import Chunk, JobEvent, Stream
-from roost.pools.htcondor.batches import ON_A_MACHINE
 from roost.pools.htcondor.schedd import Schedd, key_of
 from roost.pools.htcondor.tools import Call, Tools, command
 from roostd.ads import integer_of, number_of, text_of
 from roostd.errors import RoostError
-from roostd.jobs import JobStatus
+from roostd.jobs import ON_A_MACHINE, JobStatus
 from roostd.lang.classad import Ad
 from roostd.lang.eventlog import Event, summary
 
@@ -63,15 +62,21 @@ async def output(schedd: Schedd, job: Ad, stream: Stream, offset: int, limit: in
     # Before a job has run, a file of that name would be some earlier job's.
     if path == "/dev/null" or not (is_running or job.get("NumJobStarts") or job.get("NumShadowStarts")):
         return Chunk(b"", 0, 0)
-    if is_running and job.get("ShouldTransferFiles") != "NO" and not job.get(f"Stream{name}"):
+    if is_running and _has_sandbox(job) and not job.get(f"Stream{name}"):
         tailed = await schedd.recent.answer((key_of(job), stream), lambda: _tail(schedd, job, stream))
-        if tailed or job.get("ShouldTransferFiles") == "YES":
-            return part_of(tailed, offset, limit)
+        return part_of(tailed, offset, limit)
     return await read_file(schedd.tools, join(text_of(job, "Iwd"), path), offset, limit)
 
 
+def _has_sandbox(job: Ad) -> bool:
+    """In this run. Of a job that runs in place, `condor_tail` asks for ever."""
+    if job.get("ShouldTransferFiles") in ("YES", "NO"):
+        return job["ShouldTransferFiles"] == "YES"
+    return integer_of(job, "TransferInFinished") >= integer_of(job, "JobCurrentStartDate", 1)
+
+
 async def _tail(schedd: Schedd, job: Ad, stream: Stream) -> bytes:
-    """Nothing, for a job that has no sandbox or has just left it."""
+    """Nothing, for a job that has just left its sandbox."""
     which = ("-no-stdout", "-stderr") if stream == "stderr" else ()
     call = schedd.call("condor_tail", "-maxbytes", str(MOST_TAILED), *which, _id(job), weight=0.1)
     data = await schedd.tools.run(call, check=False)

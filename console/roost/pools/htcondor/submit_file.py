@@ -11,14 +11,14 @@ from functools import lru_cache
 
 from roost.pools.htcondor.dialect import plain
 from roostd.errors import RoostError
-from roostd.jobs import JAVA, STANDARD, WIDE, JobStatus
+from roostd.jobs import JAVA, MPI, STANDARD, WIDE, JobStatus
 from roostd.lang.arguments import join_environment, split_environment
 from roostd.lang.classad import Ad, Expr, Value, lookup, spelling, unparse
 
 Commands = dict[str, str]
 
 CUSTOM = "MY."
-_UNIVERSES = {5: "vanilla", 7: "scheduler", 8: "parallel", 9: "grid", 10: "java", 11: "parallel"}
+_UNIVERSES = {5: "vanilla", 7: "scheduler", 9: "grid", 10: "java", 11: "parallel"}
 _UNIVERSES |= {12: "local", 13: "vm"}
 _NOTIFICATIONS = ("Never", "Always", "Complete", "Error", "Start")
 _MACRO_START = re.compile(r"(\$\$)|\$(?=[A-Za-z_]*\()")  # `$$(…)` is for the match, and stays
@@ -152,6 +152,12 @@ def _universe(job: Ad) -> str:
             "universe",
             "universe = standard does not carry over: HTCondor no longer checkpoints unmodified programs. "
             "Leave it out, or let the job save its own state with checkpoint_exit_code.",
+        )
+    if number == MPI:  # as a parallel job, each node would run the program by itself
+        raise CannotCarry(
+            "universe",
+            "universe = mpi does not carry over: HTCondor does not start mpiexec. "
+            "Use universe = parallel, with a script that does, such as HTCondor's openmpiscript.",
         )
     if number == JAVA and str(job.get("Cmd")).endswith(".java"):
         raise CannotCarry(

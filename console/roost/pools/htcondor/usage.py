@@ -9,13 +9,12 @@ from typing import NamedTuple
 
 from roost.pools.base import Sample
 from roost.pools.htcondor import census
-from roost.pools.htcondor.batches import ON_A_MACHINE
 from roost.pools.htcondor.history import History, ended_at
 from roost.pools.htcondor.sampler import KINDS
 from roost.pools.htcondor.schedd import Schedd
 from roostd.ads import integer_of, number_of, text_of
 from roostd.collector.samples import Stretch
-from roostd.jobs import JobStatus
+from roostd.jobs import ON_A_MACHINE, JobStatus
 from roostd.lang.classad import Ad
 
 _OF_JOBS = ("jobs", "user", "finished")

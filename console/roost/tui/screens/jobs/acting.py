@@ -15,7 +15,7 @@ from roost.tui.filters import both
 from roost.why import apply_remedy, explain
 from roostd.editable import is_editable
 from roostd.errors import RoostError
-from roostd.jobs import Action, JobId, JobStatus
+from roostd.jobs import ON_A_MACHINE, Action, JobId, JobStatus
 from roostd.lang.classad import Ad, is_name, lookup, parse, spelling, unparse
 from roostd.query import Query, Table
 
@@ -30,12 +30,11 @@ class Verb(NamedTuple):
     warning: str = ""  # what is lost; with one, it always asks first
 
 
-_ON_A_MACHINE = (JobStatus.RUNNING, JobStatus.TRANSFERRING, JobStatus.SUSPENDED)
 _FINISHED = (JobStatus.REMOVED, JobStatus.COMPLETED)
 VERBS = {
     Action.HOLD: Verb(
         "Held",
-        (JobStatus.UNEXPANDED, JobStatus.IDLE, *_ON_A_MACHINE),
+        (JobStatus.UNEXPANDED, JobStatus.IDLE, *ON_A_MACHINE),
         "Only jobs that wait or run can be held.",
         "A job that is running stops until it is released.",
     ),
@@ -47,7 +46,7 @@ VERBS = {
     Action.CONTINUE: Verb("Continued", (JobStatus.SUSPENDED,), "Only suspended jobs can be continued."),
     Action.VACATE: Verb(
         "Vacated",
-        _ON_A_MACHINE,
+        ON_A_MACHINE,
         "Only jobs that are on a machine can be vacated.",
         "Each leaves its machine and waits for another.",
     ),
