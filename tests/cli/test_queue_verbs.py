@@ -201,6 +201,13 @@ def test_a_running_job_is_suspended_continued_and_vacated(roost):
     assert roost("q").out.splitlines()[1].endswith(f"put on hold by {getpass.getuser()}")
 
 
+def test_edit_does_not_name_a_value_that_the_filter_overruled(roost, pytestconfig):
+    roost("run", "--hold", "true")
+    roost("config", "set", "SUBMIT_FILTER", str(pytestconfig.rootpath / "sample_pool/filters/limits.py"))
+    edited = roost("edit", "1", "AllowedExecuteDuration", "999999")
+    assert edited.out == "Set AllowedExecuteDuration for 1 job.\n" and "at most 24 hours" in edited.err
+
+
 def test_prio_and_edit_set_attributes(roost):
     roost("run", "--hold", "true")
     assert roost("prio", "1", "-5").status == 0

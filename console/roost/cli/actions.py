@@ -135,7 +135,9 @@ async def _set(args: Namespace, name: str, value: str) -> int:
     name, value = edited_attribute(name, value)
     async with connect(args) as pool:
         outcome = await pool.edit(jobs, {name: value})
-    return report(args, outcome, f"Set {name} = {value} for", "ending")
+    # A submit filter may have put another value in its place.
+    past = f"Set {name} for" if outcome.problems else f"Set {name} = {value} for"
+    return report(args, outcome, past, "ending")
 
 
 def report(args: Namespace, outcome: Outcome, past: str, unfit: str) -> int:
