@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from roostd.editable import MATCH_PREFIX
-from roostd.jobs import Action, HoldCode
+from roostd.jobs import ON_A_MACHINE, Action, HoldCode
 from roostd.lang.classad import Ad
 from roostd.schedd.core import vacate
-from roostd.schedd.jobs import HELD, ON_A_MACHINE, REMOVED, RUNNING, SUSPENDED, Job
+from roostd.schedd.jobs import HELD, REMOVED, RUNNING, SUSPENDED, Job
 from roostd.schedd.queue import Queue
 
 _COMMANDS = {Action.HOLD: "hold", Action.RELEASE: "release", Action.REMOVE: "rm", Action.VACATE: "vacate"}

@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     from roostd.schedd.groups import Group
 
 UNEXPANDED, IDLE, RUNNING, REMOVED, COMPLETED, HELD, TRANSFERRING, SUSPENDED = map(int, JobStatus)
-ON_A_MACHINE = (RUNNING, TRANSFERRING, SUSPENDED)
 
 _DATES_OF_A_RUN = (
     *("JobCurrentStartDate", "JobCurrentStartExecutingDate", "EnteredCurrentStatus"),

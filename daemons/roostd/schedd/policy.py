@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Literal, NamedTuple
 
 from roostd.ads import flag_of, integer_of, number_of, text_of
-from roostd.jobs import HoldCode
+from roostd.jobs import ON_A_MACHINE, HoldCode
 from roostd.lang.classad import Ad, unparse
-from roostd.schedd.jobs import HELD, ON_A_MACHINE, REMOVED, UNEXPANDED, Job
+from roostd.schedd.jobs import HELD, REMOVED, UNEXPANDED, Job
 
 PERIODIC_NAMES = (
     "PeriodicHold",

@@ -7,10 +7,11 @@ from typing import Any
 from roostd.ads import text_of
 from roostd.ckpt.images import IN_PLACE, checkpoint_kind, images_of, takes_orders
 from roostd.errors import RoostError
+from roostd.jobs import ON_A_MACHINE
 from roostd.query import Query
 from roostd.schedd.core import vacate
 from roostd.schedd.desk import Desk
-from roostd.schedd.jobs import IDLE, ON_A_MACHINE, REMOVED, RUNNING, SUSPENDED, Job
+from roostd.schedd.jobs import IDLE, REMOVED, RUNNING, SUSPENDED, Job
 from roostd.schedd.writers import Writers
 from roostd.wire.framing import Message
 from roostd.wire.link import Link

@@ -10,10 +10,10 @@ from typing import Any
 
 from roostd.ads import integer_of, text_of
 from roostd.errors import RoostError
-from roostd.jobs import SCHEDULER, Account
+from roostd.jobs import ON_A_MACHINE, SCHEDULER, Account
 from roostd.lang.classad import Ad
 from roostd.schedd.desk import Desk
-from roostd.schedd.jobs import ON_A_MACHINE, Fate, Job
+from roostd.schedd.jobs import Fate, Job
 from roostd.schedd.readers import FILE_PATIENCE
 from roostd.wire.codec import loads
 from roostd.wire.framing import Message
