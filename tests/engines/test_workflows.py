@@ -163,6 +163,16 @@ def test_a_workflow_removed_while_held_runs_no_final_node_and_the_next_run_does_
     assert "".join(sorted(site.read("trace"))) == ran
 
 
+def test_htcondors_refusal_to_suspend_a_running_workflow_is_given_its_true_cause(site_of):
+    site = site_of("htcondor")
+    site.write("node.sub", "executable = /bin/true\nhold = true\nqueue\n")
+    site.write("x.dag", "JOB A node.sub\n")
+    cluster = site.json("dag", "submit", "x.dag")["cluster"]
+    wait_until(lambda: site.json("q", "--constraint", f"DAGManJobId == {cluster}"))
+    said = site.roost("suspend", cluster, status=1)
+    assert "runs on the submit host" in said and "not running" not in said
+
+
 @pytest.mark.parametrize("way", ["builtin+ssh", "htcondor+ssh"])
 def test_a_folder_that_the_host_lacks_is_uploaded_on_request(site_of, way):
     site = site_of(way)

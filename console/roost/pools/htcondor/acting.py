@@ -17,7 +17,7 @@ from roost.pools.htcondor.schedd import KEY, Schedd, key_of, rows_from
 from roost.pools.htcondor.tools import Call
 from roostd.ads import integer_of, text_of
 from roostd.errors import RoostError
-from roostd.jobs import Action, JobId, JobStatus
+from roostd.jobs import SCHEDULER, Action, JobId, JobStatus
 from roostd.lang.classad import Ad
 from roostd.lang.dependencies import ASKED
 from roostd.query import Query
@@ -67,7 +67,8 @@ async def act(schedd: Schedd, history: History, action: Action, query: Query, re
     if done and action in (Action.SUSPEND, Action.CONTINUE):
         await _await_machines(schedd, done, verb.statuses)
     problems = await _unmatched(history, query, jobs) + _why_left(verb, query, left, results)
-    return Outcome(len(done), len(left), problems, [])
+    skipped = sum(not _was_refused(verb, job, results) for job in left)
+    return Outcome(len(done), skipped, problems, [])
 
 
 async def edit(schedd: Schedd, history: History, query: Query, changes: Mapping[str, str]) -> Outcome:
@@ -95,9 +96,8 @@ async def edit(schedd: Schedd, history: History, query: Query, changes: Mapping[
 
 
 async def _selected(schedd: Schedd, constraint: str) -> list[Ad]:
-    return sorted(
-        await schedd.tools.ads(schedd.listing(constraint, (*KEY, "JobStatus", "Owner"))), key=key_of
-    )
+    listing = schedd.listing(constraint, (*KEY, "JobStatus", "JobUniverse", "Owner"))
+    return sorted(await schedd.tools.ads(listing), key=key_of)
 
 
 async def _change(schedd: Schedd, call: Call) -> str:
@@ -139,6 +139,12 @@ async def _unmatched(history: History, query: Query, jobs: Sequence[Ad]) -> list
     return problems
 
 
+def _was_refused(verb: _Verb, job: Ad, results: Mapping[Key, str]) -> bool:
+    """Though it was in the right state."""
+    excuses = (_NOT_FOUND, _BAD_STATUS, _ALREADY_DONE)
+    return integer_of(job, "JobStatus") in verb.statuses and results.get(key_of(job)) not in excuses
+
+
 def _why_left(verb: _Verb, query: Query, left: Sequence[Ad], results: Mapping[Key, str]) -> list[str]:
     """A job in the wrong state is a problem only if it was named, and another's only if any was."""
     named = {job[:2] for job in constraints.ids_in(query.names)}
@@ -147,7 +153,10 @@ def _why_left(verb: _Verb, query: Query, left: Sequence[Ad], results: Mapping[Ke
     for job in left:
         key, status = key_of(job), integer_of(job, "JobStatus")
         name = "{}.{}".format(*key)
-        if status in verb.statuses and results.get(key) not in (_NOT_FOUND, _BAD_STATUS, _ALREADY_DONE):
+        is_refused = _was_refused(verb, job, results)
+        if is_refused and verb is _VERBS[Action.SUSPEND] and job.get("JobUniverse") == SCHEDULER:
+            problems.append(f"HTCondor did not suspend job {name}, which runs on the submit host. Hold it.")
+        elif is_refused:
             refused.setdefault(text_of(job, "Owner"), []).append(name)
         elif key in named:
             ended = {JobStatus.REMOVED.value: "is being removed", JobStatus.COMPLETED.value: "has finished"}
