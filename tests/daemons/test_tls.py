@@ -4,6 +4,7 @@ import asyncio
 import getpass
 import os
 import shutil
+import socket
 
 import pytest
 
@@ -55,6 +56,18 @@ async def echo(credentials, port, data):
         return (await link.call("echo", data=data))["data"]
     finally:
         link.close()
+
+
+async def test_a_names_addresses_are_tried_in_turn(certified, server, monkeypatch):
+    port, _ = server
+    found = [(socket.AF_INET, socket.SOCK_STREAM, 0, "", (each, port)) for each in ("127.0.0.2", "127.0.0.1")]
+    monkeypatch.setattr(socket, "getaddrinfo", lambda *_: found)
+    tunnel = await certified("node2").dial("node1", port)
+    assert (tunnel.certified.host, tunnel.certified.address) == ("node1", "127.0.0.1")
+    tunnel.close()
+    del found[1]
+    with pytest.raises(PoolUnavailable, match="nothing listens there"):
+        await certified("node3").dial("node1", port)
 
 
 async def test_each_end_learns_who_the_other_is_and_big_messages_pass(certified, server):

@@ -6,11 +6,10 @@ asyncio's own TLS drops the alert of a failed handshake. This sends it, so that 
 from __future__ import annotations
 
 import asyncio
-import hashlib
 import socket
 import ssl
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +52,7 @@ class Credentials:
             }
             for side in (ssl.PROTOCOL_TLS_SERVER, ssl.PROTOCOL_TLS_CLIENT)
         )
-        self._tag = _tag(self._clients[""].get_ca_certs(binary_form=True)[0])
+        self._tag = _tag(self._clients[""].get_ca_certs(binary_form=True)[0]) if friends else None
         self._by_tag = {_tag(authority): self._servers[pool] for pool, authority in (friends or {}).items()}
         self._servers[""].sni_callback = self._choose_authority
 
@@ -67,9 +66,8 @@ class Credentials:
     async def dial(self, address: str, port: int, pool: str = "") -> Tunnel:
         if pool not in self._clients:
             raise PoolUnavailable(f"{pool} is not a friend of this pool")
-        connecting = asyncio.open_connection(address, port, limit=STREAM_LIMIT)
         try:
-            streams = await asyncio.wait_for(connecting, HANDSHAKE_SECONDS / 2)
+            streams = await asyncio.wait_for(_connect(address, port), HANDSHAKE_SECONDS / 2)
         except asyncio.TimeoutError:
             raise PoolUnavailable("no answer. It may be down, or its firewall may close the port") from None
         except ConnectionRefusedError:
@@ -204,8 +202,30 @@ def address_of(writer: asyncio.StreamWriter) -> str:
     return str((writer.get_extra_info("peername") or ["?"])[0]).removeprefix("::ffff:")
 
 
+async def _connect(address: str, port: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+    """As `open_connection`, whose IDNA codec would cost every idle daemon a third of a megabyte."""
+    loop = asyncio.get_running_loop()
+
+    async def to(family: int, where: Any) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        with ExitStack() as on_failure:
+            ours = on_failure.enter_context(socket.socket(family))
+            ours.setblocking(False)
+            await loop.sock_connect(ours, where)
+            on_failure.pop_all()
+        return await asyncio.open_connection(sock=ours, limit=STREAM_LIMIT)
+
+    name = address.encode() if address.isascii() else address
+    *first, last = await loop.getaddrinfo(name, port, type=socket.SOCK_STREAM)
+    for family, *_, where in first:
+        with suppress(OSError):
+            return await to(family, where)
+    return await to(last[0], last[-1])
+
+
 def _tag(authority: bytes) -> str:
-    return hashlib.sha256(authority).hexdigest()[:32] + ".pool"
+    from hashlib import sha256  # only a pool with friends pays for it
+
+    return sha256(authority).hexdigest()[:32] + ".pool"
 
 
 def _context(side: Any, folder: Path, authority: bytes | None) -> ssl.SSLContext:
