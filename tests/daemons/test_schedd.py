@@ -5,6 +5,7 @@ import pytest
 from roostd.errors import RoostError
 from roostd.jobs import PARALLEL, Account, Action, JobStatus
 from roostd.lang.classad import Expr
+from roostd.lang.eventlog import Event
 from roostd.schedd import actions
 from roostd.schedd.admission import Submission, checked_edit
 from roostd.schedd.core import LEASE_MARGIN
@@ -180,3 +181,16 @@ def test_history_drops_its_oldest_and_a_cluster_number_is_never_given_twice(sche
 def test_an_edit_that_would_break_a_job_is_refused(name, text, words):
     with pytest.raises(RoostError, match=words):
         checked_edit(name, text)
+
+
+def test_a_suspension_that_is_heard_of_before_the_start_is_logged_after_it(schedd):
+    job = schedd.submit({}, [{}]).jobs[0]
+    run = claim(schedd)
+    schedd.core.suspended(run, True, 2)
+    schedd.core.used(run, {"started": 1, "attributes": {}}, False, 3)
+    schedd.core.suspended(run, False, 4)
+    assert [event[:2] for event in job.events] == [
+        (1, Event.EXECUTE),
+        (2, Event.SUSPEND),
+        (4, Event.CONTINUE),
+    ]

@@ -167,7 +167,8 @@ class Scheduler(Claimant):
             else:
                 _end_suspension(job, job.run, now)
             self.queue.move(job, SUSPENDED if suspended else RUNNING, now)
-            self.queue.log(job, Event.SUSPEND if suspended else Event.CONTINUE, now)
+            if job.run.started:  # else its execute event must come first
+                self.queue.log(job, Event.SUSPEND if suspended else Event.CONTINUE, now)
 
     def checkpointed(self, machine: str, run: str, image: dict[str, Any], age: float, now: float) -> bool:
         """False if the image is not wanted."""
@@ -335,6 +336,8 @@ class Scheduler(Claimant):
             self.checkpoints.started(job)
             if job.status in (RUNNING, SUSPENDED):
                 self.queue.log(job, Event.EXECUTE, run.started)
+                if job.status == SUSPENDED:
+                    self.queue.log(job, Event.SUSPEND, max(run.started, job.count("LastSuspensionTime")))
             else:
                 run.eviction_logged = True  # it was stopped before we heard that it had begun
         if job.count("NumCkptFailures") > failures:
