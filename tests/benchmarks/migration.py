@@ -88,6 +88,7 @@ def _kept(campus, bench, universe):
     """Its progress, in percent of that of a twin that nobody disturbs."""
     evictions, stay = (1, 5) if bench.short else (5, 30)
     campus.lend_only(DESKS[0])
+    campus.rows_when("machines", f'Machine == "{DESKS[1]}" && State == "Owner"')
     trip = campus.send_off("orbit", 8, f"universe = {universe}\nshould_transfer_files = YES", ENDLESS)
     began, folder = _when(lambda: _running(trip)), bench.folder()
     twin_argv = [campus.home / "orbit", str(ENDLESS), "8", "gate"]
