@@ -7,7 +7,7 @@ from roostd.collector.shell import RECENT_SECONDS
 
 WARMING_SECONDS = 150.0  # in which SQLite's cache fills, and late imports are made
 LEAST_SECONDS = 300.0
-MOST_KIB, MOST_FILES = 1024, 3  # for what comes and goes: queued jobs, starters and links
+MOST_KIB, MOST_FILES = 1024, 3  # for what comes and goes: queued jobs and links
 GRAPHS_KIB = 2.0  # a second, while the collector gathers the hour of samples that it keeps in memory
 
 

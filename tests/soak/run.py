@@ -25,6 +25,7 @@ USERS = [("ana", "node2"), ("bob", "node2"), ("ana", "node3"), ("admin2", "node3
 # Until this share of the soak has passed, these hosts' daemons are not killed, so that a leak can show.
 SPARED = [(0.2, ()), (0.6, ("node1", "node2")), (float("inf"), ("node3", "node4"))]
 WATCHED = ("master", "collector", "negotiator", "schedd", "startd")
+SLOTS = 6
 READING_SECONDS = 2.0
 HEALING_PATIENCE = 150.0
 
@@ -52,7 +53,7 @@ class Findings(NamedTuple):
 
 def soak(plan, folder, say):
     settings = {
-        "NUM_CPUS": 6,
+        "NUM_CPUS": SLOTS,
         "JOB_DEFAULT_LEASE_DURATION": plan.lease,
         "BATCH_LINGER": 30,
         "JOB_STOP_GRACE": 1,
@@ -66,6 +67,12 @@ def soak(plan, folder, say):
         for each in findings.evidence:
             each.folder = homes / each.folder.relative_to(pool.hosts.homes)
         return findings
+
+
+def _own_files(daemon):
+    """A startd has a link to each starter, one for each busy slot and a spare. Those follow its load."""
+    starters = len(daemon.children()) if daemon.cmdline()[3] == "startd" else 0
+    return daemon.num_fds() - min(starters, SLOTS + 1)
 
 
 class _Soak:
@@ -143,7 +150,7 @@ class _Soak:
                     lines = Path(f"/proc/{process.pid}/status").read_text().splitlines()
                     status = dict(line.split(":", 1) for line in lines)
                     kib = sum(int(status[name].split()[0]) for name in ("RssAnon", "VmSwap"))
-                    reading = growth.Reading(time.monotonic(), kib, process.num_fds())
+                    reading = growth.Reading(time.monotonic(), kib, _own_files(process))
                     life = growth.Life(host, process.cmdline()[3], [])
                     self._lives.setdefault(process, life).readings.append(reading)
 
