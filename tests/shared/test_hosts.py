@@ -144,10 +144,11 @@ def test_a_caller_with_no_certificate_is_turned_away(lab):
 
 
 def test_a_look_at_whether_a_port_is_open_is_not_logged(lab):
-    lab.root("node2", "bash -c ': </dev/tcp/10.77.0.1/9618'")
-    lab.root("node2", "bash -c 'echo some words >/dev/tcp/10.77.0.1/9618'")
-    wait_until(lambda: "away 10.77.0.2: it does not speak the pool's TLS" in lab.log("node1", "collector"))
-    assert "away 10.77.0.2: it did not finish" not in lab.log("node1", "collector")
+    earlier = len(lab.log("node1", "collector"))
+    lab.root("node3", "bash -c ': </dev/tcp/10.77.0.1/9618'")
+    lab.root("node3", "bash -c 'echo some words >/dev/tcp/10.77.0.1/9618'")
+    wait_until(lambda: "away 10.77.0.3: it does not speak the pool's TLS" in lab.log("node1", "collector"))
+    assert "away 10.77.0.3: it did not finish" not in lab.log("node1", "collector")[earlier:]
 
 
 def test_a_host_waits_for_approval_and_is_shut_out_when_its_certificate_is_revoked(lab, outsider):
